@@ -1,0 +1,1 @@
+"""Sentinel tells you which of your sensors, labellers and raters lie."""

@@ -1,0 +1,1 @@
+"""The engine and its snapshots: deterministic, with no clock and no I/O."""

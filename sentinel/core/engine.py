@@ -1,0 +1,106 @@
+"""One stream's engine: the single door through which records, time and operators reach a judge.
+
+It is deterministic. The same calls, with the records batched in any way, give the same verdicts,
+events and saved state.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from sentinel.config.stream import StreamSettings
+from sentinel.records import Action, Batch, Event, Judged, Saved, Verdict
+from sentinel.streams.judge import Judge
+from sentinel.trust.machine import hold, pardon
+from sentinel.trust.table import SourceTable
+
+
+def _judge_for(settings: StreamSettings) -> Judge[Any]:
+    # Imported by name, so that a stream pays for no other kind's imports.
+    module = import_module(f"sentinel.streams.{settings.kind}.judge")
+    judge: Judge[Any] = getattr(module, f"{settings.kind.title()}Judge")(settings)
+    return judge
+
+
+class Engine:
+    def __init__(self, settings: StreamSettings) -> None:
+        self.settings = settings
+        self.judge = _judge_for(settings)
+        self.reasons = self.judge.reasons
+        self.now_ns = int(np.iinfo(np.int64).min)
+        # Records by verdict and reason, and events by kind, over the stream's whole life.
+        self.verdicts = np.zeros((len(Verdict), len(self.reasons)), np.int64)
+        self.events: Counter[str] = Counter()
+
+    def warm_up(self) -> None:
+        """Compile now what the first records would otherwise wait for."""
+        _judge_for(self.settings).warm_up()
+
+    def process(self, batch: Batch) -> Judged:
+        """Judge records in order. One whose time has gone backwards is judged at the latest time seen."""
+        if len(batch.time_ns):
+            batch = replace(batch, time_ns=np.maximum(np.maximum.accumulate(batch.time_ns), self.now_ns))
+            self.now_ns = int(batch.time_ns[-1])
+        judged = self.judge.process(batch)
+        np.add.at(self.verdicts, (judged.verdict, judged.reason), 1)
+        return replace(judged, events=self._numbered(judged.events))
+
+    def advance(self, now_ns: int) -> list[Event]:
+        """Let time pass with no record, so that silence is noticed."""
+        self.now_ns = max(self.now_ns, now_ns)
+        return self._numbered(self.judge.advance(self.now_ns))
+
+    def resume(self, now_ns: int) -> None:
+        """End an outage of the listener, or step over a jump of its clock. No source is blamed for it."""
+        self.now_ns = max(self.now_ns, now_ns)
+        self.judge.resume(self.now_ns)
+
+    def act(self, action: Action) -> list[Event]:
+        """Carry out an operator's order. An unknown source changes nothing."""
+        now_ns = max(self.now_ns, action.time_ns)
+        events: list[Event] = []
+        for fleet, table in list(self.judge.tables.items()):
+            row = table.rows.get(action.source)
+            if row is None or action.fleet not in (None, fleet):
+                continue
+            if action.verb == "forget":
+                events += self.judge.forget(fleet, row, now_ns)
+                continue
+            if action.verb == "mute":
+                table.trust[row]["muted_until_ns"] = action.until_ns
+            elif action.verb == "quarantine":
+                hold(table.trust[row], now_ns)
+            else:
+                pardon(table.trust[row], now_ns, relearn=action.verb == "relearn")
+            if action.verb == "relearn":
+                self.judge.reset(fleet, row)
+            events += self.judge.announce_all(fleet)
+        return self._numbered(events)
+
+    def save(self) -> Saved:
+        """A copy of the whole state, which later records do not change."""
+        return {
+            "kind": self.settings.kind,
+            "now_ns": self.now_ns,
+            "verdicts": self.verdicts.copy(),
+            "events": dict(sorted(self.events.items())),
+            "tables": [{"fleet": fleet, **table.save()} for fleet, table in self.judge.tables.items()],
+            "judge": self.judge.save(),
+        }
+
+    def load(self, saved: Saved) -> list[str]:
+        """Take up saved state in a new engine of the same kind. Name what the settings cannot keep."""
+        self.now_ns = saved["now_ns"]
+        self.verdicts[:, : saved["verdicts"].shape[1]] = saved["verdicts"]
+        self.events = Counter(saved["events"])
+        for table in saved["tables"]:
+            self.judge.tables.setdefault(table["fleet"], SourceTable(self.judge.quota)).load(table)
+        return self.judge.load(saved["judge"])
+
+    def _numbered(self, events: list[Event]) -> list[Event]:
+        first = self.events.total() + 1
+        self.events.update(event.kind for event in events)
+        return [replace(event, number=number) for number, event in enumerate(events, first)]

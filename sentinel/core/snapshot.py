@@ -1,0 +1,68 @@
+"""Saved state as bytes: versioned, checksummed, and made of JSON and plain arrays only.
+
+    magic (8) | version (4) | length of the JSON (8) | JSON | arrays in .npy form | SHA-256 of all before
+
+In the JSON, an array stands as `{"$array": its position}`. Equal states give equal bytes.
+"""
+
+import hashlib
+import io
+import json
+import struct
+from typing import Any
+
+import numpy as np
+
+from sentinel.records import Saved
+
+VERSION = 1
+
+_MAGIC = b"SENTINEL"
+_HEAD = struct.Struct("<8sIQ")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class DamagedSnapshot(Exception):
+    """The bytes are not the ones that were written."""
+
+
+class NewerSnapshot(Exception):
+    """A later release wrote the bytes."""
+
+
+def pack(saved: Saved) -> bytes:
+    arrays: list[np.ndarray] = []
+
+    def set_aside(value: object) -> dict[str, int]:
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"saved state holds a {type(value).__name__}")
+        arrays.append(value)
+        return {"$array": len(arrays) - 1}
+
+    text = json.dumps(saved, default=set_aside, separators=(",", ":")).encode()
+    out = io.BytesIO()
+    out.write(_HEAD.pack(_MAGIC, VERSION, len(text)) + text)
+    for array in arrays:
+        np.save(out, array, allow_pickle=False)
+    out.write(hashlib.sha256(out.getbuffer()).digest())
+    return out.getvalue()
+
+
+def unpack(data: bytes) -> Saved:
+    if len(data) < _HEAD.size + _DIGEST_BYTES or not data.startswith(_MAGIC):
+        raise DamagedSnapshot("it does not begin as a snapshot does")
+    if hashlib.sha256(memoryview(data)[:-_DIGEST_BYTES]).digest() != data[-_DIGEST_BYTES:]:
+        raise DamagedSnapshot("its checksum does not match")
+    _, version, length = _HEAD.unpack_from(data)
+    if version > VERSION:
+        raise NewerSnapshot(f"it has format {version}, and this release reads up to {VERSION}")
+    source = io.BytesIO(data)
+    source.seek(_HEAD.size)
+    text = source.read(length)
+
+    def take_up(fields: dict[str, Any]) -> Any:
+        # Arrays were written in the order in which the JSON names them.
+        return np.load(source, allow_pickle=False) if fields.keys() == {"$array"} else fields
+
+    saved: Saved = json.loads(text, object_hook=take_up)
+    return saved

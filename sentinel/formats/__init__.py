@@ -1,0 +1,1 @@
+"""Topics and bytes to records. Nothing here raises on bad input."""

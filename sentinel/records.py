@@ -1,0 +1,162 @@
+"""The types that cross layers.
+
+Records travel in batches of columns, all of one length and in the order in which they are judged.
+Times are nanoseconds since 1970, in UTC.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SECOND_NS = 1_000_000_000
+HOUR_NS = 3600 * SECOND_NS
+DAY_NS = 24 * HOUR_NS
+
+Times = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Codes = NDArray[np.uint8]
+# A structured array: one row for each thing, with named fields.
+Rows = NDArray[Any]
+# Nested dictionaries whose leaves are JSON values or arrays.
+Saved = dict[str, Any]
+
+
+class Verdict(IntEnum):
+    UNKNOWN = 0
+    GOOD = 1
+    BAD = 2
+
+
+class State(IntEnum):
+    LEARNING = 0
+    TRUSTED = 1
+    SUSPECT = 2
+    QUARANTINED = 3
+    SILENT = 4
+
+
+VERDICT_NAMES = tuple(verdict.name.lower() for verdict in Verdict)
+STATE_NAMES = tuple(state.name.lower() for state in State)
+
+
+class Signal(IntEnum):
+    """What a row of readings says besides, or instead of, a value."""
+
+    NONE = 0
+    # The value is sound, but its own stamp was implausible and has been set aside.
+    BAD_CLOCK = 1
+    # The device reported an error for this metric. The value is NaN.
+    BAD_READING = 2
+    # The rest have no value and an empty metric. For a gateway, `source` names the gateway.
+    ONLINE = 3
+    OFFLINE = 4
+    GATEWAY_ONLINE = 5
+    GATEWAY_OFFLINE = 6
+
+
+class Message(NamedTuple):
+    """One MQTT message. `retain` means that the broker replayed it on subscription."""
+
+    topic: str
+    payload: bytes
+    arrived_ns: int
+    retain: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """`time_ns` drives the engine. `taken_ns` is the reading's own plausible stamp, or else `time_ns`.
+
+    NaN with no signal is a gap. `topic` is absent for a table, where fleet rules match the source.
+    `gateway` names what relayed each row, or is empty where the format does not say.
+    """
+
+    time_ns: Times
+    source: list[str]
+    metric: list[str]
+    value: Floats
+    taken_ns: Times | None = None
+    signal: Codes | None = None
+    topic: list[str] | None = None
+    gateway: list[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Items:
+    """A missing feature is left out. An item with no label asks for a prediction and teaches nothing."""
+
+    time_ns: Times
+    source: list[str]
+    features: list[dict[str, float | str]]
+    label: list[str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Ratings:
+    """A NaN rating asks for a prediction and teaches nothing. `timed` is false for a file with no times."""
+
+    time_ns: Times
+    user: list[str]
+    item: list[str]
+    rating: Floats
+    timed: bool = True
+
+
+Batch = Readings | Items | Ratings
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A transition. `details` holds JSON values, always with one plain sentence as `summary`.
+
+    The kind `source` is a change of state, with `state`, `previous`, `reason`, `since_ns` and `size`
+    in its details; `expired` is a source's removal. Other kinds concern a fleet, and have no source.
+    `number` counts a stream's events from 1, and is the same after any restart.
+    """
+
+    kind: str
+    time_ns: int
+    fleet: str
+    source: str | None
+    details: Mapping[str, Any]
+    number: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """One row for each record of a batch. `reason` indexes the engine's `reasons`.
+
+    `predicted` is a class or None for items, and a number or NaN for ratings and readings.
+    For readings, `tolerance` is half the width of the band around it that would have passed.
+    """
+
+    verdict: Codes
+    reason: Codes
+    state: Codes
+    certainty: Floats
+    predicted: Floats | list[str | None]
+    tolerance: Floats | None = None
+    events: list[Event] = field(default_factory=list)
+
+
+class Measure(NamedTuple):
+    """One sample for Prometheus, named without the `sentinel_` prefix. A counter's name ends in `_total`."""
+
+    name: str
+    help: str
+    value: float
+    labels: Mapping[str, str] = {}
+
+
+class Action(NamedTuple):
+    """An operator's order about a source, in one fleet or in all. `until_ns` ends a mute."""
+
+    verb: Literal["mute", "quarantine", "release", "relearn", "forget"]
+    source: str
+    time_ns: int
+    fleet: str | None = None
+    until_ns: int = 0

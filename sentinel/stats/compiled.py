@@ -1,0 +1,48 @@
+"""Compile hot loops with numba, and keep the result wherever that is possible and safe."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(rb"^from sentinel\.([\w.]+) import", re.MULTILINE)
+
+
+@functools.cache
+def _source_digest(path: Path) -> str:
+    """Digest a module together with every module of ours that it imports names from."""
+    source = path.read_bytes()
+    modules = [_PACKAGE / f"{name.decode().replace('.', '/')}.py" for name in _OWN_IMPORT.findall(source)]
+    below = "".join(_source_digest(module) for module in modules if module.exists())
+    return hashlib.sha256(source + below.encode()).hexdigest()[:12]
+
+
+def _compile(function: Function, **options: Any) -> Any:
+    return numba.njit(error_model="numpy", nogil=True, **options)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Division by zero gives infinity or NaN, as in numpy.
+
+    numba's cache misses an edit to a callee in another file, so the name that it is kept under
+    includes a digest of the imports. Import callees as `from sentinel.package.module import name`.
+    """
+    function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename))
+    compiled = _compile(function)
+    # With no writable folder, compile on each start instead of failing.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other compiled code may call. It compiles faster than a kernel."""
+    return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))

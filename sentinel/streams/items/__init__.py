@@ -1,0 +1,1 @@
+"""Labelled items, judged by a certainty-weighted forest."""

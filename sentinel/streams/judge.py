@@ -1,0 +1,109 @@
+"""What the engine needs from each kind of stream.
+
+A judge is deterministic: the same records give the same verdicts, events and saved state however
+they are batched, and across `save` and `load`. Its records' times never go backwards.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Generic, TypeVar
+
+from sentinel.config.stream import StreamSettings
+from sentinel.records import DAY_NS, STATE_NAMES, Batch, Event, Judged, Measure, Saved, State
+from sentinel.trust.machine import SILENT
+from sentinel.trust.table import Quota, SourceTable
+
+Records = TypeVar("Records", bound=Batch)
+
+
+class Judge(ABC, Generic[Records]):
+    # `COMMON_REASONS`, then the kind's own. Saved state holds positions, so only ever append.
+    reasons: ClassVar[tuple[str, ...]]
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self.settings = settings
+        self.quota = Quota(settings.max_sources)
+        # By fleet. The engine saves and loads these.
+        self.tables: dict[str, SourceTable] = {}
+
+    @abstractmethod
+    def process(self, batch: Records) -> Judged:
+        """Judge a batch of any length, none included."""
+
+    @abstractmethod
+    def advance(self, now_ns: int) -> list[Event]:
+        """Time has passed with no record."""
+
+    @abstractmethod
+    def resume(self, now_ns: int) -> None:
+        """Nobody was listening until now, so the time since the last call is no source's silence."""
+
+    @abstractmethod
+    def reset(self, fleet: str, row: int) -> None:
+        """Drop what was learned about a source, which leaves its row fit for another."""
+
+    @abstractmethod
+    def evidence(self, fleet: str, row: int) -> dict[str, Any]:
+        """Why a source is in its state, as JSON values, with one plain sentence as `summary`."""
+
+    @abstractmethod
+    def fleets(self) -> list[dict[str, Any]]:
+        """A view of each fleet, as JSON values of bounded size, with its name as `fleet`."""
+
+    @abstractmethod
+    def measures(self) -> Iterator[Measure]:
+        """The kind's own metrics, in a bounded number of series."""
+
+    @abstractmethod
+    def save(self) -> Saved:
+        """A copy of all state but the source tables. Later records do not change the copy."""
+
+    @abstractmethod
+    def load(self, saved: Saved) -> list[str]:
+        """Take up saved state, once `tables` is loaded. Name whatever the settings cannot keep."""
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Compile every kernel, on a judge that is thrown away afterwards."""
+
+    def explain(self, fleet: str, row: int) -> dict[str, Any]:
+        """A source's state and the evidence for it. It changes nothing."""
+        trust = self.tables[fleet].trust[row]
+        flagged = trust["state"] in (State.SUSPECT, State.QUARANTINED)
+        reason = trust["reason"] if flagged else SILENT if trust["state"] == State.SILENT else None
+        return {
+            "state": STATE_NAMES[trust["state"]],
+            "reason": None if reason is None else self.reasons[reason],
+            "since_ns": int(trust["fault_ns"] if flagged else trust["state_ns"]),
+            "size": float(trust["size"]) if flagged else None,
+            **self.evidence(fleet, row),
+        }
+
+    def announce(self, fleet: str, row: int) -> Event:
+        """The event for a row whose state is unannounced. Call it before judging a later record."""
+        table = self.tables[fleet]
+        trust = table.trust[row]
+        details = {
+            "previous": STATE_NAMES[trust["announced"]],
+            "muted": bool(trust["muted_until_ns"] > trust["state_ns"]),
+            **self.explain(fleet, row),
+        }
+        trust["announced"] = trust["state"]
+        return Event("source", int(trust["state_ns"]), fleet, table.names[row], details)
+
+    def announce_all(self, fleet: str) -> list[Event]:
+        return [self.announce(fleet, int(row)) for row in self.tables[fleet].unannounced()]
+
+    def forget(self, fleet: str, row: int, now_ns: int) -> list[Event]:
+        """Remove a source. One that no event ever named goes without one."""
+        table = self.tables[fleet]
+        name, trust = table.names[row], table.trust[row]
+        named = trust["announced"] != State.LEARNING or trust["state_ns"] != trust["first_ns"]
+        self.reset(fleet, row)
+        table.remove(row)
+        return [Event("expired", now_ns, fleet, name, {"summary": "forgotten"})] if named else []
+
+    def sweep(self, fleet: str, now_ns: int) -> list[Event]:
+        """Remove the sources that are gone, or that must make room."""
+        due = self.tables[fleet].sweep(now_ns, int(self.settings.expiry_days * DAY_NS))
+        return [event for row in due for event in self.forget(fleet, int(row), now_ns)]

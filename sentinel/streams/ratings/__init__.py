@@ -1,0 +1,1 @@
+"""Ratings, judged for push and nuke attacks."""

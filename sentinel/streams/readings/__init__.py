@@ -1,0 +1,1 @@
+"""Sensor readings, judged against each source's peers and its own past."""

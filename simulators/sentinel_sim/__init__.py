@@ -1,0 +1,1 @@
+"""Seeded fleets, faults and attacks, with the truth kept apart."""
