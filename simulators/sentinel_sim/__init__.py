@@ -1,1 +1,1 @@
-"""Seeded fleets, faults and attacks, with the truth kept apart."""
+"""Seeded fleets, faults and attacks, with the truth kept apart. Start at `scenarios.simulate`."""
