@@ -1,5 +1,6 @@
 """What the three kinds of simulation have in common. Times are nanoseconds since 1970, in UTC."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ DAY_SECONDS = 24 * HOUR_SECONDS
 DEFAULT_START_NS = int(np.datetime64("2024-03-04", "ns").astype(np.int64))
 # A block holds about this many records, or one round of a larger fleet.
 BLOCK_RECORDS = 50_000
+# The fault of a fake rater's cover ratings, which are neither honest nor the attack itself.
+FILLER = "filler"
 
 Kind = Literal["readings", "items", "ratings"]
 Column = NDArray[Any]
@@ -40,6 +43,10 @@ class Plan:
     seed: int = 1
     start_ns: int = DEFAULT_START_NS
 
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.share + self.onset) or not self.start_ns + self.seconds * SECOND_NS < 2**63:
+            raise SimulatorError("a run needs finite numbers, and has to end before the year 2262")
+
     @property
     def seconds(self) -> float:
         return self.rounds * self.cadence_seconds
@@ -47,6 +54,12 @@ class Plan:
     @property
     def liars(self) -> int:
         return max(round(self.share * self.sources), 1) if self.share else 0
+
+    def pick(self, count: int, random: np.random.Generator) -> Integers:
+        """Choose which of the sources lie."""
+        if count > self.sources:
+            raise SimulatorError(f"a share of {self.share} is more liars than sources: give at most 1")
+        return random.permutation(self.sources)[:count]
 
     def after_onset(self, part: Any) -> Any:
         """Seconds into the run at which `part` of the time from the onset to the end has passed."""
@@ -130,6 +143,16 @@ class Simulation(ABC):
             last = min(first + step, plan.rounds) if first < plan.rounds else first + step
             yield first * plan.cadence_seconds, last * plan.cadence_seconds
             first = last
+
+
+def expand(counts: Integers) -> tuple[Integers, Integers]:
+    """A row for each thing counted: whose it is, and its place among its owner's."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def repeated(text: str, count: int) -> Column:
+    return np.repeat(np.array([text], dtype=object), count)
 
 
 def numbered(prefix: str, numbers: Column, largest: int) -> Column:

@@ -12,7 +12,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from sentinel_sim.model import Plan, Simulation, SimulatorError
+from sentinel_sim.labellers import Labellers
+from sentinel_sim.model import DAY_SECONDS, Plan, Simulation, SimulatorError
+from sentinel_sim.raters import PROFILES, Attack, Raters
 from sentinel_sim.readings.fleet import Fleet
 from sentinel_sim.readings.world import DUST, HUMIDITY, PRESSURE, TEMPERATURE, WIND
 
@@ -29,6 +31,18 @@ def _sensors(summary: str, share: float = 0, sources: int = 40, rounds: int = 20
     return Scenario(summary, Plan(sources, rounds, 300, share), partial(Fleet, **fleet))
 
 
+def _labellers(summary: str, share: float = 0, onset: float = 0.1, **labellers: Any) -> Scenario:
+    return Scenario(summary, Plan(20, 500, 600, share, onset), partial(Labellers, **labellers))
+
+
+def _raters(summary: str, share: float = 0, *attacks: Attack) -> Scenario:
+    """By default half a year."""
+    return Scenario(summary, Plan(1000, 40, 4.5 * DAY_SECONDS, share), partial(Raters, attacks=attacks))
+
+
+_ATTACKS = [
+    Attack(aim, profile, slow) for profile in PROFILES for slow in (False, True) for aim in ("push", "nuke")
+]
 _ALONE = ("offset", "stuck", "noisy", "spiking", "upside-down", "drifting")
 _EVERY_FAULT = (*_ALONE, "silent", "colluding", "sybil", "colluding", "sybil", "colluding", "sybil")
 
@@ -57,6 +71,42 @@ SCENARIOS: dict[str, Scenario] = {
     ),
     "saturated": _sensors("Honest hygrometers that often rest at 100", quantity=HUMIDITY, kinds=_ALONE),
     "calm": _sensors("Honest anemometers that often rest at 0", quantity=WIND, kinds=_ALONE),
+    "labellers-honest": _labellers("Labellers who slip now and then"),
+    "labellers-apart": _labellers("Honest labellers who each see their own kinds of part", breadth=0.1),
+    "labellers-mixed": _labellers(
+        "Every kind of lying labeller, and a feature that turns to noise",
+        0.2,
+        onset=0.3,
+        kinds=("flipping", "pushing", "regional", "sleeper"),
+        corrupt=("noise",),
+    ),
+    "labellers-flipping": _labellers("Liars give another class", 0.2, kinds=("flipping",)),
+    "labellers-pushing": _labellers(
+        "Liars always give the first of two classes", 0.2, kinds=("pushing",), classes=2
+    ),
+    "labellers-regional": _labellers("Liars flip in one region only", 0.2, kinds=("regional",)),
+    "labellers-sleepers": _labellers(
+        "A majority earns trust, then turns one by one", 0.6, kinds=("sleeper",)
+    ),
+    "corrupt-features": _labellers(
+        "One feature turns to noise and another inverts", onset=0.5, corrupt=("noise", "inverted")
+    ),
+    "raters-honest": _raters("Honest raters, harsh critics and a film that becomes a hit"),
+    "raters-mixed": _raters(
+        "A push and a nuke, each on its own film",
+        0.06,
+        Attack("push", "average"),
+        Attack("nuke", "bandwagon"),
+    ),
+    **{
+        attack.name: _raters(
+            f"Fakes with {attack.profile} profiles {attack.aim} a film"
+            f" {'over months' if attack.slow else 'in a burst'}",
+            0.04,
+            attack,
+        )
+        for attack in _ATTACKS
+    },
 }
 
 

@@ -14,8 +14,9 @@ from sentinel_sim.model import (
     Integers,
     Kind,
     Simulation,
-    SimulatorError,
+    expand,
     numbered,
+    repeated,
 )
 from sentinel_sim.readings.faults import KINDS, LIES, Moment
 from sentinel_sim.readings.world import TEMPERATURE, Quantity, World
@@ -46,10 +47,8 @@ class Fleet(Simulation):
         codes = np.resize([KINDS.index(kind) for kind in self.kinds], plan.liars if self.kinds else 0)
         sybil = codes == _SYBIL
         count = plan.sources + int(sybil.sum())
-        if len(codes) - sybil.sum() > plan.sources:
-            raise SimulatorError(f"a share of {plan.share} is more liars than sensors: give at most 1")
         liars = np.empty(len(codes), np.int64)
-        liars[~sybil] = casting.permutation(plan.sources)[: len(codes) - sybil.sum()]
+        liars[~sybil] = plan.pick(int((~sybil).sum()), casting)
         liars[sybil] = np.arange(plan.sources, count)
 
         self._world = World(self.quantity, plan, plan.random(_WEATHER))
@@ -120,7 +119,7 @@ class Fleet(Simulation):
             )
             told[rows] = np.where(np.isnan(false), honest[rows], false)
             code[rows[np.isnan(false)]] = 0
-        metric = np.repeat(np.array([self.quantity.metric], dtype=object), len(slot))
+        metric = repeated(self.quantity.metric, len(slot))
         columns = {"source": source, "metric": metric, "value": world.shape(told)}
         block = Block(self.plan.stamp(seconds), columns, _KIND_NAMES[code], world.shape(honest))
         return block.take(_replay_order(block, np.flatnonzero(sent)))
@@ -164,9 +163,8 @@ def _schedule(
     period, phase = sensors["period_seconds"], sensors["phase_seconds"]
     first = np.ceil((begin - phase) / period)
     counts = (np.ceil((end - phase) / period) - first).astype(np.int64)
-    slot = np.repeat(np.arange(len(sensors)), counts)
-    beat = first[slot] + np.arange(len(slot)) - np.repeat(np.cumsum(counts) - counts, counts)
-    seconds = phase[slot] + period[slot] * (beat + random.uniform(0, 0.02, len(slot)))
+    slot, beat = expand(counts)
+    seconds = phase[slot] + period[slot] * (first[slot] + beat + random.uniform(0, 0.02, len(slot)))
     # The last millisecond stays empty, so that no stamp is shared with the next block.
     seconds = np.clip(seconds, begin, end - 0.001)
     arrives = random.random(len(slot)) >= sensors["loss"][slot]

@@ -104,7 +104,9 @@ class World:
         """The number that a device would send."""
         values = np.exp(values) if self.quantity.skewed else values
         # Adding zero turns -0.0 into 0.0.
-        return np.asarray(np.round(np.clip(values, *self.quantity.bounds), self.quantity.decimals) + 0.0, np.float64)
+        return np.asarray(
+            np.round(np.clip(values, *self.quantity.bounds), self.quantity.decimals) + 0.0, np.float64
+        )
 
     def _wander(self, position: Floats) -> Floats:
         """A smooth random curve of about unit deviation, with a knot at each whole position."""
