@@ -1,0 +1,177 @@
+"""CSV and its relatives, as people and spreadsheets save them."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import islice, repeat
+from statistics import mode
+
+from sentinel.edges.files import roles
+from sentinel.edges.files.opening import Lines
+from sentinel.edges.files.options import ReadOptions
+from sentinel.edges.files.problems import FileError, Problem, quoted
+from sentinel.edges.files.sheet import MAX_COLUMNS, SHEET_CELLS, Sheet
+from sentinel.edges.files.times import looks_like_date
+
+_DELIMITERS = ",;\t|"
+# How far down the header may stand, and how many lines one quoted cell may span.
+_HEAD_LINES = 60
+_QUOTED_LINES = 50
+_ROLE_OF = {key: role for role, keys in roles.USUAL.items() for key in keys}
+
+
+def read_delimited(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
+    head = lines.peek(_HEAD_LINES)
+    if options.header:
+        delimiter = max(_DELIMITERS, key=lambda mark: sum(len(split(line, mark)) for line in head))
+        names = list(options.header)
+    else:
+        position, delimiter = _find_header(head, options)
+        names = split(lines.take(position + 1)[-1], delimiter)
+    table = Table(names, delimiter, options)
+    while chunk := lines.take(max(1, SHEET_CELLS // len(names))):
+        if sheet := table.sheet(chunk, lines):
+            yield sheet
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """One line's cells, or none if its quotes are broken."""
+    if '"' not in line:
+        return line.split(delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return _split_loosely(line, delimiter)
+
+
+def _split_loosely(line: str, delimiter: str) -> list[str]:
+    """Allow for spaces after a closing quote."""
+    if line.count('"') % 2:
+        return []
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _find_header(head: list[str], options: ReadOptions) -> tuple[int, str]:
+    """The line and the delimiter that look most like a header above rows of its own width."""
+    known = _ROLE_OF | {roles.key_of(name): role for role, name in options.columns.items()}
+    best, found = (False, 0, 0, 0), None
+    for delimiter in _DELIMITERS:
+        rows = [(at, split(line, delimiter)) for at, line in enumerate(head) if delimiter in line]
+        rows = [(at, cells) for at, cells in rows if any(map(str.strip, cells))]
+        for index, (at, cells) in enumerate(rows):
+            names = [cell for cell in cells if cell.strip()]
+            if any(map(looks_like_date, names[:3])):
+                continue
+            below = [_filled_width(cells) for _, cells in rows[index + 1 :]]
+            fits = len(names) >= 2 and len(names) + 1 >= mode(below or [0])
+            named = len({known.get(roles.key_of(name)) for name in names[:1000]} - {None})
+            score = (fits, named, -at, len(names))
+            if found is None or score > best:
+                best, found = score, (at, delimiter)
+            if fits and named >= 3:
+                break
+    if found is None:
+        first = next((line for line in head if line.strip()), None)
+        if first is None:
+            raise FileError("the file is empty.")
+        raise FileError(
+            f"found no header with commas, semicolons, tabs or bars between its names; the file begins "
+            f"{quoted(first)}. If it has no header, give one, as in --header time,source,metric,value."
+        )
+    return found
+
+
+def _filled_width(cells: list[str]) -> int:
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+class Table:
+    """Splits lines into cells under one header."""
+
+    def __init__(self, names: list[str], delimiter: str, options: ReadOptions) -> None:
+        if len(names) > MAX_COLUMNS:
+            raise FileError(f"the table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        self.header = [name.strip() for name in names]
+        self.names = [name or roles.unnamed(at) for at, name in enumerate(self.header)]
+        name, count = Counter(self.names).most_common(1)[0]
+        if count > 1:
+            raise FileError(f"{count} columns are called {quoted(name)}. Rename all but one of them.")
+        self.delimiter = delimiter
+        # A row may leave off its last cells, as long as none of them has a role.
+        flagged = {roles.key_of(name) for name in options.columns.values()}
+        keys = enumerate(map(roles.key_of, self.names), 1)
+        self.least = max((at for at, key in keys if key in _ROLE_OF or key in flagged), default=1)
+
+    def sheet(self, chunk: list[str], lines: Lines) -> Sheet:
+        """The rows in the lines just taken. More are taken if a quoted cell runs on."""
+        first = lines.taken - len(chunk) + 1
+        columns = self._regular(chunk)
+        if columns is not None:
+            by_name = dict(zip(self.names, columns, strict=True))
+            return Sheet(by_name, range(first, first + len(chunk)), {}, self.delimiter)
+        width = len(self.names)
+        cells: list[str] = []
+        numbers: list[int] = []
+        broken: dict[int, Problem] = {}
+        waiting = deque(chunk)
+        while waiting:
+            number = lines.taken - len(waiting) + 1
+            line = waiting.popleft()
+            row = split(line, self.delimiter) or self._run_on(line, waiting, lines)
+            if row and self._is_filler(row):
+                continue
+            if problem := self._misfit(row):
+                broken[len(numbers)], row = problem, []
+            cells += row if len(row) == width else (row + [""] * width)[:width]
+            numbers.append(number)
+        by_name = {name: cells[at::width] for at, name in enumerate(self.names)}
+        return Sheet(by_name, numbers, broken, self.delimiter)
+
+    def _regular(self, chunk: list[str]) -> list[list[str]] | None:
+        """The columns, when every line is one whole row with no quotes. This is where the speed is."""
+        width, text = len(self.names), self.delimiter.join(chunk)
+        if '"' in text or set(map(str.count, chunk, repeat(self.delimiter))) != {width - 1}:
+            return None
+        cells = text.split(self.delimiter)
+        leading = {cell.strip(" \t\ufeff") for cell in set(cells[::width])}
+        if "" in leading or self.header[0] in leading or any(cell[0] == "#" for cell in leading):
+            return None
+        return [cells[at::width] for at in range(width)]
+
+    def _run_on(self, line: str, waiting: deque[str], lines: Lines) -> list[str]:
+        """The row of a quoted cell with line breaks in it. A stray quote must not swallow other rows."""
+        ahead = list(islice(waiting, _QUOTED_LINES))
+        ahead += lines.peek(_QUOTED_LINES - len(ahead))
+        pieces = (f"{piece}\n" for piece in (line, *ahead))
+        reader = csv.reader(pieces, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        try:
+            row = next(reader)
+        except csv.Error:
+            return []
+        if len(row) != len(self.names):
+            return []
+        for _ in range(reader.line_num - 1):
+            waiting.popleft() if waiting else lines.take(1)
+        return row
+
+    def _is_filler(self, row: list[str]) -> bool:
+        """An empty row, a comment, or the header again where two files were joined."""
+        first = row[0].strip(" \t\ufeff")
+        if first == self.header[0] and [cell.strip() for cell in row[1:]] == self.header[1:]:
+            return True
+        if first.startswith("#"):
+            return _filled_width(row) < max(self.least, 2)
+        return not first and not _filled_width(row)
+
+    def _misfit(self, row: list[str]) -> Problem | None:
+        if not row:
+            return Problem("bad_row", "a quote is never closed")
+        if len(row) < self.least or (len(row) > len(self.names) and _filled_width(row) > len(self.names)):
+            return Problem("bad_row", f"the header has {len(self.names)} cells and this row has {len(row)}")
+        return None

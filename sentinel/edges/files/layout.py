@@ -1,0 +1,201 @@
+"""From a table's header and first rows: its kind of stream, and what each column is for."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from sentinel.config.stream import Kind
+from sentinel.edges.files import roles
+from sentinel.edges.files.numbers import NO_NUMBER, marks_of
+from sentinel.edges.files.options import ReadOptions
+from sentinel.edges.files.problems import FileError, harmless, quoted
+from sentinel.edges.files.roles import Header, key_of
+from sentinel.edges.files.sheet import Sheet
+from sentinel.edges.files.times import looks_like_date
+
+Shape = Literal["long", "by_metric", "by_sensor", "items", "ratings"]
+
+_SAMPLE_ROWS = 200
+_EXPECTED = {
+    "readings": "time,source,metric,value (or time and a column for each sensor)",
+    "items": "time,source,label and features",
+    "ratings": "time,user,item,rating",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    shape: Shape
+    # Column names by role. `date` is there when a day and its time of day stand in two columns.
+    columns: dict[str, str]
+    ignored: frozenset[str] = field(default_factory=frozenset)
+
+    @property
+    def kind(self) -> Kind:
+        return self.shape if self.shape in ("items", "ratings") else "readings"
+
+    @property
+    def timed(self) -> bool:
+        return "time" in self.columns
+
+    def time_cells(self, sheet: Sheet) -> list[str]:
+        times = sheet.cells(self.columns["time"])
+        if "date" not in self.columns:
+            return times
+        return [f"{day} {time}" for day, time in zip(sheet.cells(self.columns["date"]), times, strict=True)]
+
+    def others(self, sheet: Sheet) -> list[str]:
+        """The columns with no role: the sensors, metrics or features."""
+        taken = self.ignored.union(self.columns.values())
+        names = [name for name in sheet.columns if name not in taken and not roles.is_unnamed(name)]
+        if self.shape == "items":
+            return names
+        return [name for name in names if key_of(name) not in roles.BOOKKEEPING]
+
+    def number_columns(self, sheet: Sheet) -> list[str]:
+        if self.shape in ("long", "ratings"):
+            return [self.columns["value" if self.shape == "long" else "rating"]]
+        return self.others(sheet)
+
+
+def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
+    header = Header(sheet.columns)
+    columns = {
+        role: _named(header, name, f"--{role}-column", sheet) for role, name in options.columns.items()
+    }
+    ignored = frozenset(_named(header, name, "--ignore-column", sheet) for name in options.ignored)
+
+    def has(role: str) -> bool:
+        return role in columns or header.find(roles.USUAL[role]) is not None
+
+    def assign(role: str, keys: list[str] | None = None) -> None:
+        if role not in columns and (name := header.take(keys or roles.USUAL[role])) is not None:
+            columns[role] = name
+
+    kind = options.kind or _kind({role for role in roles.ROLES if has(role)}, set(columns))
+    assign("time")
+    if "time" in columns and _holds_clock_only(sheet, columns["time"]):
+        assign("date", ["date", "day", "datum"])
+    if "time" not in columns and (dated := _dated_column(sheet, kind, ignored)) is not None:
+        columns["time"] = dated
+
+    if kind != "readings":
+        needed = ("label",) if kind == "items" else ("user", "item", "rating")
+        for role in needed:
+            assign(role)
+            if role not in columns:
+                raise _lacking(sheet, f"no {role} column", f"--{role}-column", kind)
+        if kind == "items":
+            assign("source", ["source", *roles.LABELLERS, *roles.USUAL["source"], "user", "userid"])
+        layout = Layout(kind, columns, ignored)
+        if kind == "items" and not layout.others(sheet):
+            raise _lacking(sheet, "no feature beside the label", "--kind", kind)
+        return layout
+
+    assign("source")
+    assign("value")
+    assign("unit", roles.UNITS)
+    assign("metric")
+    if "value" in columns and ("metric" in columns or not _value_is_one_of_many(sheet, columns, ignored)):
+        assign("source", roles.POSSIBLE["source"])
+        assign("metric", roles.POSSIBLE["metric"])
+        if "source" not in columns:
+            raise _lacking(sheet, "no source column", "--source-column", kind)
+        return Layout("long", columns, ignored)
+    if "metric" in columns:
+        raise _lacking(sheet, "no value column", "--value-column", kind)
+    columns.pop("value", None)
+    if "time" not in columns and options.kind is None:
+        raise _lacking(sheet, "no time, value, label or rating column", "--time-column and its like", None)
+    for key in roles.POSSIBLE["source"]:
+        if (name := header.find([key])) is not None and _names_sources(sheet.cells(name), key):
+            assign("source", [key])
+    return _wide(
+        sheet, Layout("by_metric" if "source" in columns else "by_sensor", columns, ignored), options
+    )
+
+
+def _kind(present: set[str], flagged: set[str]) -> Kind:
+    if "label" in flagged:
+        return "items"
+    if flagged & {"user", "item", "rating"}:
+        return "ratings"
+    if flagged & {"metric", "value"} or present >= {"source", "metric", "value"}:
+        return "readings"
+    if present >= {"source", "label"}:
+        return "items"
+    # Two of the three are enough to tell the user which one is missing.
+    rated = len(present & {"user", "item", "rating"})
+    if rated == 3 or (rated == 2 and not present & {"source", "label"}):
+        return "ratings"
+    return "items" if "label" in present else "readings"
+
+
+def _wide(sheet: Sheet, layout: Layout, options: ReadOptions) -> Layout:
+    """Words in a wide table may be labels or names, and then its columns are no sensors."""
+    worded = [name for name in layout.others(sheet) if _holds_words(sheet.cells(name))]
+    if worded and options.kind is None:
+        raise FileError(
+            f"the column {quoted(worded[0])} holds words, so it is unclear what this table is. Name it with "
+            "--label-column or --source-column, or add --kind readings to judge the numbers alone."
+        )
+    layout = replace(layout, ignored=layout.ignored.union(worded))
+    if not layout.others(sheet):
+        raise _lacking(sheet, "no column of values", "--value-column", "readings")
+    return layout
+
+
+def _value_is_one_of_many(sheet: Sheet, columns: dict[str, str], ignored: frozenset[str]) -> bool:
+    """Whether a column called `state` is a status beside the measurements."""
+    others = Layout("by_metric", columns, ignored).others(sheet)
+    return (
+        bool(others)
+        and key_of(columns["value"]) == "state"
+        and key_of(columns.get("source", "")) != "entityid"
+    )
+
+
+def _sample(cells: list[str]) -> list[str]:
+    return [cell for cell in cells[:_SAMPLE_ROWS] if cell.strip().lower() not in NO_NUMBER]
+
+
+def _holds_words(cells: list[str]) -> bool:
+    sample = _sample(cells)
+    return sum(not marks_of(cell) for cell in sample) * 2 > len(sample)
+
+
+def _names_sources(cells: list[str], key: str) -> bool:
+    # An `id` that never repeats numbers the rows.
+    return len(set(cells)) < len(cells) if key == "id" else _holds_words(cells)
+
+
+def _holds_clock_only(sheet: Sheet, name: str) -> bool:
+    sample = _sample(sheet.cells(name))[:5]
+    return any(":" in cell for cell in sample) and not any(map(looks_like_date, sample))
+
+
+def _dated_column(sheet: Sheet, kind: Kind, ignored: frozenset[str]) -> str | None:
+    """A time column under a name that we do not know. Among features, only the first column may be one."""
+    for name in list(sheet.columns)[: 1 if kind == "items" else 20]:
+        sample = _sample(sheet.cells(name))[:5]
+        if name not in ignored and sum(map(looks_like_date, sample)) * 2 > len(sample):
+            return name
+    return None
+
+
+def _named(header: Header, wanted: str, flag: str, sheet: Sheet) -> str:
+    name = header.take_named(wanted)
+    if name is None:
+        raise FileError(f"{flag} names {quoted(wanted)}, but the columns are {_listed(sheet)}.")
+    return name
+
+
+def _lacking(sheet: Sheet, lack: str, flag: str, kind: Kind | None) -> FileError:
+    expected = _EXPECTED[kind] if kind else "; or ".join(_EXPECTED.values())
+    return FileError(
+        f"there is {lack} among {_listed(sheet)}. Expected {expected}. "
+        f"Use {flag} for other names, or --header if the file has none."
+    )
+
+
+def _listed(sheet: Sheet) -> str:
+    return harmless(", ".join(list(sheet.columns)[:30]), 160)

@@ -1,0 +1,42 @@
+"""What a user may say about a file. None of it is needed for a file that speaks for itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+
+from sentinel.config.stream import Kind
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How times and numbers are written. None means that the file has yet to show it."""
+
+    zone: tzinfo = UTC
+    # "dmy", "mdy" or "ymd".
+    date_order: str | None = None
+    # Of times that are plain numbers: a key of `times.UNIT_NS`, "excel", "digits" or "epoch".
+    time_unit: str | None = None
+    # "point" or "comma".
+    decimal: str | None = None
+
+
+class Unsettled(Exception):
+    """A cell can be read in two ways, and only the rest of the file can say which.
+
+    The argument is the field of `Spelling` that would settle it.
+    """
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    kind: Kind | None = None
+    # Column names by role, such as {"source": "probe"}.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    # The column names of a file that has no header.
+    header: tuple[str, ...] = ()
+    # The metric of a table that does not name one.
+    metric: str | None = None
+    encoding: str = "utf-8"
+    spelling: Spelling = field(default_factory=Spelling)

@@ -1,0 +1,80 @@
+"""The usual names of columns, by the role that they play. Earlier names win."""
+
+import re
+from collections.abc import Iterable
+
+_NAMES = {
+    "time": "time timestamp datetime lastchanged lastupdated ts tst timeutc timestamputc datetimeutc utc "
+    "timems timestampms unixtime unixtimestamp epoch createdat recordedat measuredat observedat receivedat "
+    "ratedat eventtime date",
+    "source": "source sourceid sensorid sensor sensorname entityid entity deviceid device devicename deveui "
+    "stationid station stationname nodeid node moteid mote",
+    "metric": "metric metricname field measurement variable parameter quantity measure property sensortype",
+    "value": "value val reading state measuredvalue",
+    "label": "label class target classlabel",
+    "user": "user userid rater raterid reviewer reviewerid customer customerid username uid",
+    "item": "item itemid movieid movie productid product bookid book isbn asin businessid iid",
+    "rating": "rating score stars rate overall bookrating vote",
+}
+USUAL = {role: names.split() for role, names in _NAMES.items()}
+ROLES = tuple(USUAL)
+LABELLERS = ["labeller", "labeler", "annotator", "annotatorid", "worker", "workerid"]
+# These are as often something else, so they count only where the table's shape calls for the role.
+POSSIBLE = {
+    "source": ["topic", "host", "name", "location", "room", "site", "probe", "serial", "mac", "tag", "id"],
+    "metric": ["type", "kind", "key", "channel"],
+}
+UNITS = ["unit", "units", "unitofmeasurement", "uom"]
+# Never a sensor or a metric.
+BOOKKEEPING = {
+    *("", "id", "index", "row", "entryid", "note", "notes", "comment", "comments", "remark", "remarks"),
+    *("lat", "latitude", "lon", "lng", "longitude", "fault", "lastreported", *UNITS, *USUAL["time"]),
+}
+
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_UNNAMED = re.compile(r"Unnamed: \d+")
+
+
+def key_of(name: str) -> str:
+    """A column's name without case, spacing, punctuation or a unit in brackets.
+
+    >>> key_of(" Sensor_ID "), key_of("userId"), key_of("Time (UTC)")
+    ('sensorid', 'userid', 'time')
+    """
+    return "" if is_unnamed(name) else "".join(filter(str.isalnum, _BRACKETS.sub("", name).lower()))
+
+
+def unnamed(position: int) -> str:
+    """The name of a column that has none, as pandas would save it."""
+    return f"Unnamed: {position}"
+
+
+def is_unnamed(name: str) -> bool:
+    return _UNNAMED.fullmatch(name) is not None
+
+
+class Header:
+    """Column names, from which each role takes at most one."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._free: dict[str, list[str]] = {}
+        for name in names:
+            self._free.setdefault(key_of(name), []).append(name)
+
+    def find(self, keys: Iterable[str]) -> str | None:
+        # Of `time` and `_time`, the first is more likely to be meant.
+        return next((min(self._free[key], key=len) for key in keys if self._free.get(key)), None)
+
+    def take(self, keys: Iterable[str]) -> str | None:
+        name = self.find(keys)
+        if name is not None:
+            self._free[key_of(name)].remove(name)
+        return name
+
+    def take_named(self, wanted: str) -> str | None:
+        """The column that a user means: the one spelled so, or else one that is spelled nearly so."""
+        alike = self._free.get(key_of(wanted), [])
+        if wanted not in alike:
+            return self.take([key_of(wanted)])
+        alike.remove(wanted)
+        return wanted
