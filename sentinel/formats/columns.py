@@ -1,0 +1,68 @@
+"""Records gathered one by one, and handed on as a batch of columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sentinel.config.stream import Kind
+from sentinel.records import Batch, Items, Ratings, Readings
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """`origin` and `ids` give each row's message index, and the `id` in its payload or None.
+
+    `refused` pairs a message's index with one of `reasons.REFUSALS`, and `ignored` with one of
+    `reasons.IGNORED`. A message that is refused in part may still have rows.
+    """
+
+    batch: Batch
+    origin: list[int]
+    ids: list[Any]
+    refused: list[tuple[int, str]]
+    ignored: list[tuple[int, str]]
+
+
+class Columns:
+    def __init__(self) -> None:
+        # Readings that differ only in metric and value form a group, which ends with their number:
+        # (origin, time_ns, taken_ns, signal, source, topic, gateway, id, count).
+        self.groups: list[tuple[int, int, int, int, str, str, str, Any, int]] = []
+        self.metrics: list[str] = []
+        self.values: list[float] = []
+        # Items and ratings: (origin, time_ns, record).
+        self.records: list[tuple[int, int, Any]] = []
+        self.refused: list[tuple[int, str]] = []
+        self.ignored: list[tuple[int, str]] = []
+
+    def finish(self, kind: Kind) -> Decoded:
+        batch: Batch
+        if kind == "readings":
+            groups = self.groups
+            if len(groups) < len(self.values):
+                groups = [group for group in groups for _ in range(group[8])]
+            origin, time_ns, taken_ns, signal, source, topic, gateway, ids, _ = _transposed(groups, 9)
+            batch = Readings(
+                np.array(time_ns, np.int64),
+                source,
+                self.metrics,
+                np.array(self.values, np.float64),
+                np.array(taken_ns, np.int64),
+                np.array(signal, np.uint8),
+                topic,
+                gateway,
+            )
+        else:
+            origin, time_ns, records = _transposed(self.records, 3)
+            who, what, answer, _, ids = _transposed(records, 5)
+            times = np.array(time_ns, np.int64)
+            if kind == "items":
+                batch = Items(times, who, what, answer)
+            else:
+                batch = Ratings(times, who, what, np.array(answer, np.float64))
+        return Decoded(batch, origin, ids, self.refused, self.ignored)
+
+
+def _transposed(rows: list[Any], width: int) -> list[list[Any]]:
+    return [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]

@@ -1,0 +1,318 @@
+"""Messages to records, for one stream.
+
+The same messages give the same records and the same saved state, however they are batched.
+No payload makes it raise.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sentinel.config.stream import StreamSettings
+from sentinel.formats import reasons
+from sentinel.formats.columns import Columns, Decoded
+from sentinel.formats.memory import Memory, fingerprint
+from sentinel.formats.payload import decode_json
+from sentinel.formats.plain import PRESENCE_LEVELS, id_of, split_topic
+from sentinel.formats.reasons import Unusable
+from sentinel.formats.repeats import Repeats
+from sentinel.formats.report import Context, Report
+from sentinel.formats.routes import PLAIN, Route, Router
+from sentinel.formats.shortcuts import WIDEST, Shape, shape_of
+from sentinel.formats.stamps import IMPLAUSIBLE, SOUND, Stamp
+from sentinel.formats.values import DISCONNECTED, LARGEST
+from sentinel.records import Measure, Message, Saved, Signal
+
+__all__ = ["Decoded", "Decoder"]
+
+_MOST_TOPICS = 250_000
+_MOST_SHAPES = 1024
+_MOST_UNDECODED = 100
+# Room for a producer's scaffolding around a source's name.
+_SCAFFOLDING = 256
+
+
+class _Topic(NamedTuple):
+    route: Route
+    # The source of a flat object, or empty if the topic's messages cannot take the quick path.
+    source: str
+
+
+class Decoder:
+    def __init__(self, settings: StreamSettings, own_prefix: str = "sentinel") -> None:
+        self.settings = settings
+        self._limits = settings.decoding
+        self._context = Context(settings)
+        self._router = Router(settings, own_prefix)
+        self._repeats = Repeats(self._limits.max_remembered)
+        self._memories: dict[str, Memory[Any, Any]] = {**self._repeats.memories, "notes": self._context.notes}
+        # Under message time, the latest stamp: it dates the messages that have none.
+        self._latest_ns = 0
+        self._undecoded: dict[str, str] = {}
+        self._topics: dict[str, _Topic] = {}
+        self._bare: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._shapes: dict[tuple[str, ...], Shape | None] = {}
+
+    def decode(self, messages: Sequence[Message]) -> Decoded:
+        columns = Columns()
+        known, quick = self._topics.get, self._quick
+        for index, message in enumerate(messages):
+            route, source = known(message[0]) or self._learn(message[0])
+            if not (source and quick(index, message, source, columns)):
+                self._gather(index, self._read(message, route), columns)
+        return columns.finish(self.settings.kind)
+
+    def explain(self, message: Message) -> Report:
+        """Take one message as `decode` would, and tell all that was found in it."""
+        report = self._read(message, self._learn(message.topic).route)
+        self._gather(0, report, Columns())
+        return report
+
+    def undecoded(self) -> list[str]:
+        """The topics whose last message was refused, the latest first."""
+        return list(reversed(self._undecoded))
+
+    def measures(self) -> Iterator[Measure]:
+        for name, memory in self._memories.items():
+            labels = {"memory": name}
+            yield Measure("decoder_entries", "Entries in a memory of the decoder.", len(memory), labels)
+            yield Measure(
+                "decoder_forgotten_total", "Entries dropped to bound a memory.", memory.forgotten, labels
+            )
+
+    def save(self) -> Saved:
+        memories = {name: memory.save() for name, memory in self._memories.items()}
+        return {"latest_ns": self._latest_ns, "undecoded": list(self._undecoded.items()), **memories}
+
+    def load(self, saved: Saved) -> None:
+        self._latest_ns = saved["latest_ns"]
+        self._undecoded = dict(saved["undecoded"])
+        for name, memory in self._memories.items():
+            memory.load(saved[name])
+
+    def _learn(self, topic: str) -> _Topic:
+        longest = self._limits.max_name_length
+        if len(topic) > longest + _SCAFFOLDING:
+            why = f"the topic is far longer than {longest} characters (max_name_length)"
+            return _Topic(Route(reason=reasons.NAME_TOO_LONG, why=why), "")
+        route = self._router.route(topic)
+        simple = route is PLAIN and len(topic) <= longest
+        simple = simple and topic.rpartition("/")[2].lower() not in PRESENCE_LEVELS
+        if len(self._topics) >= _MOST_TOPICS:
+            self._topics.clear()
+            self._bare.clear()
+        learned = self._topics[topic] = _Topic(route, self._alias(topic) if simple else "")
+        return learned
+
+    def _quick(self, index: int, message: Message, source: str, columns: Columns) -> bool:
+        """Take a live, flat payload of plain numbers just as `_read` would, or else change nothing."""
+        topic, payload, time_ns, retain = message
+        if retain or len(payload) > self._limits.max_payload_bytes:
+            return False
+        try:
+            document = decode_json(payload)
+        except (ValueError, RecursionError):
+            return False
+        stamp = id = None
+        if type(document) is dict:
+            keys = tuple(document)
+            shape = self._shapes.get(keys) or self._learn_shape(keys)
+            if shape is None:
+                return False
+            measured, metrics, time_key, extras = shape
+            if extras:
+                if payload.count(b"{") > 1 or b"[" in payload:
+                    return False
+                values = [document[key] for key in measured]
+                if time_key is not None:
+                    stamp = self._context.clock.read(document[time_key], time_ns)
+                if "id" in document:
+                    id = id_of(document)
+            else:
+                values = list(document.values())
+        else:
+            source, metrics = self._bare.get(topic) or self._learn_bare(topic)
+            values = [document]
+        for value in values:
+            if (type(value) is not float and type(value) is not int) or not -LARGEST < value < LARGEST:
+                return False
+        if DISCONNECTED in values or not metrics or (self.settings.message_time and not _is_sound(stamp)):
+            return False
+        if self._undecoded:
+            self._undecoded.pop(topic, None)
+        taken_ns, signal = time_ns, 0
+        if stamp is not None or id is not None:
+            series = _series(source, metrics[0])
+            if self._repeats.is_redelivered(_encoded(topic), payload, series, stamp, id):
+                columns.ignored.append((index, reasons.REPEAT))
+                return True
+            time_ns, taken_ns, signal = self._date(stamp, time_ns)
+        columns.groups.append((index, time_ns, taken_ns, signal, source, topic, "", id, len(metrics)))
+        columns.metrics += metrics
+        columns.values += values
+        return True
+
+    def _learn_shape(self, keys: tuple[str, ...]) -> Shape | None:
+        if keys in self._shapes or not 0 < len(keys) <= min(WIDEST, self._limits.max_fields):
+            return None
+        if max(map(len, keys)) > self._limits.max_name_length:
+            return None
+        if len(self._shapes) >= _MOST_SHAPES:
+            self._shapes.clear()
+        shape = shape_of(keys, self._context.vocabulary)
+        if shape and max(map(len, shape.metrics)) > self._limits.max_name_length:
+            shape = None
+        self._shapes[keys] = shape
+        return shape
+
+    def _learn_bare(self, topic: str) -> tuple[str, tuple[str, ...]]:
+        source, name = split_topic(topic)
+        field = self._context.vocabulary.field(name)
+        simple = (
+            not field.skipped
+            and field.scale in ("", "C")
+            and len(field.metric) <= self._limits.max_name_length
+        )
+        learned = self._bare[topic] = (self._alias(source), (field.metric,) if simple else ())
+        return learned
+
+    def _read(self, message: Message, route: Route) -> Report:
+        report = Report(message, self._context)
+        report.producer = route.producer
+        try:
+            if route.reader is None:
+                raise Unusable(route.reason, route.why)
+            if not message.payload:
+                raise Unusable(reasons.EMPTY, "the payload is empty, as when a retained message is cleared")
+            if len(message.payload) > self._limits.max_payload_bytes:
+                why = f"the payload is larger than {self._limits.max_payload_bytes} bytes (max_payload_bytes)"
+                raise Unusable(reasons.TOO_LARGE, why)
+            route.reader(report)
+        except Unusable as unusable:
+            report.abandon(unusable.reason, unusable.why)
+        if self._limits.aliases:
+            report.rename(self._alias)
+        if report.readings:
+            self._sift_readings(report)
+        elif report.examples:
+            report.examples = self._sift(report, report.examples, unique=False)
+        elif report.ratings:
+            report.ratings = self._sift(report, report.ratings, unique=True)
+        elif not report.presence:
+            report.note(reasons.NO_MEASUREMENT, "it holds no measurement")
+        return report
+
+    def _sift_readings(self, report: Report) -> None:
+        """Drop the readings that have counted before, or that cannot be dated."""
+        message, readings = report.message, report.readings
+        if message.retain:
+            readings = self._dated(report, readings)
+        elif self.settings.message_time and not self._latest_ns:
+            readings = [reading for reading in readings if _is_sound(reading.stamp)]
+            if not readings:
+                report.note(reasons.NO_TIME, "message time is on, and no message has had a time yet")
+        if readings:
+            source, metric, _, stamp = readings[-1 if readings[0].stamp is None else 0]
+            if self._is_repeat(report, _series(source, metric), stamp, report.id):
+                readings = []
+        if report.echo is not None:
+            fresh = []
+            for reading in readings:
+                source, metric, value, stamp = reading
+                time_ns = stamp[0] if stamp is not None and stamp[1] == SOUND else message.arrived_ns
+                if self._repeats.is_echo(_series(source, metric), value, time_ns, report.echo):
+                    report.skipped[metric] = "a repeat"
+                else:
+                    fresh.append(reading)
+            if readings and not fresh:
+                report.note(reasons.REPEAT, "its values are cached, or were heard already")
+            readings = fresh
+        report.readings = readings
+
+    def _sift(self, report: Report, records: list[Any], unique: bool) -> list[Any]:
+        if report.message.retain:
+            records = self._dated(report, records)
+        # A question teaches nothing, so asking it again is harmless, and the asker waits for an answer.
+        lesson = next((record for record in records if not record.is_question), None)
+        if lesson is None or (lesson.stamp is None and lesson.id is None):
+            return records
+        series = _series(report.message.topic, "")
+        return [] if self._is_repeat(report, series, lesson.stamp, lesson.id, unique) else records
+
+    def _dated(self, report: Report, records: list[Any]) -> list[Any]:
+        dated = [record for record in records if _is_sound(record.stamp)]
+        if not dated:
+            report.note(reasons.STALE, "a retained message with no time of its own may be of any age")
+        return dated
+
+    def _is_repeat(
+        self, report: Report, series: int, stamp: Stamp | None, id: Any, unique: bool = False
+    ) -> bool:
+        topic, payload, _, retain = report.message
+        replayed = retain and stamp is not None and self._repeats.is_replayed(series, stamp)
+        if replayed or self._repeats.is_redelivered(_encoded(topic), payload, series, stamp, id, unique):
+            report.note(reasons.REPEAT, "this very message has counted before")
+            return True
+        return False
+
+    def _gather(self, index: int, report: Report, columns: Columns) -> None:
+        topic, _, arrived_ns, _ = report.message
+        for source, signal in report.presence:
+            time_ns = self._date(None, arrived_ns)[0]
+            columns.groups.append((index, time_ns, time_ns, signal, source, topic, report.gateway, None, 1))
+            columns.metrics.append("")
+            columns.values.append(math.nan)
+        for source, metric, value, stamp in report.readings:
+            time_ns, taken_ns, code = self._date(stamp, arrived_ns)
+            code = Signal.BAD_READING if math.isnan(value) else code
+            columns.groups.append(
+                (index, time_ns, taken_ns, code, source, topic, report.gateway, report.id, 1)
+            )
+            columns.metrics.append(metric)
+            columns.values.append(value)
+        for record in report.examples or report.ratings:
+            columns.records.append((index, self._date(record.stamp, arrived_ns)[0], record))
+        if report.reason in reasons.REFUSALS:
+            columns.refused.append((index, report.reason))
+        elif report.reason:
+            columns.ignored.append((index, report.reason))
+        self._undecoded.pop(topic[: self._limits.max_name_length], None)
+        if report.reason in reasons.REFUSALS and report.reason not in (reasons.EMPTY, reasons.NON_FINITE):
+            self._undecoded[topic[: self._limits.max_name_length]] = report.reason
+            if len(self._undecoded) > _MOST_UNDECODED:
+                del self._undecoded[next(iter(self._undecoded))]
+
+    def _date(self, stamp: Stamp | None, arrived_ns: int) -> tuple[int, int, int]:
+        """The time that drives the engine, the time of the measurement, and the signal for its clock."""
+        if stamp is not None and stamp[1] == SOUND:
+            if not self.settings.message_time:
+                # A clock that runs a little fast must not date a reading after its arrival.
+                return arrived_ns, min(stamp[0], arrived_ns), 0
+            self._latest_ns = max(self._latest_ns, stamp[0], 1)
+            return stamp[0], stamp[0], 0
+        time_ns = self._latest_ns if self.settings.message_time else arrived_ns
+        return time_ns, time_ns, Signal.BAD_CLOCK if stamp is not None and stamp[1] == IMPLAUSIBLE else 0
+
+    def _alias(self, source: str) -> str:
+        """The name that holds a source's history. A device's alias covers its parts."""
+        aliases, device = self._limits.aliases, source
+        while aliases and device:
+            if device in aliases:
+                older = device
+                while older in aliases:
+                    older = aliases[older]
+                return older + source[len(device) :]
+            device = device.rpartition("/")[0]
+        return source
+
+
+def _is_sound(stamp: Stamp | None) -> bool:
+    return stamp is not None and stamp[1] == SOUND
+
+
+def _encoded(name: str) -> bytes:
+    return name.encode("utf-8", "surrogatepass")
+
+
+def _series(source: str, metric: str) -> int:
+    return fingerprint(_encoded(f"{source}\0{metric}"))

@@ -1,0 +1,70 @@
+"""Tables that forget what has gone longest unwritten, at moments that the messages alone decide."""
+
+from hashlib import blake2b
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from sentinel.records import Saved
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def fingerprint(data: bytes) -> int:
+    """64 bits that are the same in every process, and that no sender can make collide with another's."""
+    return int.from_bytes(blake2b(data, digest_size=8).digest())
+
+
+class Memory(Generic[Key, Value]):
+    """Keeps the `limit` keys last written, and at most as many again. Values are never changed in place."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.forgotten = 0
+        self._young: dict[Key, Value] = {}
+        self._old: dict[Key, Value] = {}
+
+    def __len__(self) -> int:
+        return len(self._young) + len(self._old)
+
+    def get(self, key: Key) -> Value | None:
+        value = self._young.get(key)
+        return self._old.get(key) if value is None else value
+
+    def put(self, key: Key, value: Value) -> None:
+        self._young[key] = value
+        self._old.pop(key, None)
+        if len(self._young) >= self.limit:
+            self.forgotten += len(self._old)
+            self._old, self._young = self._young, {}
+
+    def recall(self, key: Key) -> Value | None:
+        """Get a value that is written once and read for months: reading it keeps it."""
+        value = self.get(key)
+        if value is not None:
+            self.put(key, value)
+        return value
+
+    def save(self) -> Saved:
+        return {"forgotten": self.forgotten, "young": self._pack(self._young), "old": self._pack(self._old)}
+
+    def load(self, saved: Saved) -> None:
+        self.forgotten = saved["forgotten"]
+        self._young, self._old = self._unpack(saved["young"]), self._unpack(saved["old"])
+
+    def _pack(self, table: dict[Key, Value]) -> list[Any]:
+        return [list(table), list(table.values())]
+
+    def _unpack(self, packed: list[Any]) -> dict[Key, Value]:
+        return dict(zip(*packed, strict=True))
+
+
+class NumberMemory(Memory[int, int]):
+    """Fingerprints to numbers, which are saved as arrays."""
+
+    def _pack(self, table: dict[int, int]) -> list[Any]:
+        return [np.fromiter(table, np.uint64, len(table)), np.fromiter(table.values(), np.int64, len(table))]
+
+    def _unpack(self, packed: list[Any]) -> dict[int, int]:
+        return super()._unpack([column.tolist() for column in packed])

@@ -1,0 +1,65 @@
+"""The native payloads of items and ratings."""
+
+import math
+from typing import Any
+
+from sentinel.formats.plain import id_of
+from sentinel.formats.reasons import MALFORMED, NON_FINITE, Unusable
+from sentinel.formats.report import Example, Rating, Report
+from sentinel.formats.values import LARGEST, name_of, parse_quantity
+
+
+def read_item(report: Report) -> None:
+    add_item(report, report.message.topic, report.fields())
+
+
+def read_rating(report: Report) -> None:
+    add_rating(report, report.fields())
+
+
+def add_item(report: Report, source: str, fields: dict[str, Any]) -> None:
+    given, label = fields.get("features"), fields.get("label")
+    if not isinstance(given, dict | list):
+        raise Unusable(MALFORMED, 'an item needs "features": an object of numbers and texts')
+    name = name_of(label)
+    if name is None and label not in (None, ""):
+        raise Unusable(MALFORMED, '"label" must be a text or a number')
+    features: dict[str, float | str] = {}
+    _flatten(report, given, "", features)
+    texts = [value for value in features.values() if type(value) is str]
+    if report.fits(source, name or "", *features, *texts):
+        report.examples.append(
+            Example(source, features, name, report.stamp(fields.get("time")), id_of(fields))
+        )
+
+
+def add_rating(report: Report, fields: dict[str, Any]) -> None:
+    user, item, given = name_of(fields.get("user")), name_of(fields.get("item")), fields.get("rating")
+    if user is None or item is None:
+        raise Unusable(MALFORMED, 'a rating needs "user" and "item", each a text or a number')
+    rating = math.nan
+    if given is not None and given != "":
+        quantity = parse_quantity(given)
+        if quantity is None:
+            raise Unusable(MALFORMED, '"rating" must be a number, or absent to ask for a prediction')
+        rating = quantity[0]
+        if math.isnan(rating):
+            raise Unusable(NON_FINITE, "the rating is not a finite number")
+    if report.fits(user, item):
+        report.ratings.append(Rating(user, item, rating, report.stamp(fields.get("time")), id_of(fields)))
+
+
+def _flatten(report: Report, given: Any, prefix: str, features: dict[str, float | str]) -> None:
+    """Nested features are named by their path, and those in a list by their position."""
+    for key, raw in given.items() if type(given) is dict else enumerate(given):
+        name = f"{prefix}{key}"
+        if type(raw) is float or type(raw) is int:
+            if not -LARGEST < raw < LARGEST:
+                raise Unusable(NON_FINITE, "a feature is not a finite number")
+            features[name] = float(raw)
+        elif isinstance(raw, dict | list):
+            if not report.fits(name):
+                raise Unusable(report.reason, report.why)
+            _flatten(report, raw, f"{name}.", features)
+        elif text := name_of(raw):
+            features[name] = text

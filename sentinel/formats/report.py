@@ -1,0 +1,203 @@
+"""What one message says, as a producer's reader writes it down."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+from sentinel.config.stream import StreamSettings
+from sentinel.formats.memory import Memory
+from sentinel.formats.payload import document_of, text_of, too_many_fields
+from sentinel.formats.reasons import MALFORMED, NAME_TOO_LONG, NO_MEASUREMENT, NON_FINITE, Unusable
+from sentinel.formats.repeats import Echo
+from sentinel.formats.stamps import Clock, Stamp
+from sentinel.formats.values import parse_quantity
+from sentinel.formats.vocabulary import Field, Vocabulary
+from sentinel.records import Message, Signal
+
+_MEASURED_ENDINGS = ("humidity", "moisture", "pressure", "speed", "level", "flow", "weight", "value")
+_PRESENCE = {
+    **dict.fromkeys(("online", "connected", "ready"), True),
+    **dict.fromkeys(("offline", "disconnected", "lost"), False),
+}
+
+
+class Reading(NamedTuple):
+    """NaN is the device's own error."""
+
+    source: str
+    metric: str
+    value: float
+    stamp: Stamp | None
+
+
+class Example(NamedTuple):
+    source: str
+    features: dict[str, float | str]
+    label: str | None
+    stamp: Stamp | None
+    id: Any
+
+    @property
+    def is_question(self) -> bool:
+        return self.label is None
+
+
+class Rating(NamedTuple):
+    user: str
+    item: str
+    rating: float
+    stamp: Stamp | None
+    id: Any
+
+    @property
+    def is_question(self) -> bool:
+        return math.isnan(self.rating)
+
+
+class Context:
+    """What the readers of one stream share."""
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self.limits = settings.decoding
+        self.clock = Clock(settings)
+        self.vocabulary = Vocabulary(settings.decoding)
+        # What producers announce once and rely on afterwards, such as Sparkplug's aliases: JSON values.
+        self.notes: Memory[str, Any] = Memory(settings.decoding.max_remembered)
+
+
+class Report:
+    def __init__(self, message: Message, context: Context) -> None:
+        self.message = message
+        self.context = context
+        self.field = context.vocabulary.field
+        self.producer = ""
+        self.readings: list[Reading] = []
+        self.examples: list[Example] = []
+        self.ratings: list[Rating] = []
+        self.presence: list[tuple[str, Signal]] = []
+        self.gateway = ""
+        self.id: Any = None
+        self.echo: Echo | None = None
+        # Fields that were left out, and why.
+        self.skipped: dict[str, str] = {}
+        # The first thing that kept all or part of the message from counting.
+        self.reason = ""
+        self.why = ""
+        self._places: dict[tuple[str, str, Stamp | None], tuple[int, int]] = {}
+
+    def text(self) -> str:
+        return text_of(self.message.payload)
+
+    def document(self) -> Any:
+        return document_of(self.message.payload, self.context.limits)
+
+    def fields(self) -> dict[str, Any]:
+        document = self.document()
+        if not isinstance(document, dict):
+            raise Unusable(MALFORMED, "the payload is not a JSON object")
+        return document
+
+    def content(self) -> Any:
+        """The payload as JSON if it begins as JSON does, and otherwise as text."""
+        text = self.text()
+        return self.document() if text.startswith(("{", "[", '"')) else text
+
+    def stamp(self, raw: object) -> Stamp | None:
+        return self.context.clock.read(raw, self.message.arrived_ns)
+
+    def stamp_at(self, time_ns: int) -> Stamp:
+        return self.context.clock.check(time_ns, self.message.arrived_ns)
+
+    def note(self, reason: str, why: str) -> None:
+        if not self.reason:
+            self.reason, self.why = reason, why
+
+    def abandon(self, reason: str, why: str) -> None:
+        self.readings, self.examples, self.ratings, self.presence = [], [], [], []
+        self.reason, self.why = reason, why
+
+    def rename(self, alias: Callable[[str], str]) -> None:
+        self.readings = [each._replace(source=alias(each.source)) for each in self.readings]
+        self.examples = [each._replace(source=alias(each.source)) for each in self.examples]
+        self.ratings = [each._replace(user=alias(each.user)) for each in self.ratings]
+        self.presence = [(alias(source), signal) for source, signal in self.presence]
+        self.gateway = alias(self.gateway)
+
+    def ignore(self, why: str) -> NoReturn:
+        raise Unusable(NO_MEASUREMENT, why)
+
+    def fits(self, *names: str) -> bool:
+        longest = self.context.limits.max_name_length
+        if max(map(len, names), default=0) > longest:
+            self.note(NAME_TOO_LONG, f"a name is longer than {longest} characters (max_name_length)")
+            return False
+        return True
+
+    def add(
+        self,
+        source: str,
+        name: str,
+        raw: object,
+        stamp: Stamp | None = None,
+        unit: str = "",
+        skip: str = "",
+        wanted: bool = False,
+    ) -> None:
+        """Take a field as a reading, if it is one. `skip` is the producer's reason not to."""
+        field = self.field(name)._replace(skipped="", wanted=True) if wanted else self.field(name)
+        quantity = parse_quantity(raw)
+        unit = (quantity and quantity[1]) or unit
+        why = field.why_skipped(unit) or ("" if field.wanted else skip)
+        if why or quantity is None:
+            self.skipped[name] = why or "not a number"
+        elif raw is None and not _is_measurement(field):
+            self.skipped[name] = "null, and no known quantity"
+        elif self.fits(source, field.metric):
+            if raw is not None and math.isnan(quantity[0]):
+                self.note(NON_FINITE, f"{field.metric} is not a finite number")
+            self._keep(Reading(source, field.metric, field.convert(quantity[0], unit), stamp), field, unit)
+
+    def fault(self, source: str, name: str, stamp: Stamp | None = None, skip: str = "") -> None:
+        """The device says that it could not measure this."""
+        field = self.field(name)
+        if why := field.skipped or ("" if field.wanted else skip):
+            self.skipped[name] = why
+        elif self.fits(source, field.metric):
+            self._keep(Reading(source, field.metric, math.nan, stamp), field, "")
+
+    def announce(self, source: str, online: bool, gateway: bool = False) -> None:
+        signals = (
+            (Signal.GATEWAY_OFFLINE, Signal.GATEWAY_ONLINE) if gateway else (Signal.OFFLINE, Signal.ONLINE)
+        )
+        if self.fits(source):
+            self.presence.append((source, signals[online]))
+
+    def availability(self, source: str, content: Any, gateway: bool = False) -> bool:
+        """Take `online` or `offline`, bare or as an object's state. False if it is neither."""
+        if isinstance(content, dict):
+            content = content.get("state", content.get("status"))
+        online = _PRESENCE.get(content.lower()) if isinstance(content, str) else None
+        if online is not None:
+            self.announce(source, online, gateway)
+        return online is not None
+
+    def _keep(self, reading: Reading, field: Field, unit: str) -> None:
+        """Two spellings of a quantity, such as °C and °F, are one reading. Celsius wins."""
+        rank = 2 if field.scale == "C" else 0 if field.scale or unit in ("F", "°F", "K") else 1
+        key = (reading.source, reading.metric, reading.stamp)
+        place, best = self._places.setdefault(key, (len(self.readings), rank))
+        if place == len(self.readings) or (rank == best and not self.echo and not field.scale):
+            self.readings.append(reading)
+            if len(self.readings) > self.context.limits.max_fields:
+                raise too_many_fields(self.context.limits)
+        elif rank > best:
+            self.readings[place] = reading
+            self._places[key] = (place, rank)
+
+
+def _is_measurement(field: Field) -> bool:
+    # Null also stands for an unset option or an absent text, which are nobody's fault.
+    return field.known or field.thermal or field.wanted or field.metric.endswith(_MEASURED_ENDINGS)
+
+
+Reader = Callable[[Report], None]

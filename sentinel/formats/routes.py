@@ -1,0 +1,84 @@
+"""Choosing a message's reader from its topic."""
+
+import re
+from functools import partial
+from typing import NamedTuple
+
+from sentinel.config.stream import StreamSettings
+from sentinel.formats import producers
+from sentinel.formats.mapping import read_mapped
+from sentinel.formats.native import read_item, read_rating
+from sentinel.formats.plain import read_plain
+from sentinel.formats.reasons import EXCLUDED, NO_MEASUREMENT, OWN
+from sentinel.formats.report import Reader, Report
+
+NATIVE = "native"
+_COMMAND = re.compile(r"(^|/)(cmnd|cmd|commands?)(/|$)|/(set|get)$")
+# The broker's statistics, and the announcements by which Home Assistant finds devices.
+_HOUSEKEEPING = re.compile(r"\$|(homeassistant/.+/config|homeassistant/status|(tasmota|esphome)/discover.*)$")
+
+
+class Route(NamedTuple):
+    """Either a producer and its reader, or a reason not to read at all."""
+
+    producer: str = ""
+    reader: Reader | None = None
+    reason: str = ""
+    why: str = ""
+
+
+def read_any(report: Report) -> None:
+    """Read a payload whose topic names no producer."""
+    content = report.content()
+    if claimed := producers.by_content(content):
+        report.producer, reader = claimed
+        reader(report)
+    else:
+        read_plain(report, content)
+
+
+PLAIN = Route(NATIVE, read_any)
+
+
+class Router:
+    def __init__(self, settings: StreamSettings, own_prefix: str) -> None:
+        decoding, kind = settings.decoding, settings.kind
+        self._own = own_prefix.rstrip("/") + "/"
+        self._native = {"items": Route(NATIVE, read_item), "ratings": Route(NATIVE, read_rating)}.get(
+            kind, PLAIN
+        )
+        self._judged = _pattern(*decoding.judge_topics)
+        self._judged_own = _pattern(*(text for text in decoding.judge_topics if text.startswith(self._own)))
+        self._ignored = _pattern(*decoding.ignore_topics)
+        self._mappings = [
+            (_pattern(mapping.topic), Route("mapping", partial(read_mapped, mapping, kind)))
+            for mapping in decoding.mappings
+        ]
+
+    def route(self, topic: str) -> Route:
+        if topic.startswith(self._own):
+            # Output about output is never read, or each message would cause the next.
+            nested = f"/{self._own}" in topic
+            if nested or not self._judged_own.fullmatch(topic):
+                return Route(reason=OWN, why="Sentinel published it")
+        if self._ignored.fullmatch(topic):
+            return Route(reason=EXCLUDED, why="the topic is in ignore_topics")
+        for pattern, route in self._mappings:
+            if pattern.fullmatch(topic):
+                return route
+        if self._native is not PLAIN or self._judged.fullmatch(topic):
+            return self._native
+        if _HOUSEKEEPING.match(topic):
+            return Route(reason=NO_MEASUREMENT, why="an announcement, or the broker's own statistics")
+        if claimed := producers.by_topic(topic):
+            return Route(*claimed)
+        return Route(reason=NO_MEASUREMENT, why="a command") if _COMMAND.search(topic) else PLAIN
+
+
+def _pattern(*filters: str) -> re.Pattern[str]:
+    """MQTT topic filters as one expression. `a/#` also matches `a`."""
+    each = (
+        re.escape(text).replace(r"\+", "[^/]*").replace(r"/\#", "(?:/.*)?").replace(r"\#", ".*")
+        for text in filters
+    )
+    return re.compile("|".join(each) or "(?!)", re.DOTALL)
