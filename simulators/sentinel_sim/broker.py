@@ -42,10 +42,12 @@ class Broker:
         try:
             url = urlsplit(self.url)
             port = url.port or _PORTS.get(url.scheme, 0)
-            if url.scheme not in _PORTS or not url.hostname:
+            if url.scheme not in _PORTS or not url.hostname or "@" in url.path + url.query + url.fragment:
                 raise ValueError
         except ValueError:
-            raise SimulatorError("--broker must look like mqtt://HOST:PORT, or mqtts, ws or wss") from None
+            raise SimulatorError(
+                "--broker must look like mqtt://HOST:PORT (or mqtts, ws, wss), with %-escapes in any password"
+            ) from None
         secure, web = url.scheme in ("mqtts", "wss"), url.scheme.startswith("ws")
         if not secure and (self.ca_file or self.cert_file):
             raise SimulatorError(f"certificates need TLS: begin --broker with {url.scheme}s://")

@@ -21,6 +21,8 @@ _FEATURES = {
 _MAKES = np.array(["north", "east", "south", "west"], dtype=object)
 # Parts come in overlapping clusters, several to a class, so no straight line divides the classes.
 _CLUSTERS = 12
+# What a regional liar goes by. No scenario corrupts it.
+_REGION_FEATURE = 2
 _QUERY_SHARE = 0.1
 _MISSING_SHARE = 0.01
 _WORLD, _CASTING, _TRAFFIC, _LYING = range(4)
@@ -95,7 +97,7 @@ class Labellers(Simulation):
 
     def _lie(self, role: Column, actual: Integers, points: Floats, random: np.random.Generator) -> Integers:
         """The false class, or the actual one where the labeller has no wish to lie."""
-        in_region = points[:, 0] > np.quantile(self._centres[:, 0], 2 / 3)
+        in_region = points[:, _REGION_FEATURE] > np.quantile(self._centres[:, _REGION_FEATURE], 2 / 3)
         flips = (role == "flipping") | (role == "sleeper") | ((role == "regional") & in_region)
         return np.select([flips, role == "pushing"], [self._other(actual, random), 0], actual)
 
