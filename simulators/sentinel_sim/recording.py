@@ -24,7 +24,9 @@ _COLUMNS: dict[Kind, tuple[str, ...]] = {
     "ratings": ("user", "item", "rating"),
     "items": ("source", "label"),
 }
-_GAPS = frozenset({"", "na", "n/a", "nan", "null", "none", "unavailable", "unknown"})
+_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "unavailable"})
+# These too mean no number, but may be categories.
+_GAPS = _MISSING | {"none", "unknown", "-"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LINES_ABOVE_HEADER = 20
@@ -58,16 +60,17 @@ class Recording:
         self.skipped = 0
         # The first few, each with its line.
         self.problems: list[str] = []
+        self._numeric: dict[str, bool] = {}
 
     def messages(self, prefix: str = "", start_ns: int | None = None) -> Iterator[Message]:
         """Sort the whole file, then give its messages. `start_ns` moves the first record to that time."""
         # SQLite keeps a database with no name in a temporary file.
         database = sqlite3.connect("")
         try:
-            database.execute("CREATE TABLE records (time_ns, source, metric, record)")
+            database.execute("CREATE TABLE records (time_ns, source, metric, value, record)")
             with open_text(self.path, "r") as file:
                 self._read_header(file)
-                database.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", self._rows(file))
+                database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", self._rows(file))
             count, first_ns = database.execute("SELECT count(*), min(time_ns) FROM records").fetchone()
             if not count:
                 raise SimulatorError(self.problems[0] if self.problems else "it holds no records")
@@ -89,14 +92,29 @@ class Recording:
 
     def _sorted(self, database: sqlite3.Connection, prefix: str, shift_ns: int) -> Iterator[Message]:
         with closing(database):
-            query = "SELECT time_ns + ?, record FROM records ORDER BY time_ns, source, metric, rowid"
-            for time_ns, record in database.execute(query, (shift_ns,)):
+            query = "SELECT time_ns + ?, record FROM records ORDER BY time_ns, source, metric, value, rowid"
+            for time_ns, stored in database.execute(query, (shift_ns,)):
                 time = None
                 if time_ns is not None:
                     time = (
                         (_EPOCH + timedelta(microseconds=time_ns // 1000)).isoformat().replace("+00:00", "Z")
                     )
-                yield Message(time_ns, *encode(self._kind, msgspec.json.decode(record), time, prefix))
+                record = msgspec.json.decode(stored)
+                if self._kind == "items":
+                    record |= self._features(record)
+                yield Message(time_ns, *encode(self._kind, record, time, prefix))
+
+    def _features(self, record: dict[str, Any]) -> dict[str, float | str | None]:
+        """As in replay, a feature whose first value is a word is a category, and its numbers stay text."""
+        features = {}
+        for name, text in record.items():
+            if name not in _COLUMNS["items"] and text:
+                cell = self._cell(text)
+                if cell is not None:
+                    self._numeric.setdefault(name, isinstance(cell, float))
+                word = text.lower() not in _MISSING and not self._numeric.get(name, True)
+                features[name] = text if word else cell
+        return features
 
     def _read_header(self, file: TextIO) -> None:
         for number, line in enumerate(islice(file, _LINES_ABOVE_HEADER), 1):
@@ -122,7 +140,7 @@ class Recording:
         if self._kind == "readings" and "time" not in self._names:
             raise SimulatorError("readings need a column named time")
 
-    def _rows(self, file: TextIO) -> Iterator[tuple[int | None, str, str, bytes]]:
+    def _rows(self, file: TextIO) -> Iterator[tuple[int | None, str, str, float, bytes]]:
         reader = csv.reader(file, delimiter=self._delimiter, skipinitialspace=True, strict=True)
         for row in reader:
             row = [cell.strip() for cell in row]
@@ -140,10 +158,16 @@ class Recording:
                     self.problems.append(f"line {self._header_line + reader.line_num}: {error}")
                 continue
             if self._kind != "readings":
-                yield time_ns, "", "", msgspec.json.encode(record)
+                yield time_ns, "", "", 0, msgspec.json.encode(record)
             elif record["value"] is not None:
                 # A gap is no message. Sent as null, it would be the device's report of an error.
-                yield time_ns, record["source"], record["metric"], msgspec.json.encode(record)
+                yield (
+                    time_ns,
+                    record["source"],
+                    record["metric"],
+                    record["value"],
+                    msgspec.json.encode(record),
+                )
 
     def _record(self, texts: dict[str, str]) -> dict[str, Any]:
         *naming, last = _COLUMNS[self._kind]
@@ -153,11 +177,7 @@ class Recording:
                 raise ValueError(f"the {name} is {'too long' if text else 'empty'}")
         text = texts.pop(last)
         if self._kind == "items":
-            return (
-                record
-                | {last: text or None}
-                | {name: self._cell(cell) for name, cell in texts.items() if name}
-            )
+            return record | {name: cell or None for name, cell in (texts | {last: text}).items() if name}
         record[last] = self._cell(text)
         if isinstance(record[last], str):
             raise ValueError(f"the {last} {text[:40]!r} is not a number like 1234.5")

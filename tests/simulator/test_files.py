@@ -51,8 +51,8 @@ def test_a_written_run_publishes_as_the_run_itself_and_holds_no_truth(name, tmp_
     ]
 
 
-def test_readings_go_by_time_then_source_then_metric(tmp_path):
-    rows = "2,a,t,5\n1,b,t,4\n1,a,t,2\n1,a,t,3\n1970-01-01T01:00:01+01:00,a,h,1\n"
+def test_readings_go_by_time_then_source_then_metric_then_value(tmp_path):
+    rows = "2,a,t,5\n1,b,t,4\n1,a,t,3\n1,a,t,2\n1970-01-01T01:00:01+01:00,a,h,1\n"
     assert opened(recording(tmp_path, READINGS + rows).messages()) == [
         ("a", {"h": 1, "time": 1000}),
         ("a", {"t": 2, "time": 1000}),
@@ -63,11 +63,11 @@ def test_readings_go_by_time_then_source_then_metric(tmp_path):
 
 
 def test_items_at_one_time_keep_the_order_of_the_file(tmp_path):
-    rows = "time,source,label,Size,hue\n2,c,x,1,\n1,b,007,2.5,red\n1,a,,,blue\n"
+    rows = "time,source,label,Size,hue\n2,c,x,1,7\n1,b,007,2.5,red\n1,a,,,none\n"
     assert opened(recording(tmp_path, rows).messages("lab")) == [
         ("lab/b", {"features": {"Size": 2.5, "hue": "red"}, "label": "007", "time": 1000}),
-        ("lab/a", {"features": {"hue": "blue"}, "time": 1000}),
-        ("lab/c", {"features": {"Size": 1}, "label": "x", "time": 2000}),
+        ("lab/a", {"features": {"hue": "none"}, "time": 1000}),
+        ("lab/c", {"features": {"Size": 1, "hue": "7"}, "label": "x", "time": 2000}),
     ]
 
 
