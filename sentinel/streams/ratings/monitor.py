@@ -1,0 +1,183 @@
+"""Views of the store for people: attacks, and how exposed each item is. Nothing here changes state.
+
+Kushmerick's Theorem 2 is about likes and dislikes, so a rating at or above the stream's mean counts as
+a like. An item's forecast error is that of a plain k-NN, which would count the fakes in full.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sentinel.records import Floats, Measure, State
+from sentinel.stats.robustness import breaking_share, expected_error, fakes_needed
+from sentinel.streams.ratings.layout import BINS, DIRECTIONS
+from sentinel.streams.ratings.norms import steps_of
+from sentinel.streams.ratings.store import Store
+
+# The most items in a list or in labelled metrics, and the most raters named for one attack.
+LISTED_ITEMS, LISTED_RATERS = 20, 50
+_LIKED = np.linspace(0, 1, 201)
+_CURVE = np.linspace(0, 0.95, 20)
+
+
+@functools.cache
+def _breaking_shares(k: int, budget: float) -> Floats:
+    """For each share in `_LIKED`, the share of fakes that breaks the budget, in the worse direction."""
+    return np.minimum(breaking_share(k, 1.0, _LIKED, budget), breaking_share(k, 0.0, _LIKED, budget))
+
+
+def _headroom(store: Store, honest: Floats, liked: Floats, fakes: Floats) -> Floats:
+    breaking = np.interp(liked, _LIKED, _breaking_shares(store.limits.neighbours, store.limits.error_budget))
+    more: Floats = np.maximum(np.floor(fakes_needed(breaking, honest)) + 1 - fakes, 0)
+    return more
+
+
+def _mean(values: Floats, weights: Floats) -> float | None:
+    return float(np.average(values, weights=weights)) if weights.sum() > 0 else None
+
+
+def describe_item(store: Store, item: int) -> dict[str, Any]:
+    """An item's raw and purified rating, its histogram, and its place in Theorem 2."""
+    stream, entries = store.stream, store.ratings_of(item)
+    values = np.clip(entries["value"].astype(float), stream["floor"], stream["ceiling"])
+    fake = store.table.trust["standing"][entries["rater"]] == State.QUARANTINED
+    likes, fakes = values >= stream["mean"], int(fake.sum())
+    liked, bias = _mean(likes, ~fake), _mean(likes, fake)
+    share, bins = fakes / max(len(values), 1), steps_of(stream, values, BINS)
+    liked = 0.5 if liked is None else liked
+    return {
+        "item": store.item_names[item],
+        "ratings": len(values),
+        "raw": _mean(values, np.ones(len(values))),
+        "purified": _mean(values, store.raters["weight"][entries["rater"]]),
+        "histogram": np.bincount(bins, minlength=BINS).tolist(),
+        "fake_histogram": np.bincount(bins[fake], minlength=BINS).tolist(),
+        "fakes": fakes,
+        "beta": share,
+        "mu": bias,
+        "positive_share": liked,
+        "forecast_error": float(expected_error(store.limits.neighbours, share, bias or 0.0, liked)),
+        "headroom": int(_headroom(store, np.array(len(values) - fakes), np.array(liked), np.array(fakes))),
+    }
+
+
+def describe_attack(store: Store, item: int, direction: int) -> dict[str, Any]:
+    known, view = store.items[item], describe_item(store, item)
+    entries = store.ratings_of(item)
+    raters = entries["rater"][entries["serial"] > known["closed"][direction]]
+    quarantined = store.table.trust["standing"][raters] == State.QUARANTINED
+    own = store.raters[raters]
+    raters = raters[quarantined & (own["direction"] == direction) & (own["part_odds"] > 0)]
+    return {
+        **view,
+        "direction": DIRECTIONS[direction],
+        "veiled": bool(known["veiled"][direction]),
+        "since_ns": int(known["since_ns"][direction]),
+        "until_ns": int(known["until_ns"][direction]),
+        "attackers": len(raters),
+        "raters": [store.table.names[rater] for rater in raters[:LISTED_RATERS]],
+    }
+
+
+def summary_of(attack: dict[str, Any], ended: bool) -> str:
+    raw, purified = ("none" if attack[key] is None else f"{attack[key]:.3g}" for key in ("raw", "purified"))
+    what = f"{'veiled ' if attack['veiled'] else ''}{attack['direction']} by {attack['attackers']} raters"
+    opening = f"the {what} on {attack['item']} has ended" if ended else f"{attack['item']} is under a {what}"
+    return f"{opening}: it is rated {raw} with them and {purified} without"
+
+
+def _exposure(store: Store) -> tuple[NDArray[np.intp], Floats]:
+    """The items that a k-NN can vote on, or failing those all that are rated, and the headroom of each."""
+    sizes = store.item_sizes
+    rows = np.flatnonzero(
+        sizes >= (store.limits.neighbours if sizes.max(initial=0) >= store.limits.neighbours else 1)
+    )
+    honest, fakes = store.items["honest"][rows], store.items["fake"][rows]
+    liked = store.items["honest_likes"][rows] / np.maximum(honest, 1e-9)
+    return rows, _headroom(store, sizes[rows] - fakes, liked, fakes)
+
+
+def _worst(store: Store, attacks: list[tuple[int, int]]) -> list[dict[str, Any]]:
+    largest = sorted(attacks, key=lambda attack: -store.items["fakes"][attack])[:LISTED_ITEMS]
+    return [describe_attack(store, *attack) for attack in largest]
+
+
+def _robustness(store: Store, worst: dict[str, Any] | None) -> dict[str, Any]:
+    """Theorem 2's curve for the item that is worst off, or for a push on an evenly liked one."""
+    bias = 1.0 if worst is None or worst["mu"] is None else worst["mu"]
+    liked, k = worst["positive_share"] if worst else 0.5, store.limits.neighbours
+    return {
+        "item": worst and worst["item"],
+        "k": k,
+        "mu": bias,
+        "positive_share": liked,
+        "error_budget": store.limits.error_budget,
+        "curve": np.c_[_CURVE, expected_error(k, _CURVE, bias, liked)].round(6).tolist(),
+        "beta": worst["beta"] if worst else 0.0,
+        "error": worst["forecast_error"] if worst else 0.0,
+    }
+
+
+def overview(store: Store, attacks: list[tuple[int, int]]) -> dict[str, Any]:
+    rows, headroom = _exposure(store)
+    # Of equally exposed items, the one with more ratings matters more.
+    order = np.lexsort((-store.item_sizes[rows], headroom))[:LISTED_ITEMS]
+    exposed, attacked = [describe_item(store, item) for item in rows[order]], _worst(store, attacks)
+    return {
+        "raters": len(store.table.rows),
+        "items": len(store.item_rows),
+        "ratings": int(store.stream["stored"]),
+        "scale": [float(store.stream["low"]), float(store.stream["high"])]
+        if store.stream["stored"]
+        else None,
+        "items_under_attack": len({item for item, _ in attacks}),
+        "attacks": attacked,
+        "exposed": exposed,
+        "robustness": _robustness(
+            store, max(attacked + exposed, key=lambda view: view["beta"], default=None)
+        ),
+    }
+
+
+def measures(store: Store, attacks: list[tuple[int, int]]) -> Iterator[Measure]:
+    stream, limits = store.stream, store.limits
+    _, headroom = _exposure(store)
+    yield Measure("ratings_stored", "Ratings in the store.", int(stream["stored"]))
+    yield Measure("ratings_stored_limit", "The most ratings that the store keeps.", limits.max_ratings)
+    yield Measure("rated_items", "Items in the store.", len(store.item_rows))
+    yield Measure("rated_items_limit", "The most items that the store keeps.", limits.max_items)
+    dropped = store.dropped["ratings"] + int(stream["capped"])
+    yield Measure("ratings_dropped_total", "Ratings dropped at a limit.", dropped)
+    yield Measure("rated_items_dropped_total", "Items dropped at the limit.", store.dropped["items"])
+    yield Measure(
+        "rating_prediction_error", "Root mean square error of recent predictions.", float(stream["error"])
+    )
+    for direction, name in enumerate(DIRECTIONS):
+        count = sum(each == direction for _, each in attacks)
+        yield Measure(
+            "items_under_attack", "Items that are being pushed or nuked.", count, {"direction": name}
+        )
+    over = int((headroom == 0).sum())
+    yield Measure(
+        "items_over_error_budget", "Items whose fakes would break a plain k-NN's error budget.", over
+    )
+    if len(headroom):
+        least = float(headroom.min())
+        yield Measure("least_headroom_fakes", "More fakes needed to break the most exposed item.", least)
+    for attack in _worst(store, attacks):
+        labels = {"item": attack["item"], "direction": attack["direction"]}
+        for name, key, meaning in (
+            ("attacked_item_raw_rating", "raw", "An attacked item's mean rating."),
+            (
+                "attacked_item_purified_rating",
+                "purified",
+                "An attacked item's mean rating without the fakes.",
+            ),
+            ("attacked_item_fakes", "fakes", "An attacked item's ratings by quarantined raters."),
+            ("attacked_item_forecast_error", "forecast_error", "A plain k-NN's error on an attacked item."),
+        ):
+            yield Measure(name, meaning, math.nan if attack[key] is None else attack[key], labels)

@@ -1,0 +1,93 @@
+"""What ratings and raters are like in this stream, taken from its latest ratings at each tick.
+
+The detectors measure everything against these norms, which is why they need no constant that belongs
+to one scale or one population.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from sentinel.records import Floats
+from sentinel.streams.ratings.layout import AGES, BINS, FORECASTS, NOBODY, Memory, Row
+
+_RECENT = 16384
+# A bin that holds less than this share of the ratings is a gap between the scale's steps.
+_USED_SHARE = 0.002
+# A normal curve around the forecast counts as this many ratings, and no bin is ever impossible.
+_CURVE_RATINGS, _LEAST_CHANCE = 20.0, 0.002
+# A veiled vote lies anywhere in this outer share of the scale.
+_VEIL = 0.3
+# Fakes are among the youngest of raters: each pair is a share of all raters, and of the fakes within it.
+_YOUNG = ((1 / 16, 0.3), (1 / 4, 0.4), (1.0, 0.3))
+_LEAST_LOOKALIKES = 0.02
+
+
+def steps_of(stream: Row, values: Floats, steps: int) -> NDArray[np.intp]:
+    """`profiles.nearest_step`, for arrays."""
+    width = stream["high"] - stream["low"]
+    along = (values.astype(float) - stream["low"]) / width if width > 0 else np.zeros(len(values))
+    return (np.clip(along, 0, 1) * (steps - 1) + 0.5).astype(np.intp)
+
+
+def _learn_values(stream: Row, values: Floats, predicted: Floats, weights: Floats) -> None:
+    stream["mean"] = np.average(values, weights=weights)
+    width = stream["high"] - stream["low"]
+    stream["error"] = max(np.sqrt(np.average((values - predicted) ** 2, weights=weights)), width / 100)
+
+    bins = steps_of(stream, values, BINS)
+    counts = np.bincount(bins, weights, BINS)
+    used = counts > _USED_SHARE * counts.sum()
+    used[[0, -1]] = True
+    centres = np.linspace(stream["low"], stream["high"], BINS)
+    np.divide(np.bincount(bins, weights * values, BINS), counts, out=centres, where=counts > 0)
+    between = (centres[used][1:] + centres[used][:-1]) / 2
+    stream["edges"] = np.r_[-np.inf, between, np.inf][np.r_[0, np.cumsum(used)]]
+
+    forecasts = np.linspace(stream["low"], stream["high"], FORECASTS)[:, None]
+    curve = np.diff(ndtr((stream["edges"] - forecasts) / (stream["error"] or 1.0)))
+    cells = steps_of(stream, predicted, FORECASTS) * BINS + bins
+    follows = np.bincount(cells, weights, FORECASTS * BINS).reshape(FORECASTS, BINS) + _CURVE_RATINGS * curve
+    follows = follows / follows.sum(axis=1, keepdims=True) + _LEAST_CHANCE
+    stream["follows"] = follows / follows.sum(axis=1, keepdims=True)
+
+    along = np.linspace(0, 1, BINS)
+    veiled = [used & (distance <= _VEIL + 1e-9) for distance in (1 - along, along)]
+    votes = np.array([along == 1, veiled[0], along == 0, veiled[1]], float)
+    stream["votes"] = votes / votes.sum(axis=1, keepdims=True)
+
+
+def _learn_ages(stream: Row, ages: NDArray[np.int32], weights: Floats) -> None:
+    """The odds of each age average 1 over honest ratings, so youth says nothing where all are young."""
+    counts = np.bincount(ages, weights, AGES) + 1e-3
+    younger = np.r_[0, np.cumsum(counts)] / counts.sum()
+    fakes_younger = sum(fakes * np.minimum(younger / raters, 1) for raters, fakes in _YOUNG)
+    stream["youth_odds"] = np.diff(fakes_younger) / np.diff(younger)
+
+
+def learn_norms(memory: Memory) -> None:
+    stream = memory.stream[0]
+    recent = memory.log[max(stream["logged"] - _RECENT, 0) : stream["logged"]]
+    live = recent["rater"] != NOBODY
+    raters = recent["rater"][live]
+    if not len(raters):
+        return
+    weights = memory.raters["weight"][raters] + 1e-6
+    values, predicted = (
+        np.clip(recent[field][live].astype(float), stream["low"], stream["high"])
+        for field in ("value", "predicted")
+    )
+    _learn_values(stream, values, predicted, weights)
+    _learn_ages(stream, recent["age"][live], weights)
+    # One step of expectation maximisation for the share of lookalikes.
+    odds = stream["lookalikes"] * memory.raters["side_odds"][raters]
+    share = np.average(odds / (odds + 1 - stream["lookalikes"]), axis=0)
+    stream["lookalikes"] = np.clip(share, _LEAST_LOOKALIKES, 0.5)
+
+
+def start_norms(stream: Row) -> None:
+    """Norms under which nothing is evidence."""
+    stream["follows"] = stream["votes"] = 1 / BINS
+    stream["youth_odds"] = stream["heat_units"] = 1.0
+    stream["routes"] = 1 / len(stream["routes"])
+    stream["lookalikes"] = _LEAST_LOOKALIKES
