@@ -32,7 +32,7 @@ def _widened(first: str, second: str) -> str | None:
     if first.startswith("$") != second.startswith("$"):
         return None
     ours, theirs = first.split("/"), second.split("/")
-    levels = []
+    levels: list[str] = []
     for depth in range(max(len(ours), len(theirs))):
         pair = {*ours[depth : depth + 1], *theirs[depth : depth + 1]}
         if "#" in pair:

@@ -162,6 +162,9 @@ def _named(streams: Sequence[StreamSettings], own_prefix: str) -> tuple[StreamSe
         if stream.topic.startswith(own_prefix + "/"):
             fix = "the daemon ignores its own topics, so set another publish.prefix"
             raise SettingsError(f"the topic filter {stream.topic!r} lies under {own_prefix}/: {fix}")
+        if any(stream.topic == other.topic for other in named[:index]):
+            fix = "a message goes to one stream, so give each a filter of its own"
+            raise SettingsError(f"two streams have the topic filter {stream.topic!r}: {fix}")
         if any(stream.key == other.key for other in named[:index]):
             raise wrong(f"streams[{index}].name", stream.key, "give each stream a name of its own")
     return named

@@ -1,0 +1,73 @@
+"""`sentinel run`: the daemon."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sentinel.cli._service import config_argument, one_line_errors, state_option
+
+_SETTINGS_OF_FLAGS = {
+    "broker": "broker.url",
+    "publish": "publish.enabled",
+    "purify": "publish.purify",
+    "prefix": "publish.prefix",
+    "log_level": "log.level",
+    "log_format": "log.format",
+    "listen": "listen",
+    "state": "state",
+}
+
+
+@click.command()
+@config_argument
+@click.option(
+    "--broker", metavar="URL", help="mqtt://, mqtts://, ws:// or wss://.  [default: mqtt://localhost]"
+)
+@click.option("--topic", metavar="FILTER", multiple=True, help="Judge the sensor readings on these topics.")
+@click.option("--items", metavar="FILTER", multiple=True, help="Judge the labelled items on these topics.")
+@click.option("--ratings", metavar="FILTER", multiple=True, help="Judge the ratings on these topics.")
+@click.option("--listen", metavar="HOST:PORT", help="Serve HTTP here.  [default: 127.0.0.1:8470]")
+@state_option
+@click.option("--message-time", is_flag=True, default=None, help="Go by the payloads' times: for recordings.")
+@click.option("--sensitivity", type=float, help="From 0.25 to 4. Higher flags smaller faults.  [default: 1]")
+@click.option("--purify", is_flag=True, default=None, help="Republish every reading that is not bad.")
+@click.option("--publish/--no-publish", default=None, help="Turn it off for a read-only broker.")
+@click.option("--prefix", metavar="TOPIC", help="Publish below this topic.  [default: sentinel]")
+@click.option("--username", metavar="USER", help="Its password comes from SENTINEL_PASSWORD, or from a file.")
+@click.option("--password-file", metavar="FILE", help="Holds the broker's password.")
+@click.option("--ca-file", metavar="FILE", help="Trust this authority instead of the system's.")
+@click.option("--cert-file", metavar="FILE", help="A client certificate.")
+@click.option("--key-file", metavar="FILE", help="The client certificate's key.")
+@click.option("--client-id", metavar="ID", help="By default it is made once, and kept with the state.")
+@click.option("--protocol", type=click.Choice(["auto", "5", "3.1.1"]), help="The version of MQTT.")
+@click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]))
+@click.option("--log-format", type=click.Choice(["auto", "text", "json"]))
+def command(config: Path | None, **flags: Any) -> None:
+    """Judge a broker's messages until stopped.
+
+    Flags override environment variables, which override the TOML file CONFIG.
+
+    \b
+    sentinel run --broker mqtt://localhost --topic 'sensors/#'
+    """
+    import asyncio
+
+    from sentinel.edges.settings import SettingsError, load_settings
+
+    filters = {"readings": flags.pop("topic"), "items": flags.pop("items"), "ratings": flags.pop("ratings")}
+    every_stream = {name: flags.pop(name) for name in ("message_time", "sensitivity")}
+    overrides = {_SETTINGS_OF_FLAGS.get(flag, f"broker.{flag}"): value for flag, value in flags.items()}
+    with one_line_errors():
+        from sentinel.edges.mqtt.causes import check_files
+
+        settings = load_settings(config, overrides, filters, every_stream)
+        if not settings.streams:
+            raise SettingsError("there is nothing to listen to: add --topic '#', --items or --ratings")
+        check_files(settings.broker)
+
+        from sentinel.daemon import serve
+        from sentinel.edges.logs import configure_logs
+
+        configure_logs(settings.log)
+        asyncio.run(serve(settings))

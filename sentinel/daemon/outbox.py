@@ -1,0 +1,155 @@
+"""Publications on their way to the broker.
+
+The journal is what makes them durable. Each carries the position of the first commit that may have led
+to it; a replay makes again all those after `delivered`, and a snapshot holds those that were waiting.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import msgspec
+import numpy as np
+
+from sentinel.edges.logs import log
+from sentinel.edges.mqtt.connection import Connection
+from sentinel.edges.pipeline.publications import Publication
+from sentinel.records import Codes
+
+Held = tuple[int, Publication]
+
+# Intake waits for a broker that is this far behind, as long as it answers.
+_CONGESTED = 500
+_PATIENCE_SECONDS = 5.0
+# Past the first, new answers and clean readings are dropped. Past the second, anything new is.
+_MOST_EXPENDABLE_BYTES = 64 << 20
+_MOST_BYTES = 1 << 30
+_OVERHEAD_BYTES = 300
+MOST_DENIED = 10_000
+
+
+def _bytes(publication: Publication) -> int:
+    return len(publication.topic) + len(publication.payload) + _OVERHEAD_BYTES
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self.published = 0
+        self.denials = 0
+        self.dropped: Counter[str] = Counter()
+        self._connection: Connection | None = None
+        # Each is in order of position, and `_denied` is older than `_sent`, which is older than `_waiting`.
+        self._denied: dict[object, Held] = {}
+        self._sent: dict[int, Held] = {}
+        self._waiting: deque[Held] = deque()
+        self._waiting_bytes = 0
+        self._refresh: Iterator[Publication] = iter(())
+        self._answered_at = 0.0
+        self._denying = False
+
+    def __len__(self) -> int:
+        return len(self._denied) + self.unanswered
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._sent) + len(self._waiting)
+
+    @property
+    def congested(self) -> bool:
+        """Whether waiting would let the broker catch up. While reading is paused, it cannot be heard."""
+        if len(self._waiting) < _CONGESTED or self._connection is None or self._connection.paused:
+            return False
+        return time.monotonic() - self._answered_at < _PATIENCE_SECONDS
+
+    def delivered(self, judged: int) -> int:
+        """The position up to which the broker has everything, when commits up to `judged` are judged."""
+        return min((position - 1 for position, _ in islice(self._held(), 1)), default=judged)
+
+    def add(self, position: int, publications: Iterable[Publication]) -> None:
+        for publication in publications:
+            if self._waiting_bytes > (_MOST_EXPENDABLE_BYTES if publication.expendable else _MOST_BYTES):
+                self.dropped["outbox_full"] += 1
+            else:
+                self._waiting.append((position, publication))
+                self._waiting_bytes += _bytes(publication)
+
+    def refresh(self, states: Iterator[Publication]) -> None:
+        """Send these whenever nothing else waits. They are made as they go, so none is stale."""
+        self._refresh = states
+
+    def attach(self, connection: Connection | None) -> None:
+        """Use a new connection, or none. What the last one left unanswered is sent again."""
+        self._put_back(self._sent.values())
+        self._sent = {}
+        self._connection = connection
+        self.retry_denied()
+
+    def retry_denied(self) -> None:
+        if not self._sent:
+            self._put_back(self._denied.values())
+            self._denied = {}
+
+    def pump(self, judged: int) -> None:
+        connection = self._connection
+        if connection is None or not connection.is_open:
+            return
+        if not self._sent:
+            self._answered_at = time.monotonic()
+        if not self._waiting:
+            self.add(judged + 1, islice(self._refresh, connection.window))
+        while self._waiting and len(self._sent) < connection.window:
+            held = self._waiting.popleft()
+            self._waiting_bytes -= _bytes(held[1])
+            if (mid := connection.publish(held[1])) is None:
+                self.dropped["too_large"] += 1
+            else:
+                self._sent[mid] = held
+        connection.flush()
+
+    def answered(self, mid: int, refusal: str | None) -> None:
+        self._answered_at = time.monotonic()
+        if (held := self._sent.pop(mid, None)) is None:
+            return
+        publication = held[1]
+        # A retained state must never be overtaken by an older one that is tried again.
+        key = publication.topic if publication.retain else publication
+        self._denied.pop(key, None)
+        if refusal is None:
+            self.published += 1
+            return
+        self.denials += 1
+        if not self._denying:
+            self._denying = True
+            fix = "let this user write there in the broker's ACL, or use --no-publish"
+            log.error("publish_denied", topic=publication.topic, reason=refusal, fix=fix)
+        if publication.expendable:
+            self.dropped["denied"] += 1
+            return
+        self._denied[key] = held
+        if len(self._denied) > MOST_DENIED:
+            del self._denied[next(iter(self._denied))]
+            self.dropped["denied"] += 1
+
+    def clear(self) -> None:
+        self._denied, self._sent, self._waiting, self._waiting_bytes = {}, {}, deque(), 0
+        self._refresh = iter(())
+
+    def save(self) -> Codes:
+        return np.frombuffer(msgspec.msgpack.encode(list(self._held())), np.uint8)
+
+    def load(self, saved: Codes) -> None:
+        self.clear()
+        self._put_back(msgspec.msgpack.decode(saved.tobytes(), type=list[Held]))
+
+    def discard_up_to(self, position: int) -> None:
+        while self._waiting and self._waiting[0][0] <= position:
+            self._waiting_bytes -= _bytes(self._waiting.popleft()[1])
+
+    def _held(self) -> Iterator[Held]:
+        return chain(self._denied.values(), self._sent.values(), self._waiting)
+
+    def _put_back(self, held: Iterable[Held]) -> None:
+        for each in reversed(list(held)):
+            self._waiting.appendleft(each)
+            self._waiting_bytes += _bytes(each[1])

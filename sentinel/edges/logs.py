@@ -1,0 +1,90 @@
+"""Logs: readable on a terminal and JSON otherwise, of transitions and never of single readings."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Sequence
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+from sentinel.config.service import LogSettings
+from sentinel.edges.pipeline.publications import with_dates
+from sentinel.records import Event
+
+log = structlog.get_logger()
+
+# A gateway's return can change 100,000 states at once. MQTT still carries each event.
+_MOST_LINES_A_STEP = 200
+
+
+class _StandardError(logging.StreamHandler):  # type: ignore[type-arg]
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk or a closed pipe takes the log with it, but must not take the daemon."""
+        with contextlib.suppress(OSError):
+            if not isinstance(sys.exception(), OSError):
+                super().handleError(record)
+
+
+def _printable(_: WrappedLogger, __: str, fields: EventDict) -> EventDict:
+    """Names come from the network, and must not steer a terminal or forge a line."""
+    return {
+        key: repr(value)
+        if isinstance(value, str) and key != "exception" and not value.isprintable()
+        else value
+        for key, value in fields.items()
+    }
+
+
+def configure_logs(settings: LogSettings) -> None:
+    """Send the daemon's logs, and its libraries' warnings, to standard error."""
+    terminal = sys.stderr.isatty()
+    as_text = terminal if settings.format == "auto" else settings.format == "text"
+    stamp = structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S" if as_text else "iso", utc=not as_text)
+    rendering: list[Processor] = [structlog.processors.JSONRenderer()]
+    if as_text:
+        rendering = [
+            _printable,
+            structlog.dev.ConsoleRenderer(colors=terminal, sort_keys=False, pad_event_to=22),
+        ]
+    handler = _StandardError()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            processors=[
+                structlog.processors.add_log_level,
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                stamp,
+                # Plain tracebacks: a rich one would show local variables, and so the password.
+                structlog.processors.format_exc_info,
+                *rendering,
+            ]
+        )
+    )
+    level = logging.getLevelNamesMapping()[settings.level.upper()]
+    logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logging.getLogger("sentinel").setLevel(level)
+    structlog.configure(
+        processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=lambda *_: logging.getLogger("sentinel"),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+    )
+
+
+def _level(event: Event) -> int:
+    if event.kind != "source":
+        return logging.DEBUG if event.kind == "expired" else logging.INFO
+    if event.details["state"] in ("suspect", "quarantined", "silent"):
+        return logging.INFO if event.details.get("muted") else logging.WARNING
+    return logging.DEBUG if event.details["previous"] == "learning" else logging.INFO
+
+
+def log_events(stream: str, events: Sequence[Event]) -> None:
+    shown = [event for event in events if log.is_enabled_for(_level(event))] if events else []
+    for event in shown[:_MOST_LINES_A_STEP]:
+        details = {"source": event.source, "fleet": event.fleet, **with_dates(event.details)}
+        keys = ("source", "fleet", "state", "previous", "reason", "since", "summary")
+        fields = {key: details[key] for key in keys if details.get(key) is not None}
+        name = "source_changed" if event.kind == "source" else event.kind
+        log.log(_level(event), name, **fields, stream=stream)
+    if len(shown) > _MOST_LINES_A_STEP:
+        log.warning("events_not_logged", stream=stream, count=len(shown) - _MOST_LINES_A_STEP)

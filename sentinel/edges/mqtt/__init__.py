@@ -1,0 +1,1 @@
+"""The daemon's own connection to the broker."""

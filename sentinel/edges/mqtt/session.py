@@ -1,0 +1,144 @@
+"""A persistent session: connect, subscribe, check the answers, and do it again for as long as it takes."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from sentinel.config.service import Settings
+from sentinel.edges.logs import log
+from sentinel.edges.mqtt.causes import BrokerError
+from sentinel.edges.mqtt.connection import Connection, Listener
+from sentinel.edges.pipeline.publications import Publication
+from sentinel.edges.settings import SettingsError
+from sentinel.edges.topics import disjoint_cover
+
+_FIRST_WAIT_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 15.0
+# A connection that is dropped sooner than this does not reset the back-off.
+_STABLE_SECONDS = 10.0
+
+
+class Owner(Listener, Protocol):
+    async def connecting(self) -> None:
+        """Return when a connection may be made."""
+
+    def connected(self, connection: Connection) -> None: ...
+
+    def disconnected(self) -> None: ...
+
+    def subscribed(self, filters: set[str]) -> None:
+        """The broker's session now holds these and no others."""
+
+
+def back_off(failures: int, draw: Callable[[float, float], float] = random.uniform) -> float:
+    """Seconds to wait. The jitter keeps a broker's clients from all returning at once."""
+    longest = min(_FIRST_WAIT_SECONDS * 2.0 ** min(failures, 20), _LONGEST_WAIT_SECONDS)
+    return draw(longest / 2, longest)
+
+
+def status_message(settings: Settings, word: str) -> Publication:
+    return Publication(f"{settings.publish.prefix}/status", word.encode(), retain=True)
+
+
+class Session:
+    def __init__(self, settings: Settings, owner: Owner) -> None:
+        self.filters = disjoint_cover(stream.topic for stream in settings.streams)
+        self.connection: Connection | None = None
+        self.connections = 0
+        self.refused: list[str] = []
+        # Why messages are not arriving, or None if all is well.
+        self.problem: str | None = f"connecting to {settings.broker.address}"
+        self._settings = settings
+        self._owner = owner
+        self._stale: list[str] = []
+
+    async def run(self, client_id: str, earlier_filters: set[str]) -> None:
+        """Raises `BrokerError` or `SettingsError` for a wrong setting, but only before its first success."""
+        self._stale = sorted(earlier_filters - set(self.filters))
+        failures = 0
+        while True:
+            await self._owner.connecting()
+            started = time.monotonic()
+            try:
+                await self._serve(await self._connect(client_id))
+            except (BrokerError, SettingsError) as error:
+                if not self.connections and (isinstance(error, SettingsError) or error.lasting):
+                    raise
+                self._report("broker_unavailable", str(error))
+            stable = self.connection is not None and time.monotonic() - started > _STABLE_SECONDS
+            failures = 0 if stable else failures + 1
+            self.close(with_will=True)
+            await asyncio.sleep(back_off(failures))
+
+    def close(self, *, with_will: bool) -> None:
+        if self.connection:
+            self.connection.close(with_will=with_will)
+            self.connection = None
+            self._owner.disconnected()
+
+    async def _connect(self, client_id: str) -> Connection:
+        protocol = self._settings.broker.protocol
+        try:
+            return await self._open(client_id, v5=protocol != "3.1.1")
+        except BrokerError as error:
+            if protocol != "auto" or not error.try_older_protocol:
+                raise
+        return await self._open(client_id, v5=False)
+
+    async def _open(self, client_id: str, *, v5: bool) -> Connection:
+        will = status_message(self._settings, "offline") if self._settings.publish.enabled else None
+        connection = Connection(self._settings.broker, client_id, will, self._owner, v5=v5)
+        try:
+            await connection.open()
+        except BrokerError:
+            connection.close(with_will=True)
+            raise
+        return connection
+
+    async def _serve(self, connection: Connection) -> None:
+        self.connection = connection
+        self.connections += 1
+        log.info(
+            "connected",
+            broker=str(self._settings.broker.address),
+            protocol="5" if connection.v5 else "3.1.1",
+            session="resumed" if connection.session_present else "new",
+        )
+        self._owner.connected(connection)
+        subscribing = asyncio.create_task(self._subscribe(connection), name="subscribe")
+        try:
+            await connection.keep_alive()
+        finally:
+            subscribing.cancel()
+
+    async def _subscribe(self, connection: Connection) -> None:
+        wanted, failures = self.filters, 0
+        while wanted:
+            answers = await connection.subscribe(wanted)
+            for topic_filter, answer in answers.items():
+                if not answer.is_failure and answer.value < self._settings.broker.qos:
+                    log.warning(
+                        "qos_lowered", topic=topic_filter, effect="an outage or a crash loses messages"
+                    )
+            wanted = self.refused = [
+                each for each in wanted if each not in answers or answers[each].is_failure
+            ]
+            if self._stale:
+                await connection.unsubscribe(self._stale)
+                self._stale = []
+            if wanted:
+                fix = "let this user subscribe to it in the broker's ACL, or narrow the filter"
+                self._report("subscription_refused", f"the broker refused {', '.join(wanted)}: {fix}")
+                failures += 1
+                await asyncio.sleep(back_off(failures + 2))
+        self._owner.subscribed(set(self.filters))
+        self.problem = None
+        log.info("subscribed", topics=self.filters)
+
+    def _report(self, event: str, problem: str) -> None:
+        """One line for each cause, however many attempts meet it."""
+        if problem != self.problem:
+            log.error(event, cause=problem, retrying=True)
+        self.problem = problem

@@ -1,0 +1,1 @@
+"""The state folder: its lock, the journal, the snapshots and backups."""

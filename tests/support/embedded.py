@@ -1,0 +1,62 @@
+"""The daemon in a thread of the test's process: it starts at once, but cannot be killed."""
+
+import asyncio
+import json
+import threading
+
+from structlog.testing import capture_logs
+
+import sentinel.daemon
+from sentinel.edges.settings import load_settings
+from tests.support.daemon import Daemon
+
+
+class Embedded(Daemon):
+    """`config` is the text of a config file. `error` is what ended the run, if anything did."""
+
+    def __init__(self, folder, broker_url, config="", **filters):
+        super().__init__(folder, broker_url)
+        self.config, self.filters = config, filters
+        self.error = None
+        self._entries = []
+
+    def start(self, *, ready=True):
+        path = self.state.with_suffix(".toml")
+        path.write_text(self.config)
+        places = {"broker.url": self.broker_url, "state": str(self.state), "listen": f"127.0.0.1:{self.port}"}
+        self.daemon = sentinel.daemon.Daemon(load_settings(path, places, self.filters, environment={}))
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+        if ready:
+            self.wait_for(self.is_ready, "readiness", 400)
+        return self
+
+    def stop(self, number=None):
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self.daemon.stopping.set)
+        return self.wait()
+
+    def wait(self):
+        self._thread.join(400)
+        assert not self._thread.is_alive()
+        return self.error
+
+    def is_running(self):
+        return self._thread.is_alive()
+
+    def act(self, action):
+        return asyncio.run_coroutine_threadsafe(self.daemon.act(action), self._loop).result(60)
+
+    def logged(self, event):
+        return [entry for entry in self._entries[:] if entry["event"] == event]
+
+    def log_tail(self):
+        return "\n".join(json.dumps(entry, default=str) for entry in self._entries[-30:])
+
+    def _run(self):
+        with capture_logs() as self._entries, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            try:
+                runner.run(self.daemon.run())
+            except Exception as error:
+                self.error = error
