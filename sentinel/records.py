@@ -114,7 +114,8 @@ class Event:
     """A transition. `details` holds JSON values, always with one plain sentence as `summary`.
 
     The kind `source` is a change of state, with `state`, `previous`, `reason`, `since_ns` and `size`
-    in its details; `expired` is a source's removal. Other kinds concern a fleet, and have no source.
+    in its details; `expired` is a source's removal. `diagnosis` revises a quarantined source's reason,
+    and `clock` concerns its stamps. Other kinds have no source, and say in `active` whether they begin.
     `number` counts a stream's events from 1, and is the same after any restart.
     """
 

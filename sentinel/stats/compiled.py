@@ -46,3 +46,9 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a function that only other compiled code may call. It compiles faster than a kernel."""
     return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+
+
+def summing(function: Function) -> Function:
+    """As `inner`, for a loop whose sums may be regrouped so that the processor does several at once."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": {"reassoc"}}
+    return cast(Function, _compile(function, **options))

@@ -108,6 +108,14 @@ def weigh(trust: Trust, evidence: float, reason: int, size: float, now_ns: int) 
     settle(trust, now_ns)
 
 
+@kernel
+def describe(trust: Trust, reason: int, size: float, since_ns: int) -> None:
+    """Refine what is said of a suspicion, whose fault may have begun before the first evidence came."""
+    if trust["suspicion"] > 0.0 and not trust["held"]:
+        trust["reason"], trust["size"] = reason, size
+        trust["fault_ns"] = min(trust["fault_ns"], since_ns)
+
+
 def hold(trust: Trust, now_ns: int) -> None:
     """Quarantine on an operator's word."""
     trust["held"], trust["reason"], trust["size"], trust["fault_ns"] = True, OPERATOR, 0.0, now_ns

@@ -1,0 +1,209 @@
+"""One fleet's arrays, and the bookkeeping that compiled code cannot do: growing, seating, saving."""
+
+import heapq
+import math
+
+import numpy as np
+
+from sentinel.config.readings import MetricSettings
+from sentinel.config.stream import StreamSettings
+from sentinel.records import Rows, Saved
+from sentinel.stats.clean_batch import tolerated_corruption
+from sentinel.streams.readings.intake import take_in
+from sentinel.streams.readings.state import FLEET, MODEL, POOL, SENSOR, SLOTS
+from sentinel.streams.readings.tick import SEATED_AT_VOTES
+from sentinel.streams.readings.verdict import LEAST_TAIL
+from sentinel.trust.table import SourceTable, grown
+
+_TOLERATED_SHARE = (tolerated_corruption(POOL) + 0.5) / POOL
+
+K = np.array(
+    [
+        1.0,
+        0.05,
+        2,
+        10,
+        0.1,
+        3.5,
+        0.5,
+        0.5,
+        1.5,
+        0.5,
+        1.0,
+        0.7,
+        6,
+        3,
+        1.5,
+        0.4,
+        0.4,
+        0.7,
+        3.0,
+        0.5,
+        0.7,
+        1.0,
+        0.05,
+        0.5,
+        0.6,
+        0.7,
+        0.8,
+        2.0,
+        3.0,
+        0.25,
+        1.0,
+        0.3,
+        3.0,
+        5.0,
+        6.0,
+        8,
+        0.1,
+        2.0,
+        0.5,
+        0.2,
+        0.4,
+        1.3,
+        0.6,
+        0.3,
+    ]
+    + [0] * 16,
+    float,
+)
+
+
+def _devices_of(source: str) -> list[str]:
+    """Producers name a part with at most two levels after its device's name."""
+    levels = source.split("/")
+    return ["/".join(levels[:-cut]) for cut in (1, 2) if len(levels) > cut]
+
+
+class Fleet:
+    """A source gets a seat, with a model and a history, only once it has voted a few times.
+
+    So a flood of names that are each used once costs a small row apiece.
+    """
+
+    def __init__(self, name: str, metric: str, table: SourceTable, settings: StreamSettings) -> None:
+        self.name, self.metric, self.table = name, metric, table
+        self._box = np.zeros(1, FLEET)
+        self.state = self._box[0]
+        for field in ("turbulence", "gustiness", "excursion_ticks", "stride", "seats"):
+            self.state[field] = 1
+        self.state["tail"] = LEAST_TAIL
+        self.state["K"] = K
+        self.sensors: Rows = np.zeros(8, SENSOR)
+        self.voters: Rows = np.zeros(8, np.int64)
+        self.models: Rows = np.zeros(1, MODEL)
+        self.history: Rows = np.zeros((1, SLOTS), np.float32)
+        self._free_seats: list[int] = []
+        # Each group of colluders, worked out when it is first asked for.
+        self._groups: dict[int, Rows] = {}
+        # Sources by the devices that they may be parts of. Built only once a device goes offline.
+        self._parts: dict[str, set[str]] | None = None
+        self.make_room()
+        self.configure(settings)
+
+    def configure(self, settings: StreamSettings) -> None:
+        known = settings.readings.metrics
+        physics = known.get(self.name) or known.get(self.metric) or MetricSettings()
+        self.state["low"] = -math.inf if physics.min is None else physics.min
+        self.state["high"] = math.inf if physics.max is None else physics.max
+        self.state["period"] = physics.period or 0.0
+        self.state["sensitivity"] = settings.sensitivity
+        self.state["corrupt_bound"] = settings.readings.corrupt_share
+        self.state["tolerated_share"] = _TOLERATED_SHARE
+
+    def admit(self, source: str) -> int:
+        row = self.table.admit(source)
+        self.make_room()
+        self._list_part(source)
+        return row
+
+    def _list_part(self, source: str) -> None:
+        if self._parts is not None:
+            for device in _devices_of(source):
+                self._parts.setdefault(device, set()).add(source)
+
+    def rows_of_device(self, device: str) -> list[int]:
+        """The rows of the sources named `device` and `device/part`."""
+        if self._parts is None:
+            self._parts = {}
+            for source in self.table.rows:
+                self._list_part(source)
+        names = {device, *self._parts.get(device, ())}
+        return sorted(self.table.rows[name] for name in names if name in self.table.rows)
+
+    @property
+    def patrol_ns(self) -> int:
+        return int(self.state["patrol_ns"])
+
+    def make_room(self) -> None:
+        self.sensors = grown(self.sensors, len(self.table.names))
+        self.voters = grown(self.voters, len(self.table.names))
+
+    def take_in(self, records: Rows, start: int) -> int:
+        self._groups.clear()
+        arrays = self.sensors, self.table.trust, self.models, self.history, self.voters
+        return take_in(self.state, *arrays, records, start)
+
+    @property
+    def present(self) -> Rows:
+        """The sensors up to the last that has had a record."""
+        return self.sensors[: self.state["rows"]]
+
+    def group(self, number: int) -> Rows:
+        """The rows of a group of colluders."""
+        if number not in self._groups:
+            self._groups[number] = np.flatnonzero(self.present["group"] == number)
+        return self._groups[number]
+
+    def seat_newcomers(self) -> None:
+        rows = np.flatnonzero((self.present["seat"] == 0) & (self.present["votes"] >= SEATED_AT_VOTES))
+        if not len(rows):
+            return
+        reused = [heapq.heappop(self._free_seats) for _ in range(min(len(rows), len(self._free_seats)))]
+        first = int(self.state["seats"])
+        self.state["seats"] = end = first + len(rows) - len(reused)
+        self.models, self.history = grown(self.models, end), grown(self.history, end)
+        seats = np.array([*reused, *range(first, end)])
+        self.sensors["seat"][rows] = seats
+        self.models["row"][seats] = rows
+        self.history[seats] = np.nan
+
+    def reset(self, row: int) -> None:
+        self._groups.clear()
+        sensor = self.sensors[row]
+        if sensor["tick"] == self.state["tick"] and sensor["votes"]:
+            others = self.voters[: self.state["voters"]]
+            others = others[others != row]
+            self.voters[: len(others)] = others
+            self.state["voters"] = len(others)
+            self.state["voiced"] -= sensor["voice"]
+        if seat := int(sensor["seat"]):
+            self.models[seat] = np.zeros((), MODEL)
+            self.history[seat] = np.nan
+            heapq.heappush(self._free_seats, seat)
+        self.sensors[row] = np.zeros((), SENSOR)
+        sensor["stuck_value"], sensor["cadence_ticks"], sensor["accepted"] = math.nan, 1.0, True
+
+    def drop_index(self) -> None:
+        """Let go of the names of sources that were removed."""
+        self._parts = None
+
+    def save(self) -> Saved:
+        seats = self.state["seats"]
+        return {
+            "name": self.name,
+            "metric": self.metric,
+            "state": self._box.copy(),
+            "sensors": self.sensors[: len(self.table.names)].copy(),
+            "voters": self.voters[: self.state["voters"]].copy(),
+            "models": self.models[:seats].copy(),
+            "history": self.history[:seats].copy(),
+            "free_seats": sorted(self._free_seats),
+        }
+
+    def load(self, saved: Saved) -> None:
+        self._box[:] = saved["state"]
+        self.sensors, self.voters = saved["sensors"], saved["voters"]
+        self.models, self.history = saved["models"], saved["history"]
+        self._free_seats = list(saved["free_seats"])
+        self.make_room()

@@ -1,0 +1,56 @@
+"""A fleet's bounded memory of each source's deviation, sampled at the same ticks for all.
+
+It thins itself to span the fleet's whole life until that is about four weeks, and then slides.
+A sample that is missing, or that a quarantined source gave, is NaN.
+"""
+
+import math
+
+from sentinel.records import DAY_NS, Rows
+from sentinel.stats.compiled import inner
+from sentinel.streams.readings.peers import is_fresh
+from sentinel.streams.readings.state import SLOTS, FleetState, Sensor
+
+_THINNED_UNTIL_NS = 20 * DAY_NS
+
+
+@inner
+def _make_room(fleet: FleetState, history: Rows) -> None:
+    thin = fleet["slot_ns"][SLOTS - 1] - fleet["slot_ns"][0] < _THINNED_UNTIL_NS
+    first, step = (1, 2) if thin else (SLOTS // 16, 1)
+    fleet["stride"] *= step
+    fleet["slots"] = (SLOTS - first + step - 1) // step
+    for slot in range(fleet["slots"]):
+        fleet["slot_tick"][slot] = fleet["slot_tick"][first + slot * step]
+        fleet["slot_ns"][slot] = fleet["slot_ns"][first + slot * step]
+        fleet["slot_level"][slot] = fleet["slot_level"][first + slot * step]
+    for seat in range(1, fleet["seats"]):
+        for slot in range(fleet["slots"]):
+            history[seat, slot] = history[seat, first + slot * step]
+
+
+@inner
+def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, history: Rows) -> None:
+    """Add a slot, if one is due."""
+    if fleet["slots"] and fleet["tick"] - fleet["slot_tick"][fleet["slots"] - 1] < fleet["stride"]:
+        return
+    if fleet["slots"] == SLOTS:
+        _make_room(fleet, history)
+    slot = fleet["slots"]
+    fleet["slots"] += 1
+    fleet["slot_tick"][slot], fleet["slot_ns"][slot] = fleet["tick"], fleet["clock_ns"]
+    fleet["slot_level"][slot] = fleet["level"]
+    for seat in range(1, fleet["seats"]):
+        row = models[seat]["row"]
+        sensor = sensors[row]
+        sound = trust[row]["suspicion"] < 1 and not (trust[row]["held"] or sensor["outlying"])
+        sound = sound and not (sensor["frozen"] or sensor["contested"]) and sensor["seat"] == seat
+        history[seat, slot] = sensor["deviation"] if sound and is_fresh(fleet, sensor) else math.nan
+
+
+@inner
+def unlearn(fleet: FleetState, history: Rows, sensor: Sensor, since_ns: int) -> None:
+    """Strike out what a source said between the start of its fault and the day it was caught."""
+    for slot in range(fleet["slots"]):
+        if fleet["slot_ns"][slot] >= since_ns:
+            history[sensor["seat"], slot] = math.nan

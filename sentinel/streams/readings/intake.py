@@ -1,0 +1,169 @@
+"""The loop over a fleet's records: time, ticks, and readings that cannot vote."""
+
+import math
+
+from sentinel.records import SECOND_NS, Rows, Signal, State, Verdict
+from sentinel.stats.compiled import inner, kernel
+from sentinel.streams.readings.conditions import patrol
+from sentinel.streams.readings.habits import add_evidence, note_value
+from sentinel.streams.readings.report import report
+from sentinel.streams.readings.state import (
+    DEVICE_ERROR,
+    IMPOSSIBLE,
+    LARGEST_VALUE,
+    LATE,
+    NO_VALUE,
+    OUT_OF_RANGE,
+    FleetState,
+    Record,
+    Sensor,
+)
+from sentinel.streams.readings.tick import close_tick
+from sentinel.streams.readings.verdict import judge_reading
+from sentinel.trust.machine import Trust, hear
+
+# A tick closes when a source comes round again and this share of the usual voters has voted,
+_QUORATE = 0.7
+# or, whoever has voted, after this many of its usual lengths.
+_LONGEST_TICK = 2.5
+
+
+@inner
+def _tick_is_over(fleet: FleetState, sensor: Sensor, time_ns: int) -> bool:
+    elapsed_ns = time_ns - fleet["tick_ns"]
+    if fleet["voters"] == 0:
+        return False
+    if sensor["tick"] == fleet["tick"] and fleet["voiced"] >= _QUORATE * fleet["turnout"]:
+        return bool(sensor["voice"] or fleet["voiced"] == 0)
+    return bool(fleet["tick"] > 3 and elapsed_ns > _LONGEST_TICK * max(fleet["window_ns"], SECOND_NS // 1000))
+
+
+@inner
+def _open_tick(fleet: FleetState, time_ns: int) -> None:
+    length_ns = float(time_ns - fleet["tick_ns"])
+    if fleet["tick"] > 3:
+        # Neither an outage nor the rush of a backlog says much about the usual pace.
+        length_ns = min(length_ns, 4 * fleet["window_ns"] + SECOND_NS)
+    fleet["window_ns"] += (length_ns - fleet["window_ns"]) / min(fleet["tick"], 16)
+    # The sources to wait for are those that have a voice and are still there.
+    fleet["turnout"] = min(fleet["voices"], max(fleet["voiced"] / _QUORATE, 0.9 * fleet["turnout"]) + 1)
+    fleet["tick"] += 1
+    fleet["tick_ns"] = time_ns
+    fleet["voters"] = fleet["voiced"] = fleet["moves"] = 0
+
+
+@inner
+def _note_arrival(fleet: FleetState, sensor: Sensor, trust: Trust, record: Record) -> bool:
+    """Learn the source's cadence and the state of its clock. Say whether the reading is of the past."""
+    now_ns = record["time_ns"]
+    behind_ns = fleet["clock_ns"] - record["taken_ns"]
+    behind = behind_ns > max(3 * fleet["window_ns"], 60.0 * SECOND_NS)
+    gap_ns = now_ns - trust["last_ns"]
+    # A backlog comes faster than it was taken. Old stamps that come at their own pace are a slow clock.
+    late = behind and (trust["records"] == 0 or 2 * gap_ns <= abs(record["taken_ns"] - sensor["stamp_ns"]))
+    late = late and (trust["records"] == 0 or record["taken_ns"] > sensor["stamp_ns"] or gap_ns == 0)
+    sensor["stamp_ns"] = record["taken_ns"]
+    wrong = record["signal"] == Signal.BAD_CLOCK.value or (behind and not late)
+    sensor["clock"] += 0.2 * (wrong - sensor["clock"])
+    sensor["bad_clock"] = sensor["clock"] > (0.1 if sensor["bad_clock"] else 0.6)
+    fleet["news"] |= sensor["bad_clock"] != sensor["clock_told"]
+
+    if trust["records"] == 0:
+        sensor["stuck_value"], sensor["cadence_ticks"], sensor["accepted"] = math.nan, 1.0, False
+    elif trust["last_ns"] >= fleet["awake_ns"] and not (sensor["excused"] or sensor["cut_off"]):
+        if sensor["tick"] != fleet["tick"]:
+            capped_ns = min(gap_ns, 4 * sensor["cadence_ns"] + SECOND_NS) if sensor["votes"] > 3 else gap_ns
+            sensor["cadence_ns"] += (capped_ns - sensor["cadence_ns"]) / min(sensor["votes"] + 1, 32)
+            sensor["longest_gap_ns"] *= 0.9995
+        if trust["silent"]:
+            gap_ns = min(gap_ns, int(2 * max(sensor["longest_gap_ns"], 5 * sensor["cadence_ns"])))
+        sensor["longest_gap_ns"] = max(sensor["longest_gap_ns"], gap_ns)
+    sensor["excused"] = sensor["cut_off"] = False
+    sensor["gateway"] = record["gateway"]
+    hear(trust, now_ns)
+    fleet["news"] |= trust["state"] != trust["announced"]
+    return bool(late)
+
+
+@inner
+def _vote(fleet: FleetState, sensor: Sensor, trust: Trust, record: Record, voters: Rows) -> None:
+    """Judge a reading, and make it the source's one vote in this tick."""
+    vote = record["value"]
+    if fleet["period"] > 0:
+        turns = (vote - fleet["level"] - sensor["offset"]) / fleet["period"]
+        vote -= fleet["period"] * math.floor(turns + 0.5)
+    sensor["taken_ns"] = fleet["clock_ns"]
+    note_value(fleet, sensor, record["value"])
+    if sensor["evidence"][IMPOSSIBLE] > 0:
+        add_evidence(sensor, IMPOSSIBLE, -0.1)
+    judge_reading(fleet, sensor, trust, record, vote)
+    if fleet["period"] > 0:
+        record["predicted"] += record["value"] - vote
+    sensor["vote"] = vote
+    if sensor["tick"] != fleet["tick"]:
+        if sensor["votes"] > 0:
+            missed = min(
+                fleet["tick"] - sensor["tick"], 4 * sensor["cadence_ticks"] + 100 / sensor["votes"] ** 2
+            )
+            sensor["cadence_ticks"] += (missed - sensor["cadence_ticks"]) / min(sensor["votes"], 32)
+        else:
+            sensor["born_tick"], sensor["voice"] = fleet["tick"], fleet["tick"] == 1
+        sensor["tick"] = fleet["tick"]
+        sensor["votes"] += 1
+        voters[fleet["voters"]] = record["row"]
+        fleet["voters"] += 1
+        fleet["voiced"] += sensor["voice"]
+
+
+@kernel
+def take_in(
+    fleet: FleetState,
+    sensors: Rows,
+    trusts: Rows,
+    models: Rows,
+    history: Rows,
+    voters: Rows,
+    records: Rows,
+    start: int,
+) -> int:
+    """Judge records from `start` on. Stop early when there is news, and return where to go on from."""
+    for place in range(start, len(records)):
+        record = records[place]
+        sensor, trust, now_ns = sensors[record["row"]], trusts[record["row"]], record["time_ns"]
+        value = record["value"]
+        failed = record["signal"] == Signal.BAD_READING.value
+        if math.isnan(value) and not failed:
+            record["reason"], record["state"] = NO_VALUE, trust["state"]
+            continue
+        if fleet["tick"] == 0:
+            fleet["tick"], fleet["born_ns"], fleet["awake_ns"] = 1, now_ns, now_ns
+            fleet["tick_ns"] = fleet["clock_ns"] = fleet["patrol_ns"] = record["taken_ns"]
+        if now_ns >= fleet["patrol_ns"]:
+            patrol(fleet, sensors, trusts, now_ns)
+        clock_ns = max(fleet["clock_ns"], min(record["taken_ns"], now_ns))
+        if _tick_is_over(fleet, sensor, clock_ns):
+            close_tick(fleet, sensors, trusts, models, history, voters, now_ns)
+            _open_tick(fleet, clock_ns)
+        if fleet["news"]:
+            fleet["news_row"] = -1
+            return place
+        fleet["clock_ns"], fleet["rows"] = clock_ns, max(fleet["rows"], record["row"] + 1)
+        late = _note_arrival(fleet, sensor, trust, record)
+        if failed or not max(fleet["low"], -LARGEST_VALUE) <= value <= min(fleet["high"], LARGEST_VALUE):
+            sensor["fault"], sensor["taken_ns"] = DEVICE_ERROR if failed else OUT_OF_RANGE, clock_ns
+            beyond = value - min(max(value, fleet["low"]), fleet["high"])
+            sensor["outlier"] = beyond if abs(beyond) < LARGEST_VALUE else 0.0
+            add_evidence(sensor, IMPOSSIBLE, 0.21)
+            report(fleet, sensor, trust, now_ns)
+            record["verdict"], record["reason"], record["certainty"] = Verdict.BAD.value, sensor["fault"], 1.0
+        elif not late:
+            _vote(fleet, sensor, trust, record, voters)
+        elif trust["state"] == State.QUARANTINED.value:
+            record["verdict"], record["reason"], record["certainty"] = Verdict.BAD.value, trust["reason"], 0.5
+        else:
+            record["reason"] = LATE
+        record["state"] = trust["state"]
+        if fleet["news"]:
+            fleet["news_row"] = record["row"]
+            return place + 1
+    return len(records)

@@ -1,0 +1,243 @@
+"""The readings stream: it sorts records into fleets, and turns their news into events."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sentinel.config.stream import StreamSettings
+from sentinel.records import HOUR_NS, Event, Judged, Measure, Readings, Rows, Saved, Signal, State
+from sentinel.streams.judge import Judge
+from sentinel.streams.readings.collusion import find_colluders
+from sentinel.streams.readings.conditions import patrol
+from sentinel.streams.readings.fleet import Fleet
+from sentinel.streams.readings.grouping import Grouping
+from sentinel.streams.readings.news import clock_events, condition_events
+from sentinel.streams.readings.presence import Presence
+from sentinel.streams.readings.state import NO_VALUE, REASONS, RECORD, TOO_MANY_FLEETS
+from sentinel.streams.readings.views import fleet_measures, fleet_view
+from sentinel.streams.readings.wording import source_evidence
+from sentinel.trust.machine import TOO_MANY_SOURCES, silence
+from sentinel.trust.table import REFUSED, SourceTable
+
+# An event, with the place in the batch of the record that it came before or with.
+_Placed = tuple[int, Event]
+
+
+class ReadingsJudge(Judge[Readings]):
+    reasons = REASONS
+
+    def __init__(self, settings: StreamSettings) -> None:
+        super().__init__(settings)
+        self._grouping = Grouping(settings.readings)
+        self._fleets: dict[str, Fleet] = {}
+        self._presence = Presence()
+        # Once an hour every fleet is visited, even one that has no records.
+        self._rounds_ns = int(np.iinfo(np.int64).min)
+
+    def process(self, batch: Readings) -> Judged:
+        records = self._records_of(batch)
+        names = self._grouping.fleets(batch)
+        signals = np.flatnonzero(records["signal"] >= Signal.ONLINE).tolist()
+        events: list[Event] = []
+        start = 0
+        for stop in [*signals, len(records)]:
+            while start < stop:
+                events += self._rounds(int(batch.time_ns[start]))
+                end = min(stop, int(np.searchsorted(batch.time_ns, self._rounds_ns)))
+                events += self._judge_span(batch, names, records, start, end)
+                start = end
+            if stop < len(records):
+                records["reason"][stop] = NO_VALUE
+                events += self._signal(
+                    Signal(records["signal"][stop]), batch.source[stop], int(batch.time_ns[stop])
+                )
+                start += 1
+        columns = ("verdict", "reason", "state", "certainty", "predicted", "tolerance")
+        return Judged(**{name: records[name].copy() for name in columns}, events=events)
+
+    def _records_of(self, batch: Readings) -> Rows:
+        records = np.zeros(len(batch.time_ns), RECORD)
+        records["time_ns"], records["value"] = batch.time_ns, batch.value
+        records["taken_ns"] = batch.time_ns if batch.taken_ns is None else batch.taken_ns
+        records["predicted"] = records["tolerance"] = np.nan
+        if batch.signal is not None:
+            records["signal"] = batch.signal
+        return records
+
+    def _judge_span(
+        self, batch: Readings, names: list[str], records: Rows, start: int, end: int
+    ) -> list[Event]:
+        """Judge records between which no source is removed. Each fleet takes its own in one go."""
+        if batch.gateway is not None and any(gateways := batch.gateway[start:end]):
+            records["gateway"][start:end] = [self._presence.gateway_number(name) for name in gateways]
+        shares: dict[str, tuple[dict[str, int], list[int], list[int]]] = {}
+        for place, name, source in zip(
+            range(start, end), names[start:end], batch.source[start:end], strict=True
+        ):
+            share = shares.get(name)
+            row = share[0].get(source) if share else None
+            if share is None or row is None:
+                row = self._admit(name, batch.metric[place], source, records[place])
+                if row == REFUSED:
+                    continue
+                share = shares.setdefault(name, (self.tables[name].rows, [], []))
+            share[1].append(place)
+            share[2].append(row)
+        placed: list[_Placed] = []
+        for name, (_, places, rows) in shares.items():
+            placed += self._judge_fleet(self._fleets[name], records, np.array(places), rows)
+        return [event for _, event in sorted(placed, key=lambda pair: pair[0])]
+
+    def _admit(self, name: str, metric: str, source: str, record: Any) -> int:
+        """A source's row. Where there is none to be had, the record is given the reason."""
+        fleet = self._fleets.get(name)
+        if fleet and source in fleet.table.rows:
+            return fleet.table.rows[source]
+        if np.isnan(record["value"]) and record["signal"] != Signal.BAD_READING:
+            record["reason"] = NO_VALUE
+        elif self.quota.used >= self.quota.limit:
+            record["reason"] = TOO_MANY_SOURCES
+        elif fleet is None and len(self._fleets) >= self.settings.readings.max_fleets:
+            record["reason"] = TOO_MANY_FLEETS
+        else:
+            if fleet is None:
+                self.tables[name] = SourceTable(self.quota)
+                fleet = self._fleets[name] = Fleet(name, metric, self.tables[name], self.settings)
+            return fleet.admit(source)
+        return REFUSED
+
+    def _judge_fleet(self, fleet: Fleet, records: Rows, places: Rows, rows: list[int]) -> Iterator[_Placed]:
+        own = records.take(places)
+        own["row"] = rows
+        done = 0
+        while done < len(own):
+            done = fleet.take_in(own, done)
+            if fleet.state["news"]:
+                row = int(fleet.state["news_row"])
+                index = done if row < 0 else done - 1
+                for event in self._news(fleet, row, int(own["time_ns"][index])):
+                    yield int(places[index]), event
+        records.put(places, own)
+
+    def _news(self, fleet: Fleet, row: int, now_ns: int) -> list[Event]:
+        """Announce what has changed: for one source, or for the whole fleet if `row` is negative."""
+        fleet.state["news"] = False
+        rows = slice(0, int(fleet.state["rows"])) if row < 0 else slice(row, row + 1)
+        sensors, trust = fleet.sensors[rows], fleet.table.trust[rows]
+        changed, held = trust["state"] != trust["announced"], trust["state"] == State.QUARANTINED
+        if row < 0:
+            fleet.seat_newcomers()
+            if (changed & held).any():
+                find_colluders(fleet)
+            events = list(condition_events(fleet, now_ns))
+        else:
+            events = list(clock_events(fleet, row, now_ns))
+        revised = held & (trust["reason"] != sensors["told"]) & (sensors["retell_ns"] <= now_ns)
+        for index in np.flatnonzero(changed | revised).tolist():
+            if changed[index]:
+                events.append(self.announce(fleet.name, rows.start + index))
+            else:
+                events.append(self._diagnosis(fleet, rows.start + index, now_ns))
+        return events
+
+    def announce(self, fleet: str, row: int) -> Event:
+        self._note_told(self._fleets[fleet], row, int(self.tables[fleet].trust[row]["state_ns"]))
+        return super().announce(fleet, row)
+
+    def _diagnosis(self, fleet: Fleet, row: int, now_ns: int) -> Event:
+        self._note_told(fleet, row, now_ns)
+        muted = bool(fleet.table.trust[row]["muted_until_ns"] > now_ns)
+        details = {"muted": muted, **self.explain(fleet.name, row)}
+        return Event("diagnosis", now_ns, fleet.name, fleet.table.names[row], details)
+
+    def _note_told(self, fleet: Fleet, row: int, now_ns: int) -> None:
+        # The next revision waits until the fault is twice as old.
+        sensor, trust = fleet.sensors[row], fleet.table.trust[row]
+        sensor["told"] = trust["reason"]
+        sensor["retell_ns"] = now_ns + (now_ns - int(trust["fault_ns"]) if trust["suspicion"] else 0)
+
+    def _signal(self, signal: Signal, name: str, now_ns: int) -> list[Event]:
+        if signal in (Signal.GATEWAY_ONLINE, Signal.GATEWAY_OFFLINE):
+            online = signal == Signal.GATEWAY_ONLINE
+            return self._presence.gateway_changed(self._fleets.values(), name, online, now_ns)
+        # Being online is no reading: only a record ends a silence.
+        events = []
+        for fleet in self._fleets.values() if signal == Signal.OFFLINE else ():
+            for row in fleet.rows_of_device(name):
+                if not fleet.sensors[row]["cut_off"]:
+                    silence(fleet.table.trust[row], now_ns)
+                    events += self._news(fleet, row, now_ns)
+        return events
+
+    def _patrol(self, now_ns: int) -> list[Event]:
+        events = []
+        for fleet in self._fleets.values():
+            if now_ns >= fleet.patrol_ns:
+                patrol(fleet.state, fleet.sensors, fleet.table.trust, now_ns)
+                if fleet.state["news"]:
+                    events += self._news(fleet, -1, now_ns)
+        return events
+
+    def _rounds(self, now_ns: int) -> list[Event]:
+        if now_ns < self._rounds_ns:
+            return []
+        self._rounds_ns = (now_ns // HOUR_NS + 1) * HOUR_NS
+        events = self._patrol(now_ns)
+        for name in list(self._fleets):
+            before = self.quota.used
+            events += self.sweep(name, now_ns)
+            if self.quota.used < before:
+                self._fleets[name].drop_index()
+            if not self.tables[name].rows:
+                del self._fleets[name], self.tables[name]
+        return events
+
+    def advance(self, now_ns: int) -> list[Event]:
+        return self._rounds(now_ns) + self._patrol(now_ns)
+
+    def resume(self, now_ns: int) -> None:
+        for fleet in self._fleets.values():
+            fleet.state["awake_ns"] = now_ns
+
+    def reset(self, fleet: str, row: int) -> None:
+        self._fleets[fleet].reset(row)
+
+    def evidence(self, fleet: str, row: int) -> dict[str, Any]:
+        return source_evidence(self._fleets[fleet], row)
+
+    def fleets(self) -> list[dict[str, Any]]:
+        return [fleet_view(fleet, self.settings.readings.confidence) for fleet in self._fleets.values()]
+
+    def measures(self) -> Iterator[Measure]:
+        yield Measure("fleets", "Fleets of readings.", len(self._fleets))
+        yield Measure("fleets_limit", "The most fleets of readings.", self.settings.readings.max_fleets)
+        yield Measure("gateways", "Gateways known by name.", len(self._presence.gateways) - 1)
+        yield Measure("gateways_offline", "Gateways that said they are offline.", len(self._presence.offline))
+        for fleet in self._fleets.values():
+            yield from fleet_measures(fleet, self.settings.readings.confidence)
+
+    def save(self) -> Saved:
+        fleets = [fleet.save() for fleet in self._fleets.values()]
+        return {"fleets": fleets, "presence": self._presence.save(), "rounds_ns": self._rounds_ns}
+
+    def load(self, saved: Saved) -> list[str]:
+        self._presence.load(saved["presence"])
+        self._rounds_ns = saved["rounds_ns"]
+        lost = []
+        for kept in saved["fleets"]:
+            name = kept["name"]
+            fleet = self._fleets[name] = Fleet(name, kept["metric"], self.tables[name], self.settings)
+            if kept["state"][0]["period"] == fleet.state["period"]:
+                fleet.load(kept)
+                fleet.configure(self.settings)
+            else:
+                lost.append(f"the period of fleet {name} changed, so its sources' relations are learned anew")
+        return lost
+
+    def warm_up(self) -> None:
+        now = np.zeros(1, np.int64)
+        self.process(Readings(now, ["source"], ["metric"], np.zeros(1)))
+        self._signal(Signal.OFFLINE, "source", 0)
+        self.advance(HOUR_NS)
+        self.fleets()

@@ -1,0 +1,34 @@
+"""Events other than a change of state: new diagnoses, clocks, and the troubles of a whole fleet."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sentinel.records import Event
+from sentinel.streams.readings.estimate import overfull_bins
+from sentinel.streams.readings.fleet import Fleet
+from sentinel.streams.readings.state import CONDITIONS, OVERFULL
+from sentinel.streams.readings.wording import CONDITION_SENTENCES
+
+
+def condition_events(fleet: Fleet, now_ns: int) -> Iterator[Event]:
+    state = fleet.state
+    for index in np.flatnonzero(state["conditions"] != state["told"]):
+        name, active, count = (
+            CONDITIONS[index],
+            bool(state["conditions"][index]),
+            int(state["affected"][index]),
+        )
+        summary = CONDITION_SENTENCES[name][not active].format(count=count)
+        bins = {"bins": overfull_bins(fleet)} if index == OVERFULL else {}
+        yield Event(name, now_ns, fleet.name, None, {"active": active, "summary": summary, **bins})
+    state["told"] = state["conditions"]
+
+
+def clock_events(fleet: Fleet, row: int, now_ns: int) -> Iterator[Event]:
+    sensor = fleet.sensors[row]
+    if sensor["bad_clock"] != sensor["clock_told"]:
+        sensor["clock_told"] = active = bool(sensor["bad_clock"])
+        summary = "its clock is wrong, so arrival times are used" if active else "its clock is right again"
+        details = {"active": active, "reason": "bad_clock", "summary": summary}
+        yield Event("clock", now_ns, fleet.name, fleet.table.names[row], details)

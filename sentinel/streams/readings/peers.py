@@ -1,0 +1,246 @@
+"""What a source's peers predict of it.
+
+The prediction is ordinary kriging, with covariances learned from the fleet's history instead of
+from coordinates. Its weights sum to one, so a change that every sensor sees leaves no residual.
+The covariances are kept, so any peer can drop out at once and the scale widens to match.
+"""
+
+import math
+
+import numpy as np
+
+from sentinel.records import Floats, Rows
+from sentinel.stats.compiled import inner, summing
+from sentinel.stats.order import quantile
+from sentinel.streams.readings.state import PEERS, SLOTS, FleetState, Model, Sensor
+
+FIRST_FIT_SLOTS = 12
+_CANDIDATES = 56
+_Q90_TO_SIGMA = 1 / 1.645
+
+
+@inner
+def is_reference(sensor: Sensor) -> bool:
+    return bool(sensor["voice"] and not sensor["doubted"] and not sensor["jumped"])
+
+
+@inner
+def is_fresh(fleet: FleetState, sensor: Sensor) -> bool:
+    """Its last vote still stands, which for a source that reports on change can be long."""
+    return bool(sensor["votes"] > 0 and fleet["tick"] - sensor["tick"] <= 2 * sensor["cadence_ticks"] + 1)
+
+
+@inner
+def _solve(model: Model, mask: int, work: Floats) -> float:
+    """Set the weights for the peers in `mask`, by elimination. Return the variance that they leave."""
+    count = model["count"]
+    for row in range(count):
+        present = mask >> row & 1
+        for column in range(count):
+            both = present and mask >> column & 1
+            work[row, column] = model["covariance"][row, column] if both else 1.0 * (row == column)
+        work[row, count] = present
+    for pivot in range(count):
+        for row in range(pivot + 1, count):
+            factor = work[pivot, row] / work[pivot, pivot]
+            for column in range(row, count + 1):
+                work[row, column] -= factor * work[pivot, column]
+    total = 0.0
+    for row in range(count - 1, -1, -1):
+        for column in range(row + 1, count):
+            work[row, count] -= work[row, column] * work[column, count]
+        work[row, count] /= work[row, row]
+        total += work[row, count]
+    for row in range(count):
+        model["weights"][row] = work[row, count] / total
+    model["mask"] = mask
+    return 1.0 / total
+
+
+@inner
+def predict(fleet: FleetState, sensors: Rows, sensor: Sensor, model: Model, work: Floats) -> None:
+    """Set the sensor's expected deviation and its scale. With no peer at hand, its offset serves."""
+    mask, used = 0, 0
+    for index in range(model["count"]):
+        peer = sensors[model["peers"][index]]
+        if is_reference(peer) and is_fresh(fleet, peer) and peer["born_tick"] <= model["chosen_tick"]:
+            mask |= 1 << index
+            used += 1
+    sensor["peers_used"] = used
+    if 3 * used < 2 * model["count"]:
+        model["due_tick"] = min(model["due_tick"], model["fit_tick"] + 4 * fleet["stride"])
+    if used == 0:
+        sensor["expected"] = sensor["offset"]
+        sensor["scale"] = max(sensor["spread"], fleet["unit"] * _Q90_TO_SIGMA)
+        return
+    if mask != model["mask"]:
+        model["widening"] = math.sqrt(max(_solve(model, mask, work) / model["variance"], 1.0))
+    expected = 0.0
+    for index in range(model["count"]):
+        if mask >> index & 1:
+            peer = sensors[model["peers"][index]]
+            expected += model["weights"][index] * (peer["deviation"] + model["means"][index])
+    sensor["expected"] = expected
+    sensor["scale"] = model["scale"] * model["widening"]
+
+
+@summing
+def _unsteadiness(history: Rows, seat: int, other: int, slots: int, least: float) -> float:
+    """The mean distance of two sources' difference from its mean. Infinite if they seldom overlap."""
+    total = count = distance = zero = np.float32(0.0)
+    for slot in range(slots):
+        difference = history[seat, slot] - history[other, slot]
+        total += difference if difference == difference else zero
+        count += np.float32(1.0) if difference == difference else zero
+    if count < least:
+        return math.inf
+    mean = total / count
+    for slot in range(slots):
+        difference = abs(history[seat, slot] - history[other, slot] - mean)
+        distance += difference if difference == difference else zero
+    return float(distance / count)
+
+
+@summing
+def _dot(table: Floats, first: int, second: int, count: int) -> float:
+    total = 0.0
+    for index in range(count):
+        total += table[first, index] * table[second, index]
+    return total
+
+
+@inner
+def _choose(
+    fleet: FleetState, sensors: Rows, models: Rows, history: Rows, seat: int, slots: int, least: float
+) -> tuple[Rows, int]:
+    """The steadiest references among its peers, some of theirs, and a stretch of the fleet.
+
+    A bounded number are tried, so cost does not grow with the fleet; asking peers for theirs finds
+    near neighbours in a few fits all the same.
+    """
+    model, seats = models[seat], fleet["seats"] - 1
+    chosen, scores, count = np.empty(PEERS, np.int64), np.empty(PEERS), 0
+    start = (seat * 7919 + fleet["tick"] * 104729) % seats
+    small = seats <= _CANDIDATES
+    tried = 0
+    for turn in range(seats if small else 4 * _CANDIDATES):
+        row = models[1 + (start + turn * (1 if small else 101)) % seats]["row"]
+        if not small and turn < model["count"]:
+            row = model["peers"][turn]
+        elif not small and turn < 3 * model["count"]:
+            theirs = models[sensors[model["peers"][turn % model["count"]]]["seat"]]
+            if theirs["count"]:
+                row = theirs["peers"][(start + turn) % theirs["count"]]
+        peer = sensors[row]
+        usable = peer["seat"] != seat and peer["seat"] > 0 and is_reference(peer) and is_fresh(fleet, peer)
+        for index in range(count):
+            usable = usable and chosen[index] != row
+        if not usable:
+            continue
+        tried += 1
+        if tried > _CANDIDATES:
+            break
+        score = _unsteadiness(history, seat, peer["seat"], slots, least)
+        if score == math.inf or (count == PEERS and score >= scores[PEERS - 1]):
+            continue
+        count = min(count + 1, PEERS)
+        place = count - 1
+        while place > 0 and scores[place - 1] > score:
+            chosen[place], scores[place] = chosen[place - 1], scores[place - 1]
+            place -= 1
+        chosen[place], scores[place] = row, score
+    return chosen, count
+
+
+@inner
+def _tabulate(sensors: Rows, model: Model, history: Rows, seat: int, slots: int, table: Floats) -> int:
+    """Fill `table` with own deviation less each peer's, about its mean, for each slot that it has.
+
+    Where a peer has no sample, the others' mean stands in. Return the number of columns.
+    """
+    count, columns = model["count"], 0
+    for index in range(count):
+        other, total, seen, columns = sensors[model["peers"][index]]["seat"], 0.0, 0, 0
+        for slot in range(slots):
+            if not math.isnan(history[seat, slot]):
+                difference = history[seat, slot] - history[other, slot]
+                table[index, columns] = difference
+                columns += 1
+                if not math.isnan(difference):
+                    total += difference
+                    seen += 1
+        model["means"][index] = total / seen
+    for column in range(columns):
+        total, seen = 0.0, 0
+        for index in range(count):
+            table[index, column] -= model["means"][index]
+            if not math.isnan(table[index, column]):
+                total += table[index, column]
+                seen += 1
+        for index in range(count):
+            if math.isnan(table[index, column]):
+                table[index, column] = total / max(seen, 1)
+    return columns
+
+
+@inner
+def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: Sensor, work: Floats) -> None:
+    """Choose a source's peers and learn its relation to them, from before any present doubt began."""
+    K = fleet["K"]
+    seat, slots = sensor["seat"], fleet["slots"]
+    model = models[seat]
+    while sensor["doubted"] and slots > 0 and fleet["slot_tick"][slots - 1] >= sensor["onset_tick"]:
+        slots -= 1
+    values, samples = np.empty(SLOTS), 0
+    for slot in range(slots):
+        if not math.isnan(history[seat, slot]):
+            values[samples] = history[seat, slot]
+            samples += 1
+    model["fit_tick"] = fleet["tick"]
+    # Sources fall due at different ticks, so that no tick pays for them all.
+    model["due_tick"] = fleet["tick"] + fleet["stride"] * (2 + samples // 8) * (12 + seat % 8) // 16
+    if samples < FIRST_FIT_SLOTS:
+        return
+    sensor["offset"] = quantile(values, samples, 0.5)
+    for index in range(samples):
+        values[index] = abs(values[index] - sensor["offset"])
+    sensor["spread"] = quantile(values, samples, 0.9) * _Q90_TO_SIGMA
+
+    chosen, count = _choose(fleet, sensors, models, history, seat, slots, max(0.5 * samples, 10.0))
+    if count == 0:
+        return
+    model["count"], model["chosen_tick"] = count, fleet["tick"]
+    for index in range(count):
+        model["peers"][index] = chosen[index]
+    table = np.empty((PEERS + 1, SLOTS))
+    _tabulate(sensors, model, history, seat, slots, table)
+
+    # A few wild slots would otherwise decide the weights, so each slot's size is capped.
+    for column in range(samples):
+        size = 0.0
+        for index in range(count):
+            size += abs(table[index, column])
+        values[column] = table[PEERS, column] = size
+    cap = K[0] * quantile(values, samples, 0.9) + 1e-30
+    for column in range(samples):
+        table[PEERS, column] = max(table[PEERS, column] / cap, 1.0)
+        for index in range(count):
+            table[index, column] /= table[PEERS, column]
+    floor = max(sensor["resolution"] ** 2 / 12, 1e-24)
+    for first in range(count):
+        for second in range(first + 1):
+            product = _dot(table, first, second, samples) / samples
+            model["covariance"][first, second] = model["covariance"][second, first] = product
+        # The ridge spreads the weight over the peers, and more so while there are few samples.
+        ridge = (K[1] + K[2] / samples) * model["covariance"][first, first]
+        model["covariance"][first, first] += ridge + floor
+    model["variance"] = _solve(model, (1 << count) - 1, work)
+    model["widening"] = 1.0
+
+    for column in range(samples):
+        residual = 0.0
+        for index in range(count):
+            residual += model["weights"][index] * table[index, column]
+        values[column] = abs(residual) * table[PEERS, column]
+    # A model flatters the samples that it was fitted to.
+    model["scale"] = quantile(values, samples, 0.9) * _Q90_TO_SIGMA * (1 + K[3] / samples)
