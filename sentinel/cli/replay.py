@@ -1,28 +1,176 @@
 """`sentinel replay`: judge a file with the engine that judges live traffic."""
 
+import codecs
+import sys
+from collections.abc import Callable
+from datetime import tzinfo
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+if TYPE_CHECKING:
+    from sentinel.config.stream import Kind, StreamSettings
+    from sentinel.edges.files.options import ReadOptions
+
 _OUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
+_ROLES = ("time", "source", "metric", "value", "label", "user", "item", "rating")
+_NOT_CSV = (".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls")
+
+
+def _choice(*words: str) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
+
+
+def _csv_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() in _NOT_CSV:
+        raise click.BadParameter("this output is CSV: end its name in .csv or .csv.gz")
+    return path
+
+
+def _zone(context: click.Context, option: click.Parameter, name: str | None) -> tzinfo | None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError):
+        raise click.BadParameter(f"{name!r} is unknown: use a name such as Europe/Paris or UTC") from None
+
+
+def _encoding(context: click.Context, option: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is unknown: use a name such as cp1252 or utf-16") from None
+
+
+def _column_options(function: Callable[..., None]) -> Callable[..., None]:
+    for role in reversed(_ROLES):
+        function = click.option(f"--{role}-column", metavar="NAME", help=f"The column of each {role}.")(
+            function
+        )
+    return function
 
 
 @click.command("replay")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
-@click.option("--verdicts", type=_OUT, help="Write one CSV row for each record, in input order.")
-@click.option("--clean", type=_OUT, help="Write the data without its bad records.")
-def command(file: Path, verdicts: Path | None, clean: Path | None) -> None:
-    """Judge a file of readings, labelled items or ratings."""
-    from sentinel.config.stream import StreamSettings
-    from sentinel.edges.files.options import ReadOptions
-    from sentinel.edges.files.problems import FileError
+@click.option(
+    "--verdicts", type=_OUT, callback=_csv_name, help="Write a CSV row for each record, in input order."
+)
+@click.option(
+    "--clean", type=_OUT, callback=_csv_name, help="Write the data without its bad records, as CSV."
+)
+@click.option("--events", type=_OUT, help="Write every transition, as JSON Lines.")
+@click.option(
+    "--config", type=click.Path(dir_okay=False, path_type=Path), help="Take settings from a TOML file."
+)
+@click.option("--stream", metavar="NAME", help="The stream of the config file, if several are of one kind.")
+@click.option("--sensitivity", type=click.FloatRange(0.25, 4), help="Above 1 flags smaller faults.")
+@click.option(
+    "--state",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Go on from the state in this folder, and leave the new state there.",
+)
+@click.option("--kind", type=_choice("readings", "items", "ratings"), help="By default, the header tells.")
+@_column_options
+@click.option("--ignore-column", metavar="NAME", multiple=True, help="Leave a column out. May be repeated.")
+@click.option("--categorical", metavar="NAME", multiple=True, help="A feature whose numbers are only codes.")
+@click.option("--header", metavar="NAME,...", help="The column names of a file that has no header.")
+@click.option("--metric", metavar="NAME", help="What the sensors measure, if no column says.")
+@click.option("--timezone", metavar="ZONE", callback=_zone, help="Of times that name none. By default UTC.")
+@click.option("--date-order", type=_choice("dmy", "mdy", "ymd"), help="How to read a date like 01/02/2024.")
+@click.option("--decimal", type=_choice("point", "comma"), help="How to read a number like 1,234.")
+@click.option(
+    "--time-unit",
+    type=_choice("days", "hours", "minutes", "s", "ms", "us", "ns", "excel"),
+    help="Of times that are plain numbers.",
+)
+@click.option("--encoding", metavar="NAME", default="utf-8", callback=_encoding, help="By default UTF-8.")
+@click.option("--message-time", is_flag=True, help="In a capture, go by the payloads' times, not by arrival.")
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress and no summary.")
+def command(file: Path, **given: Any) -> None:
+    """Judge a file of readings, labelled items or ratings.
+
+    FILE is CSV (long, or with a column for each sensor), JSON Lines, Parquet, a mosquitto_sub capture,
+    or an export of Home Assistant or InfluxDB. It may be gzipped, and - is standard input or output.
+
+    \b
+    readings  time,source,metric,value
+    items     time,source,label, and every other column is a feature
+    ratings   time,user,item,rating
+    """
+    from sentinel.edges.files.findings import Findings
+    from sentinel.edges.files.opening import STANDARD_STREAM
+    from sentinel.edges.files.problems import FileError, harmless
+    from sentinel.edges.files.progress import ProgressLine
     from sentinel.edges.files.run import Outputs, replay
+    from sentinel.edges.files.summary import Summary, bad_row_report
     from sentinel.edges.files.writing import check_apart
 
+    written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events") if given[name]}
+    outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"])
+    findings, progress = Findings(), ProgressLine(sys.stderr)
+    name = "standard input" if file == STANDARD_STREAM else harmless(str(file), 200)
     try:
-        check_apart(
-            [file], {flag: out for flag, out in (("--verdicts", verdicts), ("--clean", clean)) if out}
-        )
-        replay(file, ReadOptions(), lambda kind: StreamSettings(kind=kind), Outputs(verdicts, clean))
+        check_apart([path for path in (file, given["config"]) if path], written)
+        shown = None if given["quiet"] else progress
+        outcome = replay(file, _read_options(given), _settings_chooser(given), outputs, [findings], shown)
     except FileError as error:
-        raise click.ClickException(str(error)) from None
+        raise click.ClickException(f"{name}: {error}") from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        place = f"{harmless(str(error.filename), 200)}: " if error.filename else ""
+        raise click.ClickException(f"{place}{error.strerror or error}") from None
+    finally:
+        progress.clear()
+    if not given["quiet"]:
+        click.echo("\n".join(Summary(findings, outcome).lines()), err=STANDARD_STREAM in written.values())
+    for line in bad_row_report(outcome.loaded):
+        click.echo(line, err=True)
+
+
+def _read_options(given: dict[str, Any]) -> "ReadOptions":
+    from sentinel.edges.files.options import ReadOptions, Spelling
+
+    return ReadOptions(
+        kind=given["kind"],
+        columns={role: given[f"{role}_column"] for role in _ROLES if given[f"{role}_column"]},
+        ignored=given["ignore_column"],
+        categorical=given["categorical"],
+        header=tuple(given["header"].split(",")) if given["header"] else (),
+        metric=given["metric"],
+        encoding=given["encoding"],
+        spelling=Spelling(given["timezone"], given["date_order"], given["time_unit"], given["decimal"]),
+    )
+
+
+def _settings_chooser(given: dict[str, Any]) -> "Callable[[Kind], StreamSettings]":
+    """Check the config file now. Which of its streams applies is known only once the header is read."""
+    from msgspec.structs import replace
+
+    from sentinel.config.stream import StreamSettings
+
+    streams: tuple[StreamSettings, ...] = ()
+    if given["config"]:
+        from sentinel.edges.settings import SettingsError, load_settings
+
+        try:
+            streams = load_settings(given["config"], environment={}).streams
+        except SettingsError as error:
+            raise click.ClickException(str(error)) from None
+    flags = {name: given[name] for name in ("sensitivity", "message_time") if given[name]}
+
+    def settings_for(kind: "Kind") -> StreamSettings:
+        alike = [stream for stream in streams if stream.kind == kind]
+        chosen = [stream for stream in alike if given["stream"] in (None, stream.key)]
+        if len(chosen) != 1 and (streams or given["stream"]):
+            names = ", ".join(repr(stream.key) for stream in alike) or "none"
+            fix = "Choose one with --stream" if alike else f'Add a stream with kind = "{kind}" to --config'
+            raise click.ClickException(
+                f"the file holds {kind}, and the streams of that kind are: {names}. {fix}."
+            )
+        return replace(chosen[0] if chosen else StreamSettings(kind=kind), **flags)
+
+    return settings_for

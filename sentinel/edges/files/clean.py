@@ -4,11 +4,14 @@ from typing import IO
 
 import numpy as np
 
-from sentinel.edges.files.block import Block, Column, objects
+from sentinel.config.stream import Kind
+from sentinel.edges.files.block import Block, Column, objects, rows_of
 from sentinel.edges.files.layout import Layout
 from sentinel.edges.files.roles import is_unnamed
 from sentinel.edges.files.sheet import Sheet
 from sentinel.edges.files.spool import Shelf
+from sentinel.edges.files.times import format_times
+from sentinel.edges.files.verdicts import RECORD_COLUMNS, record_cells
 from sentinel.edges.files.writing import text_cells, write_rows
 
 
@@ -48,3 +51,25 @@ class CleanTable:
             text_cells(objects(sheet.cells(name))[rows].tolist(), self._delimiter) for name in self._names
         ]
         write_rows(out, cells, self._delimiter)
+
+
+class CleanRecords:
+    """For a file of messages, which has no table of its own: the columns that replay itself reads."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self._features: dict[str, None] = {}
+
+    def add(self, block: Block) -> None:
+        for features in block.get("features", ()):
+            self._features |= dict.fromkeys(features)
+
+    def write_header(self, out: IO[str]) -> None:
+        out.write(",".join(text_cells(["time", *RECORD_COLUMNS[self.kind], *self._features])) + "\n")
+
+    def write(self, out: IO[str], number: int, block: Block, kept: Column) -> None:
+        block = rows_of(block, kept)
+        features = (
+            text_cells([str(each.get(name, "")) for each in block["features"]]) for name in self._features
+        )
+        write_rows(out, [format_times(block["time_ns"]), *record_cells(block, self.kind), *features])

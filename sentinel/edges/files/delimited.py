@@ -15,13 +15,13 @@ from sentinel.edges.files.times import looks_like_date
 
 _DELIMITERS = ",;\t|"
 # How far down the header may stand, and how many lines one quoted cell may span.
-_HEAD_LINES = 60
+HEAD_LINES = 60
 _QUOTED_LINES = 50
 _ROLE_OF = {key: role for role, keys in roles.USUAL.items() for key in keys}
 
 
 def read_delimited(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
-    head = lines.peek(_HEAD_LINES)
+    head = lines.peek(HEAD_LINES)
     if options.header:
         delimiter = max(_DELIMITERS, key=lambda mark: sum(len(split(line, mark)) for line in head))
         names = list(options.header)
@@ -57,23 +57,23 @@ def _split_loosely(line: str, delimiter: str) -> list[str]:
 def _find_header(head: list[str], options: ReadOptions) -> tuple[int, str]:
     """The line and the delimiter that look most like a header above rows of its own width."""
     known = _ROLE_OF | {roles.key_of(name): role for role, name in options.columns.items()}
-    best, found = (False, 0, 0, 0), None
+    candidates = []
     for delimiter in _DELIMITERS:
         rows = [(at, split(line, delimiter)) for at, line in enumerate(head) if delimiter in line]
         rows = [(at, cells) for at, cells in rows if any(map(str.strip, cells))]
+        widths = [_filled_width(cells) for _, cells in rows]
         for index, (at, cells) in enumerate(rows):
             names = [cell for cell in cells if cell.strip()]
-            if any(map(looks_like_date, names[:3])):
-                continue
-            below = [_filled_width(cells) for _, cells in rows[index + 1 :]]
-            fits = len(names) >= 2 and len(names) + 1 >= mode(below or [0])
             named = len({known.get(roles.key_of(name)) for name in names[:1000]} - {None})
-            score = (fits, named, -at, len(names))
-            if found is None or score > best:
-                best, found = score, (at, delimiter)
+            if any(map(looks_like_date, names[: 1 if named else 3])):
+                continue
+            fits = len(names) >= 2 and widths[index] >= mode(widths[index + 1 :] or [0])
+            candidates.append(
+                (named >= 3, fits, named, len(names) if named else 0, -at, len(names), delimiter)
+            )
             if fits and named >= 3:
                 break
-    if found is None:
+    if not candidates:
         first = next((line for line in head if line.strip()), None)
         if first is None:
             raise FileError("the file is empty.")
@@ -81,7 +81,8 @@ def _find_header(head: list[str], options: ReadOptions) -> tuple[int, str]:
             f"found no header with commas, semicolons, tabs or bars between its names; the file begins "
             f"{quoted(first)}. If it has no header, give one, as in --header time,source,metric,value."
         )
-    return found
+    *_, earliness, _, delimiter = max(candidates)
+    return -earliness, delimiter
 
 
 def _filled_width(cells: list[str]) -> int:
@@ -165,7 +166,7 @@ class Table:
         first = row[0].strip(" \t\ufeff")
         if first == self.header[0] and [cell.strip() for cell in row[1:]] == self.header[1:]:
             return True
-        if first.startswith("#"):
+        if first.startswith(("#", "```")):
             return _filled_width(row) < max(self.least, 2)
         return not first and not _filled_width(row)
 

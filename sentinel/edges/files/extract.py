@@ -1,21 +1,24 @@
 """Sheets of cells to blocks of records. A cell that cannot be read costs its own record and no other."""
 
+import unicodedata
 from itertools import chain
 
 import numpy as np
 
-from sentinel.edges.files.block import Block, Column, filled, objects, rows_of
+from sentinel.config.decoding import DecodingSettings
+from sentinel.edges.files.block import Block, Column, factorized, filled, objects, rows_of
 from sentinel.edges.files.layout import Layout
-from sentinel.edges.files.naming import DEFAULT_METRIC
+from sentinel.edges.files.naming import Meaning, Naming, apply_meanings, skip
 from sentinel.edges.files.numbers import MISSING, parse_number, parse_numbers
 from sentinel.edges.files.opening import NOT_TEXT
-from sentinel.edges.files.options import ReadOptions, Spelling
+from sentinel.edges.files.options import Spelling
 from sentinel.edges.files.problems import Problem, quoted
+from sentinel.edges.files.roles import key_of
 from sentinel.edges.files.sheet import Sheet
 from sentinel.edges.files.times import NO_TIME, parse_times
 from sentinel.records import SECOND_NS
 
-MAX_NAME_CHARS = 1024
+_MOST_SPELLINGS = 100_000
 # The source of items in a table that names none.
 _SOLE_SOURCE = "file"
 
@@ -27,11 +30,17 @@ class Extractor:
     record stands in its sheet, and among `Layout.number_columns`.
     """
 
-    def __init__(self, layout: Layout, options: ReadOptions, spelling: Spelling, start_ns: int) -> None:
+    def __init__(
+        self, layout: Layout, spelling: Spelling, settings: DecodingSettings, metric: str | None
+    ) -> None:
         self.layout = layout
-        self.options = options
         self.spelling = spelling
-        self._next_ns = start_ns
+        self._settings = settings
+        self._naming = Naming(settings, metric)
+        self._next_ns = 0
+        self._spellings: dict[str, str] = {}
+        # The last sheet's columns and their meanings, which are nearly always the next sheet's too.
+        self._wide: tuple[list[str], list[Meaning]] = ([], [])
 
     def block(self, sheet: Sheet) -> Block:
         # A row's first problem is the one reported.
@@ -42,7 +51,10 @@ class Extractor:
             problems = wrong | problems
         match self.layout.shape:
             case "long":
-                block |= self._long(sheet, problems)
+                block["source"] = self._names(sheet, "source", problems)
+                if "metric" in self.layout.columns:
+                    block["metric"] = self._names(sheet, "metric", problems, optional=sheet.dump)
+                block["value"] = self._numbers(sheet, "value", problems)
             case "ratings":
                 block["user"] = self._names(sheet, "user", problems)
                 block["item"] = self._names(sheet, "item", problems)
@@ -60,6 +72,13 @@ class Extractor:
         for at, problem in problems.items():
             block["reason"][at] = problem.reason
             block["detail"][at] = f"line {sheet.lines[block['row'][at]]}: {problem.detail}"
+        if self.layout.shape == "long":
+            self._name_long(sheet, block)
+        elif self.layout.kind == "readings":
+            self._name_wide(sheet, block)
+        if self._settings.aliases:
+            role = "user" if self.layout.kind == "ratings" else "source"
+            block[role] = objects([self._settings.aliases.get(name, name) for name in block[role]])
         return block
 
     def _count_seconds(self, count: int, problems: Problems) -> Column:
@@ -72,11 +91,12 @@ class Extractor:
 
     def _names(self, sheet: Sheet, role: str, problems: Problems, *, optional: bool = False) -> Column:
         cells = sheet.cells(self.layout.columns[role])
-        names = {cell: cell.strip() for cell in set(cells)}
+        names = {cell: self._spelled_once(cell.strip()) for cell in dict.fromkeys(cells)}
         wrong = {
             cell: problem
             for cell, name in names.items()
-            if (problem := _name_problem(name, role)) and (name or not optional)
+            if (problem := _name_problem(name, role, self._settings.max_name_length))
+            and (name or not optional)
         }
         if wrong:
             for row, cell in enumerate(cells):
@@ -84,18 +104,50 @@ class Extractor:
                     problems.setdefault(row, wrong[cell])
         return np.fromiter(map(names.__getitem__, cells), object, len(cells))
 
+    def _spelled_once(self, name: str) -> str:
+        """An accent may be saved as part of its letter or after it. The first spelling stands for both."""
+        if name.isascii() or len(self._spellings) > _MOST_SPELLINGS:
+            return name
+        return self._spellings.setdefault(unicodedata.normalize("NFC", name), name)
+
     def _numbers(self, sheet: Sheet, role: str, problems: Problems) -> Column:
         numbers, wrong = parse_numbers(sheet.cells(self.layout.columns[role]), self.spelling.decimal)
         problems.update(wrong | problems)
         return numbers
 
-    def _long(self, sheet: Sheet, problems: Problems) -> Block:
-        source = self._names(sheet, "source", problems)
-        if "metric" in self.layout.columns:
-            metric = self._names(sheet, "metric", problems)
+    def _name_long(self, sheet: Sheet, block: Block) -> None:
+        columns, naming = self.layout.columns, self._naming
+        entities = key_of(columns["source"]) == "entityid" and "metric" not in columns
+
+        def meaning_of(metric: str, source: str, unit: str) -> Meaning:
+            if metric:
+                return naming.of_metric(metric, unit.strip(), incidental=sheet.dump)
+            return (naming.of_entity if entities or sheet.dump else naming.of_sensor)(source, unit.strip())
+
+        metrics = block["metric"].tolist() if "metric" in block else [""] * len(sheet)
+        if "unit" in columns or "" in metrics:
+            keys = list(
+                zip(metrics, block["source"].tolist(), sheet.cells(columns.get("unit", "")), strict=True)
+            )
+            distinct, which = factorized(keys)
+            apply_meanings(block, [meaning_of(*key) for key in distinct], which)
         else:
-            metric = filled(self.options.metric or DEFAULT_METRIC, len(sheet))
-        return {"source": source, "metric": metric, "value": self._numbers(sheet, "value", problems)}
+            names, which = factorized(metrics)
+            apply_meanings(block, [meaning_of(name, "", "") for name in names], which)
+        if entities or sheet.dump:
+            # Such exports hold states like "sunny" beside the numbers.
+            worded = block["reason"] == "not_a_number"
+            skip(block, worded & ~np.isin(which, which[~np.isnan(block["value"])]), "words")
+
+    def _name_wide(self, sheet: Sheet, block: Block) -> None:
+        names = self.layout.others(sheet)
+        if names != self._wide[0]:
+            by_metric = self.layout.shape == "by_metric"
+            self._wide = (
+                names,
+                (self._naming.of_metric_columns if by_metric else self._naming.of_sensor_columns)(names),
+            )
+        apply_meanings(block, self._wide[1], block["column"])
 
     def _items(self, sheet: Sheet, problems: Problems) -> Block:
         """Features stay text here. `FeatureTypes` finds the numbers, in the order of judging."""
@@ -132,21 +184,18 @@ class Extractor:
         )
         for at, problem in problems.items():
             problems[at] = problem._replace(detail=f"under {quoted(names[columns[at]])}, {problem.detail}")
-        if self.layout.shape == "by_metric":
-            block["metric"] = objects(names)[columns]
-        else:
+        if self.layout.shape == "by_sensor":
             block["source"] = objects(names)[columns]
-            block["metric"] = filled(self.options.metric or DEFAULT_METRIC, len(rows))
         for at in np.flatnonzero(np.isin(rows, list(row_problems))).tolist():
             problems[at] = row_problems[rows[at]]
         return block, problems
 
 
-def _name_problem(name: str, role: str) -> Problem | None:
+def _name_problem(name: str, role: str, longest: int) -> Problem | None:
     if not name:
         return Problem(f"no_{role}", f"the {role} is empty")
-    if len(name) > MAX_NAME_CHARS:
-        return Problem("name_too_long", f"the {role} is longer than {MAX_NAME_CHARS:,} characters")
+    if len(name) > longest:
+        return Problem("name_too_long", f"the {role} is longer than {longest:,} characters (max_name_length)")
     if NOT_TEXT in name:
         # Two such names could become one.
         return Problem("not_text", f"the {role} {quoted(name)} is in another encoding; try --encoding cp1252")

@@ -1,30 +1,52 @@
 """Whether a feature is a number or a category, decided by the items judged so far and no later one."""
 
 from collections.abc import Iterable
+from dataclasses import astuple, dataclass, field
 
 from sentinel.edges.files.numbers import NO_NUMBER, parse_number
 from sentinel.edges.files.roles import key_of
 from sentinel.records import Saved
 
-# A column with no more distinct whole numbers than this may be a list of codes, like 2, 3, 4, "5more".
+# No more distinct whole numbers than this may be a list of codes, like 2, 3, 4, "5more".
 _MOST_CODES = 8
 # Features past this many are typed cell by cell. The judge refuses them long before.
 _MOST_FEATURES = 100_000
 _MOST_CACHED = 100_000
 
 
-class FeatureTypes:
-    """A feature whose first value is a word is categorical, and its numbers stay text.
+@dataclass(slots=True)
+class _Column:
+    """A judge takes a feature's type from its first value, so the other type needs another name."""
 
-    A word among numbers is passed on as it is, for the judge to refuse. Among a few whole numbers it
-    is more likely one more code, and becomes the value of a feature of its own, "NAME (text)".
+    began_as_number: bool
+    # Its numbers are quantities: too many, or too fine, to be codes.
+    measured: bool = False
+    words: int = 0
+    numbers: int = 0
+    codes: list[float] = field(default_factory=list)
+
+    def note(self, number: float) -> None:
+        self.numbers += 1
+        if number not in self.codes and len(self.codes) <= _MOST_CODES:
+            self.codes.append(number)
+        varied = len(self.codes) > _MOST_CODES
+        if self.began_as_number:
+            self.measured = varied or not number.is_integer()
+        else:
+            self.measured = varied and self.numbers > 10 * self.words
+
+
+class FeatureTypes:
+    """A word among quantities is passed on as it is, for the judge to refuse.
+
+    A word among codes is one more code: the value of a feature of its own, "NAME (text)". Numbers that
+    follow a first word stay text, until they show that the word was a slip: then they are "NAME (number)".
     """
 
     def __init__(self, decimal: str | None, categorical: Iterable[str]) -> None:
         self._decimal = decimal
-        self._forced = set(map(key_of, categorical))
-        self._numeric: dict[str, bool] = {}
-        self._codes: dict[str, set[float]] = {}
+        self._categorical = set(map(key_of, categorical))
+        self._columns: dict[str, _Column] = {}
         self._parsed: dict[str, float | None] = {}
 
     def typed(self, cells: dict[str, str]) -> dict[str, float | str]:
@@ -32,43 +54,38 @@ class FeatureTypes:
             self._parsed.clear()
         features: dict[str, float | str] = {}
         for name, text in cells.items():
-            numeric = self._numeric.get(name)
-            if numeric is False:
+            if self._categorical and key_of(name) in self._categorical:
                 features[name] = text
                 continue
             if text not in self._parsed:
                 self._parsed[text] = parse_number(text, self._decimal)
-            number = self._parsed[text]
-            if number is None and text.lower() in NO_NUMBER:
+            number, column = self._parsed[text], self._columns.get(name)
+            among_words = column is not None and not (column.began_as_number or column.measured)
+            if number is None and not among_words and text.lower() in NO_NUMBER:
                 continue
-            if numeric is None:
-                numeric = self._first(name, number)
-            codes = self._codes.get(name)
-            if number is None or not numeric:
-                features[name if codes is None else f"{name} (text)"] = text
+            column = column or self._begin(name, number is not None)
+            if number is None:
+                column.words += 1
+                features[f"{name} (text)" if column.began_as_number and not column.measured else name] = text
                 continue
-            features[name] = number
-            if codes is not None and number not in codes:
-                codes.add(number)
-                if len(codes) > _MOST_CODES or not number.is_integer():
-                    del self._codes[name]
+            if not column.measured:
+                column.note(number)
+            if column.began_as_number:
+                features[name] = number
+            elif column.measured:
+                features[f"{name} (number)"] = number
+            else:
+                features[name] = text
         return features
 
-    def _first(self, name: str, number: float | None) -> bool:
-        numeric = number is not None and key_of(name) not in self._forced
-        if len(self._numeric) < _MOST_FEATURES:
-            self._numeric[name] = numeric
-            if numeric:
-                self._codes[name] = set()
-        return numeric
+    def _begin(self, name: str, as_number: bool) -> _Column:
+        column = _Column(as_number)
+        if len(self._columns) < _MOST_FEATURES:
+            self._columns[name] = column
+        return column
 
     def save(self) -> Saved:
-        # Lists, because a snapshot gives one key of its own a meaning, and these names are a user's.
-        return {
-            "numeric": list(self._numeric.items()),
-            "codes": [(name, sorted(codes)) for name, codes in self._codes.items()],
-        }
+        return {"columns": [(name, *astuple(column)) for name, column in self._columns.items()]}
 
     def load(self, saved: Saved) -> None:
-        self._numeric = dict(saved["numeric"])
-        self._codes = {name: set(codes) for name, codes in saved["codes"]}
+        self._columns = {name: _Column(*fields) for name, *fields in saved["columns"]}

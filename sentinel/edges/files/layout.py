@@ -5,7 +5,7 @@ from typing import Literal
 
 from sentinel.config.stream import Kind
 from sentinel.edges.files import roles
-from sentinel.edges.files.numbers import NO_NUMBER, marks_of
+from sentinel.edges.files.numbers import NO_NUMBER, marks_of, parse_number, without_unit
 from sentinel.edges.files.options import ReadOptions
 from sentinel.edges.files.problems import FileError, harmless, quoted
 from sentinel.edges.files.roles import Header, key_of
@@ -51,6 +51,17 @@ class Layout:
             return names
         return [name for name in names if key_of(name) not in roles.BOOKKEEPING]
 
+    def describe(self, sheet: Sheet) -> str:
+        if sheet.dump:
+            return "an InfluxDB export"
+        parts = [f"{role} from {quoted(name)}" for role, name in self.columns.items() if key_of(name) != role]
+        if self.shape == "items":
+            parts.append(f"{len(self.others(sheet)):,} features")
+            parts += [] if "source" in self.columns else ["no source column, so all from one source"]
+        parts += [] if self.timed else ["no times, so in row order"]
+        wide = {"by_metric": " with a column for each metric", "by_sensor": " with a column for each sensor"}
+        return self.kind + wide.get(self.shape, "") + (f" ({', '.join(parts)})" if parts else "")
+
     def number_columns(self, sheet: Sheet) -> list[str]:
         if self.shape in ("long", "ratings"):
             return [self.columns["value" if self.shape == "long" else "rating"]]
@@ -59,56 +70,67 @@ class Layout:
 
 def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     header = Header(sheet.columns)
-    columns = {
-        role: _named(header, name, f"--{role}-column", sheet) for role, name in options.columns.items()
-    }
+    columns = header.columns
+    for role, name in options.columns.items():
+        columns[role] = _named(header, name, f"--{role}-column", sheet)
     ignored = frozenset(_named(header, name, "--ignore-column", sheet) for name in options.ignored)
-
-    def has(role: str) -> bool:
-        return role in columns or header.find(roles.USUAL[role]) is not None
-
-    def assign(role: str, keys: list[str] | None = None) -> None:
-        if role not in columns and (name := header.take(keys or roles.USUAL[role])) is not None:
-            columns[role] = name
-
-    kind = options.kind or _kind({role for role in roles.ROLES if has(role)}, set(columns))
-    assign("time")
+    present = {role for role in roles.ROLES if role in columns or header.find(roles.USUAL[role])}
+    kind = options.kind or _kind(present, set(columns))
+    header.assign("time")
     if "time" in columns and _holds_clock_only(sheet, columns["time"]):
-        assign("date", ["date", "day", "datum"])
+        header.assign("date", ["date", "day", "datum"])
     if "time" not in columns and (dated := _dated_column(sheet, kind, ignored)) is not None:
         columns["time"] = dated
+    if kind == "readings":
+        return _readings(sheet, header, ignored, options)
+    for role in ("label",) if kind == "items" else ("user", "item", "rating"):
+        header.assign(role)
+        if role not in columns:
+            raise _lacking(sheet, f"no {role} column", f"--{role}-column", kind)
+    if kind == "items":
+        return _items(sheet, header, ignored, options)
+    return Layout(kind, columns, ignored)
 
-    if kind != "readings":
-        needed = ("label",) if kind == "items" else ("user", "item", "rating")
-        for role in needed:
-            assign(role)
-            if role not in columns:
-                raise _lacking(sheet, f"no {role} column", f"--{role}-column", kind)
-        if kind == "items":
-            assign("source", ["source", *roles.LABELLERS, *roles.USUAL["source"], "user", "userid"])
-        layout = Layout(kind, columns, ignored)
-        if kind == "items" and not layout.others(sheet):
-            raise _lacking(sheet, "no feature beside the label", "--kind", kind)
-        return layout
 
-    assign("source")
-    assign("value")
-    assign("unit", roles.UNITS)
-    assign("metric")
+def _items(sheet: Sheet, header: Header, ignored: frozenset[str], options: ReadOptions) -> Layout:
+    header.assign("source", ["source", *roles.LABELLERS, *roles.USUAL["source"], "user", "userid"])
+    layout = Layout("items", header.columns, ignored)
+    label, told = header.columns["label"], options.kind or "label" in options.columns
+    if not told and layout.timed and key_of(label) == "target" and not _holds_words(sheet.cells(label)):
+        raise FileError(
+            f"the column {quoted(label)} may be a label or a set point. Add --kind items or --kind readings."
+        )
+    if not layout.others(sheet):
+        raise _lacking(sheet, "no feature", "--label-column", "items")
+    return layout
+
+
+def _readings(sheet: Sheet, header: Header, ignored: frozenset[str], options: ReadOptions) -> Layout:
+    columns = header.columns
+    for role in ("source", "metric", "value"):
+        header.assign(role)
+    header.assign("unit", roles.UNITS)
     if "value" in columns and ("metric" in columns or not _value_is_one_of_many(sheet, columns, ignored)):
-        assign("source", roles.POSSIBLE["source"])
-        assign("metric", roles.POSSIBLE["metric"])
-        if "source" not in columns:
-            raise _lacking(sheet, "no source column", "--source-column", kind)
-        return Layout("long", columns, ignored)
-    if "metric" in columns:
-        raise _lacking(sheet, "no value column", "--value-column", kind)
+        header.assign("source", roles.POSSIBLE["source"])
+        header.assign("metric", roles.POSSIBLE["metric"])
+        if "source" in columns:
+            return Layout("long", columns, ignored)
+        if "metric" in columns or "value" in options.columns or _has_other_words(sheet, columns, ignored):
+            raise _lacking(sheet, "no source column", "--source-column", "readings")
+    if "metric" in columns and ("metric" in options.columns or _holds_words(sheet.cells(columns["metric"]))):
+        raise _lacking(sheet, "no value column", "--value-column", "readings")
+    # In a wide table, a sensor may happen to be called "field", "source" or "Sensor (1)".
+    columns.pop("metric", None)
     columns.pop("value", None)
+    if "source" in columns and "source" not in options.columns:
+        source = columns["source"]
+        if header.count(key_of(source)) or _holds_fractions(sheet.cells(source)):
+            del columns["source"]
     if "time" not in columns and options.kind is None:
         raise _lacking(sheet, "no time, value, label or rating column", "--time-column and its like", None)
     for key in roles.POSSIBLE["source"]:
         if (name := header.find([key])) is not None and _names_sources(sheet.cells(name), key):
-            assign("source", [key])
+            header.assign("source", [key])
     return _wide(
         sheet, Layout("by_metric" if "source" in columns else "by_sensor", columns, ignored), options
     )
@@ -154,13 +176,24 @@ def _value_is_one_of_many(sheet: Sheet, columns: dict[str, str], ignored: frozen
     )
 
 
+def _has_other_words(sheet: Sheet, columns: dict[str, str], ignored: frozenset[str]) -> bool:
+    return any(_holds_words(sheet.cells(name)) for name in Layout("long", columns, ignored).others(sheet))
+
+
 def _sample(cells: list[str]) -> list[str]:
     return [cell for cell in cells[:_SAMPLE_ROWS] if cell.strip().lower() not in NO_NUMBER]
 
 
 def _holds_words(cells: list[str]) -> bool:
     sample = _sample(cells)
-    return sum(not marks_of(cell) for cell in sample) * 2 > len(sample)
+    return sum(not marks_of(without_unit(cell)) for cell in sample) * 2 > len(sample)
+
+
+def _holds_fractions(cells: list[str]) -> bool:
+    """Whether these are measurements. Ids such as 1.1 and 1.2 would repeat."""
+    numbers = [parse_number(cell, "point") for cell in _sample(cells)]
+    fractions = {number for number in numbers if number is not None and not number.is_integer()}
+    return len(fractions) * 4 > len(numbers)
 
 
 def _names_sources(cells: list[str], key: str) -> bool:

@@ -1,79 +1,106 @@
-"""The first pass: a file of any format, read into a spool."""
+"""The first pass over a table: into a spool, with all that later passes need to know."""
 
-import contextlib
-import gzip
-import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
-from sentinel.config.stream import Kind
-from sentinel.edges.files.clean import CleanTable
-from sentinel.edges.files.delimited import read_delimited
+import numpy as np
+
+from sentinel.config.stream import Kind, StreamSettings
+from sentinel.edges.files.block import Block
+from sentinel.edges.files.clean import CleanRecords, CleanTable
 from sentinel.edges.files.extract import Extractor
-from sentinel.edges.files.layout import Layout, find_layout
-from sentinel.edges.files.opening import Lines
-from sentinel.edges.files.options import ReadOptions, Spelling, Unsettled
+from sentinel.edges.files.features import FeatureTypes
+from sentinel.edges.files.layout import find_layout
+from sentinel.edges.files.options import ReadOptions, Unsettled
 from sentinel.edges.files.problems import FileError
+from sentinel.edges.files.readers import read_sheets
 from sentinel.edges.files.sheet import Sheet
 from sentinel.edges.files.spool import Spool
 from sentinel.edges.files.survey import settle
 from sentinel.edges.files.verdicts import RESULT
+from sentinel.formats.reasons import NO_MEASUREMENT
+from sentinel.records import Saved
 
-# Called with the name of a stage and the share of it that is done.
-Progress = Callable[[str, float], None]
+SettingsFor = Callable[[Kind], StreamSettings]
 
+_REPORTED_ROWS = 10
 # Two readings of one sensor at one time go by value, so that no order of rows changes a verdict.
 _TIES = {"readings": ("source", "metric", "value"), "items": (), "ratings": ()}
 
 
 @dataclass
 class Loaded:
-    kind: Kind
-    spool: Spool
-    layout: Layout
-    spelling: Spelling
-    clean: CleanTable | None
+    settings: StreamSettings
+    # How the file was understood, in a few words.
+    description: str
+    timed: bool = True
+    clean: CleanTable | CleanRecords | None = None
+    types: FeatureTypes | None = None
+    # The decoder's state after a capture.
+    decoder: Saved | None = None
+    # Rows that cannot be read, by reason, and the first few in full.
+    bad_rows: Counter[str] = field(default_factory=Counter)
+    first_bad_rows: list[str] = field(default_factory=list)
+    # Sound records that hold nothing to judge, by cause.
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.spool = Spool(_TIES[self.settings.kind], RESULT)
+
+    def add(self, block: Block) -> None:
+        self.spool.add(block)
+        for at in np.flatnonzero(block["reason"] != "").tolist():
+            reason, detail = block["reason"][at], block["detail"][at]
+            if reason == NO_MEASUREMENT:
+                self.skipped[detail] += 1
+                continue
+            self.bad_rows[reason] += 1
+            if len(self.first_bad_rows) < _REPORTED_ROWS and detail not in self.first_bad_rows:
+                self.first_bad_rows.append(detail)
 
     def close(self) -> None:
         self.spool.close()
-        if self.clean is not None:
+        if isinstance(self.clean, CleanTable):
             self.clean.close()
 
 
-def load(path: Path, options: ReadOptions, progress: Progress, *, keep_cells: bool, start_ns: int) -> Loaded:
-    """Read a table. Where a cell is ambiguous, survey the whole file and begin again."""
+def load_table(
+    path: Path, options: ReadOptions, settings_for: SettingsFor, on_progress: Callable[[float], None]
+) -> Loaded:
+    """Where a cell is ambiguous, survey the whole file and begin again."""
+
+    def from_the_top() -> Iterator[Sheet]:
+        return read_sheets(path, options, on_progress)
+
+    sheets = from_the_top()
+    first = next(sheets, None)
+    if first is None:
+        raise FileError("there are no rows below the header.")
+    # An export has been put in long form already, under the usual names.
+    layout = find_layout(first, ReadOptions(kind=options.kind) if first.dump else options)
+    settings = settings_for(layout.kind)
     spelling = options.spelling
+    if spelling.zone is None and settings.decoding.timezone:
+        spelling = replace(spelling, zone=ZoneInfo(settings.decoding.timezone))
+    sheets = chain([first], sheets)
     while True:
-        sheets = _sheets(path, options, progress)
-        first = next(sheets, None)
-        if first is None:
-            raise FileError("there are no rows below the header.")
-        layout = find_layout(first, options)
-        clean = CleanTable(layout) if keep_cells else None
-        loaded = Loaded(layout.kind, Spool(_TIES[layout.kind], RESULT), layout, spelling, clean)
-        extractor = Extractor(layout, options, spelling, start_ns)
-        with contextlib.ExitStack() as unfinished:
-            unfinished.callback(loaded.close)
-            try:
-                for sheet in chain([first], sheets):
-                    loaded.spool.add(extractor.block(sheet))
-                    if clean is not None:
-                        clean.add(sheet)
-            except Unsettled as question:
-                spelling = settle(question.args[0], _sheets(path, options, progress), layout, spelling)
-            else:
-                unfinished.pop_all()
-                return loaded
-
-
-def _sheets(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Sheet]:
-    with path.open("rb") as raw:
+        loaded = Loaded(settings, layout.describe(first), layout.timed)
+        loaded.types = FeatureTypes(spelling.decimal, options.categorical)
+        clean = loaded.clean = CleanTable(layout) if options.keep_cells else None
+        extractor = Extractor(layout, spelling, settings.decoding, options.metric)
         try:
-            lines = Lines(raw, options.encoding)
-            for sheet in read_delimited(lines, options):
-                progress("Reading", lines.share_read)
-                yield sheet
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise FileError(f"the gzip data is damaged or cut short ({error}).") from None
+            for sheet in sheets:
+                loaded.add(extractor.block(sheet))
+                if clean is not None:
+                    clean.add(sheet)
+            return loaded
+        except BaseException as error:
+            loaded.close()
+            if not isinstance(error, Unsettled):
+                raise
+            spelling = settle(error.args[0], from_the_top(), layout, spelling)
+            sheets = from_the_top()

@@ -2,12 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
 
 from sentinel.edges.files.options import Unsettled
 from sentinel.edges.files.problems import Problem, quoted
+from sentinel.formats.values import parse_quantity
 from sentinel.records import Floats
 
 # What people and programs write where there is no value, in lower case.
@@ -16,7 +18,8 @@ MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n",
 NO_NUMBER = MISSING | {"none", "nil", "unknown", "missing", "-", "--", "–", "—"}
 
 _PLAIN_CHARS = dict.fromkeys(map(ord, "0123456789+-.eE"))
-_TYPOGRAPHY = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_NEGATIVE = re.compile(r"\((.+)\)|(.*\d)-")
+_LONGEST_CELL = 400
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
@@ -25,7 +28,20 @@ _NUMBER = {
     )
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
+_WITH_UNIT = re.compile(r"(.{0,30}?\d)\s?([^\d\s.,]\S{0,11})")
 _TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
+
+
+def _plainly(cell: str) -> str:
+    """Undo typography: wide digits, fixed spaces, and a minus as a typesetter or an accountant writes it."""
+    text = cell.strip()
+    if len(text) > _LONGEST_CELL:
+        return ""
+    # Normalising would make 102 of 10².
+    if not text.isascii() and all(char.isdecimal() or not char.isnumeric() for char in text):
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    negative = _NEGATIVE.fullmatch(text) if text.endswith((")", "-")) else None
+    return f"-{negative[1] or negative[2]}" if negative else text
 
 
 def marks_of(cell: str) -> list[str]:
@@ -34,7 +50,7 @@ def marks_of(cell: str) -> list[str]:
     >>> marks_of("21,5"), marks_of("1,234.5"), marks_of("1,234"), marks_of("warm")
     (['comma'], ['point'], ['point', 'comma'], [])
     """
-    text = cell.strip().translate(_TYPOGRAPHY)
+    text = _plainly(cell)
     return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
 
 
@@ -46,8 +62,18 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
     if decimal is None and "," in cell:
         raise Unsettled("decimal")
     mark = decimal if decimal in marks else marks[0]
-    number = float(cell.strip().translate(_TYPOGRAPHY).translate(_TO_PLAIN[mark]))
+    number = float(_plainly(cell).translate(_TO_PLAIN[mark]))
     return number if math.isfinite(number) else None
+
+
+def without_unit(cell: str) -> str:
+    """Drop a unit that a dashboard or a spreadsheet wrote after the number.
+
+    >>> without_unit("21,5 °C"), without_unit("40%"), without_unit("2nd")
+    ('21,5', '40', '2nd')
+    """
+    match = _WITH_UNIT.fullmatch(cell.strip())
+    return match[1] if match and parse_quantity(f"1 {match[2]}") else cell
 
 
 def parse_numbers(cells: list[str], decimal: str | None) -> tuple[Floats, dict[int, Problem]]:
@@ -57,7 +83,7 @@ def parse_numbers(cells: list[str], decimal: str | None) -> tuple[Floats, dict[i
     known: dict[str, float] = {}
     wrong: dict[str, Problem] = {}
     for cell in set(cells):
-        number = parse_number(cell, decimal)
+        number = parse_number(without_unit(cell), decimal)
         known[cell] = math.nan if number is None else number
         if number is None and cell.strip().lower() not in NO_NUMBER:
             wrong[cell] = Problem("not_a_number", f"{quoted(cell)} is not a finite number")

@@ -49,7 +49,7 @@ def rereadable(path: Path) -> Iterator[Path]:
 class Lines:
     """The lines of a text file, without their ends, whichever of the three kinds those are."""
 
-    def __init__(self, raw: IO[bytes], encoding: str) -> None:
+    def __init__(self, raw: IO[bytes], encoding: str, errors: str) -> None:
         self.taken = 0
         self._raw = raw
         self._size = os.fstat(raw.fileno()).st_size
@@ -59,7 +59,7 @@ class Lines:
             if start.startswith(magic):
                 raise FileError(f"this is {what}")
         unpacked = gzip.GzipFile(fileobj=raw) if start.startswith(b"\x1f\x8b") else raw
-        self._text = io.TextIOWrapper(unpacked, encoding, errors="replace")
+        self._text = io.TextIOWrapper(unpacked, encoding, errors)
         self._ready: list[str] = []
         self._ready_chars = 0
         self._unfinished = self._text.read(1).removeprefix("\ufeff")

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 
 from sentinel.config.stream import Kind
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """How times and numbers are written. None means that the file has yet to show it."""
+    """How times and numbers are written. What is None, the file has yet to show."""
 
-    zone: tzinfo = UTC
+    # Of times that name none. None means UTC.
+    zone: tzinfo | None = None
     # "dmy", "mdy" or "ymd".
     date_order: str | None = None
     # Of times that are plain numbers: a key of `times.UNIT_NS`, "excel", "digits" or "epoch".
@@ -40,3 +41,5 @@ class ReadOptions:
     metric: str | None = None
     encoding: str = "utf-8"
     spelling: Spelling = field(default_factory=Spelling)
+    # Keep every cell for the purified copy.
+    keep_cells: bool = False

@@ -11,7 +11,7 @@ _NAMES = {
     "stationid station stationname nodeid node moteid mote",
     "metric": "metric metricname field measurement variable parameter quantity measure property sensortype",
     "value": "value val reading state measuredvalue",
-    "label": "label class target classlabel",
+    "label": "label class classlabel target",
     "user": "user userid rater raterid reviewer reviewerid customer customerid username uid",
     "item": "item itemid movieid movie productid product bookid book isbn asin businessid iid",
     "rating": "rating score stars rate overall bookrating vote",
@@ -24,7 +24,7 @@ POSSIBLE = {
     "source": ["topic", "host", "name", "location", "room", "site", "probe", "serial", "mac", "tag", "id"],
     "metric": ["type", "kind", "key", "channel"],
 }
-UNITS = ["unit", "units", "unitofmeasurement", "uom"]
+UNITS = ["unit", "units", "unitofmeasurement", "uom", "attributesunitofmeasurement"]
 # Never a sensor or a metric.
 BOOKKEEPING = {
     *("", "id", "index", "row", "entryid", "note", "notes", "comment", "comments", "remark", "remarks"),
@@ -57,6 +57,8 @@ class Header:
     """Column names, from which each role takes at most one."""
 
     def __init__(self, names: Iterable[str]) -> None:
+        # The name that each role has taken.
+        self.columns: dict[str, str] = {}
         self._free: dict[str, list[str]] = {}
         for name in names:
             self._free.setdefault(key_of(name), []).append(name)
@@ -64,6 +66,13 @@ class Header:
     def find(self, keys: Iterable[str]) -> str | None:
         # Of `time` and `_time`, the first is more likely to be meant.
         return next((min(self._free[key], key=len) for key in keys if self._free.get(key)), None)
+
+    def assign(self, role: str, keys: Iterable[str] | None = None) -> None:
+        if role not in self.columns and (name := self.take(keys or USUAL[role])) is not None:
+            self.columns[role] = name
+
+    def count(self, key: str) -> int:
+        return len(self._free.get(key, ()))
 
     def take(self, keys: Iterable[str]) -> str | None:
         name = self.find(keys)

@@ -1,80 +1,188 @@
-"""One replay, from a path to its outputs."""
+"""One replay, from a path to its outputs: read and sort, judge, write."""
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import IO
 
-from sentinel.config.stream import Kind, StreamSettings
+import numpy as np
+
 from sentinel.core.engine import Engine
 from sentinel.edges.files.block import Block, length, rows_of
-from sentinel.edges.files.features import FeatureTypes
-from sentinel.edges.files.loading import Loaded, Progress, load
+from sentinel.edges.files.capture import is_capture, load_capture
+from sentinel.edges.files.loading import Loaded, SettingsFor, load_table
 from sentinel.edges.files.opening import rereadable
 from sentinel.edges.files.options import ReadOptions
+from sentinel.edges.files.problems import FileError
+from sentinel.edges.files.state import read_state, write_state
+from sentinel.edges.files.times import format_times
 from sentinel.edges.files.verdicts import Verdicts
 from sentinel.edges.files.writing import created_text
-from sentinel.records import Batch, Items, Judged, Ratings, Readings, Verdict
+from sentinel.formats.reasons import NO_MEASUREMENT
+from sentinel.records import SECOND_NS, Batch, Items, Judged, Ratings, Readings, Signal, Verdict
 
-# Sees every batch and its verdicts, in the order of judging.
+# Sees every batch with its verdicts and events, in the order of judging.
 Observer = Callable[[Batch, Judged], None]
+# Called with the name of a pass and the share of it that is done.
+Progress = Callable[[str, float], None]
 
 
 @dataclass(frozen=True)
 class Outputs:
     verdicts: Path | None = None
     clean: Path | None = None
+    events: Path | None = None
+    # A folder. The run begins with the state in it, and leaves its own there.
+    state: Path | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The engine as the last record left it, and how the file was read."""
+
+    engine: Engine
+    loaded: Loaded
+    # Whatever the settings could not keep of the saved state.
+    dropped: Sequence[str] = ()
 
 
 def replay(
     path: Path,
     options: ReadOptions,
-    settings_for: Callable[[Kind], StreamSettings],
+    settings_for: SettingsFor,
     outputs: Outputs,
     observers: Sequence[Observer] = (),
-    progress: Progress = lambda stage, share: None,
-) -> Engine:
+    progress: Progress | None = None,
+) -> Outcome:
+    """Raises `FileError` or `OSError`, and then leaves every output file and the state as they were."""
+    progress = progress or (lambda stage, share: None)
     with contextlib.ExitStack() as stack:
-        verdicts_out, clean_out = (
+        # An output that cannot be written should fail before the work, not after it.
+        verdicts_out, clean_out, events_out = (
             stack.enter_context(created_text(out)) if out else None
-            for out in (outputs.verdicts, outputs.clean)
+            for out in (outputs.verdicts, outputs.clean, outputs.events)
         )
-        with rereadable(path) as readable:
-            loaded = load(readable, options, progress, keep_cells=clean_out is not None, start_ns=0)
+        if outputs.state:
+            outputs.state.mkdir(parents=True, exist_ok=True)
+        options = replace(options, keep_cells=clean_out is not None)
+        loaded = _load(path, options, settings_for, outputs.state, partial(progress, "Reading"))
         stack.callback(loaded.close)
-        engine = Engine(settings_for(loaded.kind))
-        verdicts = Verdicts(loaded.kind, engine.reasons)
-        types = FeatureTypes(loaded.spelling.decimal, options.categorical)
-        for block in loaded.spool.in_time_order():
-            sound = block["reason"] == ""
-            judged = None
-            if sound.any():
-                batch = _batch(rows_of(block, sound), loaded, types)
-                judged = engine.process(batch)
-                for observer in observers:
-                    observer(batch, judged)
-            if length(block):
-                loaded.spool.keep(block["slot"], verdicts.results(judged, sound))
+        _check_readable(loaded)
+
+        engine, kind = Engine(loaded.settings), loaded.settings.kind
+        saved = read_state(outputs.state, kind)
+        dropped = engine.load(saved["engine"]) if saved else []
+        if loaded.types and saved.get("features"):
+            loaded.types.load(saved["features"])
+        if events_out:
+            # It brings in the daemon's own modules, which other runs should not wait for.
+            from sentinel.edges.files.events import EventWriter
+
+            observers = [*observers, EventWriter(events_out, engine)]
+        verdicts = Verdicts(kind, engine.reasons)
+        _judge(loaded, engine, verdicts, observers, partial(progress, "Judging"))
+        if verdicts_out or clean_out:
+            _write(loaded, verdicts, verdicts_out, clean_out, partial(progress, "Writing"))
+    # Last, so that a run which fails can be repeated.
+    if outputs.state:
+        saved["engine"] = engine.save()
+        saved["features"] = loaded.types.save() if loaded.types else saved.get("features")
+        saved["decoder"] = loaded.decoder or saved.get("decoder")
+        write_state(outputs.state, kind, saved)
+    return Outcome(engine, loaded, dropped)
+
+
+def _load(
+    path: Path,
+    options: ReadOptions,
+    settings_for: SettingsFor,
+    state: Path | None,
+    on_progress: Callable[[float], None],
+) -> Loaded:
+    with rereadable(path) as readable:
+        if is_capture(readable, options):
+            return load_capture(readable, options, settings_for, state, on_progress)
+        return load_table(readable, options, settings_for, on_progress)
+
+
+def _check_readable(loaded: Loaded) -> None:
+    if loaded.spool.count and loaded.bad_rows.total() == loaded.spool.count:
+        raise FileError(f"no row can be read as {loaded.description}; {loaded.first_bad_rows[0]}.")
+
+
+def _judge(
+    loaded: Loaded,
+    engine: Engine,
+    verdicts: Verdicts,
+    observers: Sequence[Observer],
+    on_progress: Callable[[float], None],
+) -> None:
+    resumed_ns = engine.now_ns if engine.verdicts.any() else None
+    # Rows with no times carry on from the last run's.
+    shift_ns = 0 if loaded.timed or resumed_ns is None else resumed_ns + SECOND_NS
+    done = 0
+    for block in loaded.spool.in_time_order():
+        sound = block["reason"] == ""
+        judged = None
+        if sound.any():
+            batch = _batch(block if sound.all() else rows_of(block, sound), loaded, shift_ns)
+            if resumed_ns is not None and batch.time_ns[0] < resumed_ns:
+                begins, ends = format_times(np.array([batch.time_ns[0], resumed_ns]))
+                raise FileError(
+                    f"the file begins at {begins}, but the saved state has seen records up to {ends}. "
+                    "Replay only later records, or give --state another folder."
+                )
+            judged = engine.process(batch)
+            for observer in observers:
+                observer(batch, judged)
+        if length(block):
+            loaded.spool.keep(block["slot"], verdicts.results(judged, sound))
+            done += length(block)
+            on_progress(done / loaded.spool.count)
+
+
+def _batch(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
+    time_ns = block["time_ns"] + shift_ns
+    if loaded.settings.kind == "ratings":
+        return Ratings(time_ns, block["user"].tolist(), block["item"].tolist(), block["rating"], loaded.timed)
+    sources = block["source"].tolist()
+    if loaded.settings.kind == "items":
+        features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
+        return Items(time_ns, sources, features, [label or None for label in block["label"]])
+    signal = block["signal"]
+    return Readings(
+        time_ns,
+        sources,
+        block["metric"].tolist(),
+        np.where(signal == Signal.BAD_READING, np.nan, block["value"]),
+        block.get("taken_ns"),
+        signal if signal.any() else None,
+        *(block[name].tolist() if name in block else None for name in ("topic", "gateway")),
+    )
+
+
+def _write(
+    loaded: Loaded,
+    verdicts: Verdicts,
+    verdicts_out: IO[str] | None,
+    clean_out: IO[str] | None,
+    on_progress: Callable[[float], None],
+) -> None:
+    if verdicts_out:
+        verdicts.write_header(verdicts_out)
+    if clean_out and loaded.clean:
+        loaded.clean.write_header(clean_out)
+    done = 0
+    for number, block, results in loaded.spool.in_input_order():
+        done += length(block)
+        if "signal" in block and (presence := block["signal"] >= Signal.ONLINE).any():
+            # A device's coming and going is news for the engine, but no record.
+            block, results = rows_of(block, ~presence), results[~presence]
         if verdicts_out:
-            verdicts.write_header(verdicts_out)
+            verdicts.write(verdicts_out, block, results, timed=loaded.timed)
         if clean_out and loaded.clean:
-            loaded.clean.write_header(clean_out)
-        for number, block, results in loaded.spool.in_input_order():
-            if verdicts_out:
-                verdicts.write(verdicts_out, block, results, timed=loaded.layout.timed)
-            if clean_out and loaded.clean:
-                kept = (results["verdict"] != Verdict.BAD) & (block["reason"] == "")
-                loaded.clean.write(clean_out, number, block, kept)
-        return engine
-
-
-def _batch(block: Block, loaded: Loaded, types: FeatureTypes) -> Batch:
-    if loaded.kind == "ratings":
-        users, items = block["user"].tolist(), block["item"].tolist()
-        return Ratings(block["time_ns"], users, items, block["rating"], loaded.layout.timed)
-    if loaded.kind == "items":
-        features = [types.typed(cells) for cells in block["features"]]
-        return Items(
-            block["time_ns"], block["source"].tolist(), features, [x or None for x in block["label"]]
-        )
-    return Readings(block["time_ns"], block["source"].tolist(), block["metric"].tolist(), block["value"])
+            readable = (block["reason"] == "") | (block["reason"] == NO_MEASUREMENT)
+            loaded.clean.write(clean_out, number, block, readable & (results["verdict"] != Verdict.BAD))
+        on_progress(done / loaded.spool.count)

@@ -19,6 +19,8 @@ class Sheet:
     lines: Sequence[int]
     broken: dict[int, Problem] = field(default_factory=dict)
     delimiter: str = ","
+    # From a database of everything, in which much is no measurement. An empty metric marks an entity.
+    dump: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -3,12 +3,13 @@
 Only the spelling is taken from later rows, never a value.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from sentinel.edges.files.layout import Layout
-from sentinel.edges.files.numbers import marks_of
+from sentinel.edges.files.numbers import marks_of, without_unit
 from sentinel.edges.files.options import Spelling
 from sentinel.edges.files.problems import FileError, quoted
 from sentinel.edges.files.sheet import Sheet
@@ -17,6 +18,7 @@ from sentinel.edges.files.times import date_orders, other_unit
 # One mistyped cell must not decide how all the others are read, so a file needs this many to be
 # taken at its word, unless they are a tenth of all those in question.
 _ENOUGH_CELLS = 3
+_DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d{4}")
 
 
 class _Tally:
@@ -65,7 +67,7 @@ def settle(question: str, sheets: Iterable[Sheet], layout: Layout, spelling: Spe
 
 
 def _decimal(sheets: Iterable[Sheet], layout: Layout) -> str:
-    tally = _Tally(lambda cell: marks_of(cell) if "," in cell or "." in cell else ())
+    tally = _Tally(lambda cell: marks_of(without_unit(cell)) if "," in cell or "." in cell else ())
     delimiter = ","
     for sheet in sheets:
         delimiter = sheet.delimiter
@@ -76,6 +78,8 @@ def _decimal(sheets: Iterable[Sheet], layout: Layout) -> str:
     # Semicolons are there because the comma is taken.
     if ("point", "comma") not in tally.counts or (delimiter == ";" and ("point",) not in tally.counts):
         return "comma"
+    if delimiter != ";" and "," not in tally.example():
+        return "point"
     raise FileError(
         f"{tally.example()} may have a decimal mark or a thousands separator, and the other rows do not "
         "settle it. Add --decimal comma or --decimal point."
@@ -90,6 +94,9 @@ def _date_order(tally: _Tally) -> str:
     elif order and tally.support("ymd") == usual and all("-" in cell for cell in tally.examples.values()):
         # 24-01-31 is as likely to begin with its year as to end with it.
         order = None
+    if order is None and tally.support("dmy") == usual and _DOTTED.search(tally.example()):
+        # Wherever dates are written with dots, the day comes first.
+        order = "dmy"
     if order is None:
         raise FileError(
             f"{tally.example()} is ambiguous: the file does not settle which number is the day and which "

@@ -24,7 +24,7 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 _LONGEST_CELL = 80
 
 _TO_SHAPE = str.maketrans("123456789", "000000000")
-_ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?(Z|\+00:00)?")
+_ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?(Z|\+00:00|\+00)?")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?", re.ASCII)
 _DIGITS = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:(?:[01]\d|2[0-3])(?:[0-5]\d){1,2})?")
 _CLOCK = re.compile(
@@ -120,7 +120,7 @@ def _parse_uniform(cells: list[str], spelling: Spelling) -> Times | None:
     if shape == "0" * 10 and spelling.time_unit in (None, "epoch", "s") and max(cells) < "4":
         return np.array(list(map(int, cells)), np.int64) * SECOND_NS
     match = _ISO_SHAPE.fullmatch(shape)
-    if not match or not (match[2] or spelling.zone is UTC) or not "19" < min(cells) <= max(cells) < "21":
+    if not match or not (match[2] or spelling.zone is None) or not "19" < min(cells) <= max(cells) < "21":
         return None
     if match[2]:
         if joined.count(f"{match[2]}\n") != len(cells):
@@ -132,8 +132,8 @@ def _parse_uniform(cells: list[str], spelling: Spelling) -> Times | None:
         return None
 
 
-def _since_epoch_ns(moment: datetime, zone: tzinfo) -> int:
-    return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // timedelta(microseconds=1) * 1000
+def _since_epoch_ns(moment: datetime, zone: tzinfo | None) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or zone or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def _from_number(text: str, spelling: Spelling) -> int:
@@ -193,8 +193,7 @@ def _needs_order(text: str) -> bool:
 def _readings_of(text: str) -> dict[str, date]:
     """The days that three numbers can mean, by order."""
     parts = re.findall(r"\d+", text)
-    # Dots are written between day, month and year wherever they are written at all.
-    orders = ["ymd"] if len(parts[0]) == 4 else ["dmy"] if "." in text and len(parts[2]) == 4 else DATE_ORDERS
+    orders = ["ymd"] if len(parts[0]) == 4 else DATE_ORDERS
     days = {}
     for order in orders:
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
@@ -208,21 +207,22 @@ def _readings_of(text: str) -> dict[str, date]:
 def _parse_date(text: str, order: str | None) -> date:
     if _NUMERIC_DATE.fullmatch(text):
         days = _readings_of(text)
-        if order is None and days and _needs_order(text):
+        if order is not None and _needs_order(text):
+            days = {order: days[order]} if order in days else {}
+        if len(set(days.values())) > 1:
             raise Unsettled("date_order")
-        day = days.get(order or "") if _needs_order(text) else days.get("ymd")
-        if day is None:
+        if not days:
             raise ValueError(text)
-        return day
-    # dateutil would skip a word in capitals, such as the name of a zone, and invent what is missing.
+        return next(iter(days.values()))
+    if not _MONTH_NAME.search(text):
+        raise ValueError(text)
     from dateutil import parser
 
+    # dateutil would skip a word in capitals, such as the name of a zone, and invent what is missing.
     words = parser.parserinfo()
-    names = re.findall(r"[^\W\d]+", text)
-    if not _MONTH_NAME.search(text) or not all(
-        words.month(name) or words.weekday(name) is not None or words.jump(name) for name in names
-    ):
-        raise ValueError(text)
+    for name in re.findall(r"[^\W\d]+", text):
+        if not (words.month(name) or words.weekday(name) is not None or words.jump(name)):
+            raise ValueError(text)
     first, second = (parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=True) for n in (1, 3))
     if first.date() != second.date():
         raise ValueError(text)

@@ -1,0 +1,157 @@
+"""Files of messages, read by the daemon's own decoder: `mosquitto_sub` captures and line protocol."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from sentinel.config.stream import Kind, StreamSettings
+from sentinel.edges.files.block import Block, filled, joined, objects, rows_of
+from sentinel.edges.files.clean import CleanRecords
+from sentinel.edges.files.json_rows import parse_object
+from sentinel.edges.files.loading import Loaded, SettingsFor
+from sentinel.edges.files.options import ReadOptions
+from sentinel.edges.files.problems import Problem, harmless, quoted
+from sentinel.edges.files.readers import is_parquet, opened
+from sentinel.edges.files.state import read_state
+from sentinel.edges.files.times import NO_TIME
+from sentinel.formats.capture import CaptureError, parse_line
+from sentinel.records import Batch, Items, Message, Ratings
+
+_LINES_AT_ONCE = 16_384
+_HEAD_LINES = 200
+_LINE_PROTOCOL = re.compile(r"[^\s#{\[]\S*(?:\\ \S*)* [^\s=]+=.* \d{10,19}\s*")
+_INFLUX_PREAMBLE = ("#", "CREATE DATABASE")
+
+
+def is_capture(path: Path, options: ReadOptions) -> bool:
+    if is_parquet(path):
+        return False
+    with opened(path, options.encoding) as lines:
+        head = lines.peek(_HEAD_LINES)
+    return _is_line_protocol(head) or any(_is_message(line) for line in head[:20])
+
+
+def _is_message(line: str) -> bool:
+    fields = parse_object(line) or {}
+    return "topic" in fields and ("payload" in fields or "payload_b64" in fields)
+
+
+def _is_line_protocol(head: list[str]) -> bool:
+    rows = [line for line in head if line.strip() and not line.startswith(_INFLUX_PREAMBLE)][:5]
+    return sum(bool(_LINE_PROTOCOL.fullmatch(line[:4096])) for line in rows) * 2 > len(rows)
+
+
+def _kind_of(head: list[str]) -> Kind:
+    kinds: Counter[Kind] = Counter({"readings": 0})
+    for line in head:
+        payload = (parse_object(line) or {}).get("payload")
+        payload = parse_object(payload) if isinstance(payload, str) else payload
+        keys = set(payload) if isinstance(payload, dict) else set()
+        kinds["items" if "features" in keys else "ratings" if {"user", "item"} <= keys else "readings"] += 1
+    return kinds.most_common(1)[0][0]
+
+
+def load_capture(
+    path: Path,
+    options: ReadOptions,
+    settings_for: SettingsFor,
+    state: Path | None,
+    on_progress: Callable[[float], None],
+) -> Loaded:
+    # A payload may be any bytes at all, and has to reach the decoder unchanged.
+    with opened(path, options.encoding, errors="surrogateescape") as lines:
+        head = [line for line in lines.peek(_HEAD_LINES) if line.strip()]
+        exported = _is_line_protocol(head)
+        settings = settings_for(options.kind or _kind_of(head))
+        if exported:
+            settings = replace(settings, topic="#", message_time=True)
+        reader = _Messages(settings, exported)
+        if saved := read_state(state, settings.kind).get("decoder"):
+            reader.decoder.load(saved)
+        what = "InfluxDB line protocol" if exported else f"{settings.kind} in a capture of MQTT messages"
+        clean = CleanRecords(settings.kind)
+        loaded = Loaded(settings, what, clean=clean)
+        try:
+            while chunk := lines.take(_LINES_AT_ONCE):
+                block = reader.block(chunk, lines.taken - len(chunk) + 1, loaded)
+                loaded.add(block)
+                if options.keep_cells:
+                    clean.add(block)
+                on_progress(lines.share_read)
+        except BaseException:
+            loaded.close()
+            raise
+    loaded.decoder = reader.decoder.save() if state else None
+    return loaded
+
+
+class _Messages:
+    def __init__(self, settings: StreamSettings, exported: bool) -> None:
+        # A table needs neither the producers nor the MQTT library, and should not wait for them.
+        from sentinel.edges.topics import Router
+        from sentinel.formats.decoder import Decoder
+
+        self.decoder = Decoder(settings)
+        self._router = Router({settings.topic: settings.key}, "sentinel")
+        self._exported = exported
+
+    def block(self, chunk: list[str], first_line: int, loaded: Loaded) -> Block:
+        """A row for each record, and one for each line that is refused in whole or in part."""
+        messages: list[Message] = []
+        numbers: list[int] = []
+        problems: list[tuple[int, Problem]] = []
+        for number, line in enumerate(chunk, first_line):
+            if not line.strip() or line.startswith(_INFLUX_PREAMBLE):
+                continue
+            try:
+                message = self._message(line)
+            except CaptureError as error:
+                problems.append((number, Problem("bad_row", harmless(str(error), 120))))
+                continue
+            if self._router.stream_of(message.topic) is None:
+                loaded.skipped["messages on other topics"] += 1
+                continue
+            messages.append(message)
+            numbers.append(number)
+        decoded = self.decoder.decode(messages)
+        loaded.skipped.update(f"{reason.replace('_', ' ')} messages" for _, reason in decoded.ignored)
+        for at, reason in decoded.refused:
+            what = "it" if self._exported else f"the message on {quoted(messages[at].topic)}"
+            problems.append((numbers[at], Problem(reason, f"{what} is refused as {reason}")))
+        records = _block_of(decoded.batch)
+        lines = [numbers[at] for at in decoded.origin] + [number for number, _ in problems]
+        return rows_of(joined([records, _refused(records, problems)]), np.argsort(lines, kind="stable"))
+
+    def _message(self, line: str) -> Message:
+        if self._exported:
+            return Message("export", line.encode("utf-8", "surrogateescape"), 0)
+        return parse_line(line)
+
+
+def _block_of(batch: Batch) -> Block:
+    count = len(batch.time_ns)
+    block = {"time_ns": batch.time_ns, "reason": filled("", count), "detail": filled("", count)}
+    if isinstance(batch, Ratings):
+        return block | {"user": objects(batch.user), "item": objects(batch.item), "rating": batch.rating}
+    block["source"] = objects(batch.source)
+    if isinstance(batch, Items):
+        labels = [label or "" for label in batch.label]
+        return block | {"label": objects(labels), "features": objects(batch.features)}
+    for name in ("metric", "value", "taken_ns", "signal", "topic", "gateway"):
+        column = getattr(batch, name)
+        block[name] = objects(column) if isinstance(column, list) else column
+    return block
+
+
+def _refused(like: Block, problems: list[tuple[int, Problem]]) -> Block:
+    blanks = {"O": "", "f": np.nan, "i": NO_TIME, "u": 0}
+    block = {
+        name: np.full(len(problems), blanks[column.dtype.kind], column.dtype) for name, column in like.items()
+    }
+    block["reason"] = objects([problem.reason for _, problem in problems])
+    block["detail"] = objects([f"line {number}: {problem.detail}" for number, problem in problems])
+    return block
