@@ -1,0 +1,1 @@
+"""An online forest whose leaves vote with their certainty."""

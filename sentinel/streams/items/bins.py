@@ -1,0 +1,220 @@
+"""Each feature's histogram by label: which bins are corrupt, and which features.
+
+The reference histogram comes from what the forest was taught. The latest items are held against it.
+
+- A bin is overfull, or its labels are overrun, by a binomial tail test that is corrected for the number
+  of bins (Dolev, Leshem and Yagel, Algorithms 2 and 3; the reference stands in for their normal curve).
+- A feature is corrupt when its bin has stopped telling the label. Each item adds
+  log P(bin) / P(bin | label) to a running sum, which sinks while the reference holds, whatever the class
+  shares do, and climbs once the feature is noise or inverted.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betainc
+
+from sentinel.records import Codes, Floats, Rows, Saved
+from sentinel.stats.borrowing import borrowing_kernel
+from sentinel.stats.compiled import inner
+from sentinel.stats.forest.arrays import NONE, Slots, Values, widened
+
+BINS = 16
+# How many of the latest items are tested, and the fewest and most that the reference rests on.
+LATEST, FEWEST, MOST = 256, 256, 2048
+FLAGS = ("", "overfull", "overrun")
+OVERFULL, OVERRUN = 1, 2
+
+_FALSE_FLAG_CHANCE = 1e-3
+# In nats: the sum at which a feature is corrupt, and what a feature must tell per item to be watched.
+_CORRUPT_AT = 24.0
+_TELLING = 0.03
+_MEMORY = 1000.0
+
+FEATURE = np.dtype(
+    [
+        ("suspicion", np.float64),  # 1 is enough to flag it
+        ("information", np.float64),  # what its bin tells of the label, in nats an item
+        ("movement", np.float64),  # how often it changes bin from one item to the next
+        ("watched", np.float64),  # how many items those two rest on
+        ("fault_serial", np.int64),  # the forest's serial when suspicion last left zero
+        ("flagged_ns", np.int64),
+        ("bin", np.int16),  # of the item being judged
+        ("last_bin", np.int16),
+        ("last_label", np.int32),
+        ("flagged", np.bool_),
+        ("relearned", np.bool_),  # flagged, and its reference now describes its new behaviour
+    ]
+)
+
+
+class Bins(NamedTuple):
+    features: Rows
+    edges: Values  # [column, edge]; a bin holds the values above its lower edge and up to its upper
+    reference: Values  # [column, bin, class]
+    surprises: Values  # the same shape: log P(bin) / P(bin | class)
+    flags: Codes  # [column, bin]
+
+
+@inner
+def _bin_of(edges: Values, column: int, value: float) -> int:
+    above = 0
+    for edge in range(BINS - 1):
+        above += value > edges[column, edge]
+    return NONE if math.isnan(value) else above
+
+
+@inner
+def place(bins: Bins, values: Values) -> bool:
+    """Find an item's bins, and return whether any is flagged."""
+    flagged = False
+    for column in range(len(values)):
+        at = _bin_of(bins.edges, column, values[column])
+        bins.features[column]["bin"] = at
+        flagged |= at != NONE and bins.flags[column, at] != 0
+    return flagged
+
+
+@inner
+def watch(bins: Bins, label: int, serial: int, sensitivity: float) -> None:
+    """Weigh the evidence against each feature of the item last placed, which has been taught."""
+    for column in range(len(bins.features)):
+        feature = bins.features[column]
+        if feature["bin"] == NONE:
+            continue
+        moved, relabelled = feature["bin"] != feature["last_bin"], label != feature["last_label"]
+        feature["last_bin"], feature["last_label"] = feature["bin"], label
+        surprise = bins.surprises[column, feature["bin"], label]
+        if surprise != 0.0 and feature["suspicion"] < 0.25:
+            feature["watched"] = min(feature["watched"] + 1.0, _MEMORY)
+            feature["information"] += (-surprise - feature["information"]) / feature["watched"]
+            feature["movement"] += (moved - feature["movement"]) / feature["watched"]
+        # A slow signal that stays in its bin says the same thing again, which is no new evidence.
+        if (moved or relabelled) and feature["watched"] >= 100.0:
+            if feature["suspicion"] == 0.0:
+                feature["fault_serial"] = serial
+            if feature["flagged"]:
+                surprise += _TELLING / 2
+            elif feature["information"] < _TELLING:
+                surprise = -1.0
+            step = surprise * sensitivity / _CORRUPT_AT
+            feature["suspicion"] = min(max(feature["suspicion"] + step, 0.0), 2.0)
+
+
+@borrowing_kernel
+def _tally(edges: Values, rows: Values, labels: Slots, counts: Values) -> None:
+    for row in range(len(rows)):
+        for column in range(len(edges)):
+            at = _bin_of(edges, column, rows[row, column])
+            if at != NONE:
+                counts[column, at, labels[row]] += 1.0
+
+
+def _improbable(
+    count: Values, total: Values, usual: Values, usual_total: Values, tests: int
+) -> NDArray[np.bool_]:
+    """Where a count is far above its usual share, which is itself taken at the top of its likely range."""
+    chance = (usual + 1 + 2 * np.sqrt(usual)) / (usual_total + 1)
+    count, total, chance = np.broadcast_arrays(count, total, chance)
+    found = count > np.maximum(1.5 * chance * total, 3)
+    tail = betainc(count[found], total[found] - count[found] + 1, chance[found])
+    found[found] = tail < _FALSE_FLAG_CHANCE / tests
+    return found  # type: ignore[no-any-return]
+
+
+def spreads(rows: Values) -> Floats:
+    """Each column's spread: half the range of its middle two thirds, or of all if those are equal."""
+    low, lower, upper, high = _quantiles(rows, np.array([0.0, 0.16, 0.84, 1.0])).T
+    with np.errstate(invalid="ignore"):
+        spread = np.where(upper > lower, upper - lower, high - low) / 2
+    return np.where(np.isfinite(spread) & (spread > 0), spread, 1.0)
+
+
+def _quantiles(rows: Values, shares: Floats) -> Floats:
+    """[column, share], over the values that are present. A column with none gives NaN."""
+    ordered = np.sort(rows.T, axis=1)
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
+    return np.take_along_axis(ordered, (last[:, None] * shares).astype(int), axis=1).astype(float)
+
+
+class Histograms:
+    def __init__(self) -> None:
+        self.arrays = Bins(
+            features=np.zeros(0, FEATURE),
+            edges=np.zeros((0, BINS - 1), np.float32),
+            reference=np.zeros((0, BINS, 0), np.float32),
+            surprises=np.zeros((0, BINS, 0), np.float32),
+            flags=np.zeros((0, BINS), np.uint8),
+        )
+
+    def widen(self, columns: int, classes: int) -> None:
+        wide = (widened(array, 0, columns) for array in self.arrays)
+        self.arrays = Bins(*(widened(array, 2, classes) if array.ndim == 3 else array for array in wide))
+
+    def clear(self, column: int) -> None:
+        for array in self.arrays:
+            array[column] = np.zeros((), array.dtype)
+
+    def count(self, rows: Values, labels: Slots) -> Values:
+        counts = np.zeros_like(self.arrays.reference)
+        _tally(self.arrays.edges, np.ascontiguousarray(rows), np.ascontiguousarray(labels), counts)
+        return counts
+
+    def survey(self, rows: Values, labels: Slots, categorical: NDArray[np.bool_]) -> None:
+        """Make these items the reference, but for a feature under suspicion, whose reference is the case."""
+        bins = self.arrays
+        fresh = (bins.features["suspicion"] < 0.25) | bins.features["relearned"]
+        edges = _quantiles(rows, np.arange(1, BINS) / BINS)
+        edges[categorical] = np.arange(BINS - 1)
+        bins.edges[fresh] = np.nan_to_num(edges[fresh], nan=np.inf, posinf=np.inf, neginf=-np.inf)
+        counts = bins.reference[fresh] = self.count(rows, labels)[fresh]
+        in_bin, in_class = counts.sum(2, keepdims=True), counts.sum(1, keepdims=True)
+        overall = (in_bin + 0.5) / (in_bin.sum(1, keepdims=True) + 0.5 * BINS)
+        # A class starts from the overall shape, so a rare one says little. No one item says much.
+        bins.surprises[fresh] = np.minimum(
+            np.log(overall * (in_class + BINS) / (counts + BINS * overall)), 2.0
+        )
+
+    def flag_bins(self, rows: Values, labels: Slots) -> None:
+        """Hold the latest items against the reference."""
+        bins = self.arrays
+        usual_in_bin = bins.reference.sum(2)
+        usual_total = usual_in_bin.sum(1, keepdims=True)
+        # A feature that seldom changes bin has given fewer independent draws than it has items.
+        if_independent = 1 - np.square(usual_in_bin / np.maximum(usual_total, 1)).sum(1)
+        independence = np.minimum((bins.features["movement"] + 0.01) / (if_independent + 0.01), 1.0) ** 2
+        counts = self.count(rows, labels) * independence[:, None, None].astype(np.float32)
+        in_bin = counts.sum(2)
+        overfull = _improbable(in_bin, in_bin.sum(1, keepdims=True), usual_in_bin, usual_total, in_bin.size)
+        overrun = _improbable(counts, in_bin[..., None], bins.reference, usual_in_bin[..., None], counts.size)
+        bins.flags[:] = np.where(overrun.any(2), OVERRUN, np.where(overfull, OVERFULL, 0))
+        bins.flags[(usual_total[:, 0] < FEWEST) | bins.features["flagged"]] = 0
+
+    def newly_corrupt(self) -> list[int]:
+        """The features to flag now. If most that tell anything waver, it is the labels that changed."""
+        features = self.arrays.features
+        sound = ~features["flagged"]
+        due = sound & (features["suspicion"] >= 1.0)
+        if not due.any():
+            return []
+        telling = sound & (features["information"] >= _TELLING)
+        # The evidence against a feature grows as fast as it used to tell.
+        pace = (features["suspicion"] / np.maximum(features["information"], _TELLING))[due].min()
+        wavering = telling & (features["suspicion"] >= np.minimum(pace * features["information"] / 3, 1.0))
+        if (
+            wavering.sum() > 1
+            and features["information"][wavering].sum() > 0.6 * features["information"][telling].sum()
+        ):
+            features["suspicion"][sound] = features["watched"][sound] = features["information"][sound] = 0.0
+            self.arrays.surprises[sound] = 0.0
+            return []
+        return [int(column) for column in np.flatnonzero(due)]
+
+    def save(self) -> Saved:
+        return {name: array.copy() for name, array in self.arrays._asdict().items()}
+
+    def load(self, saved: Saved) -> None:
+        for name, array in self.arrays._asdict().items():
+            array[...] = saved[name]

@@ -1,0 +1,200 @@
+"""The judge of labelled items.
+
+Items wait in a queue and go through the compiled code together. The queue is emptied before anything
+that Python decides from the state (a new name, upkeep, a sweep), so batching changes nothing.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sentinel.config.stream import StreamSettings
+from sentinel.records import DAY_NS, HOUR_NS, Event, Items, Judged, Measure, Rows, Saved, State
+from sentinel.stats.forest.arrays import NONE
+from sentinel.stats.forest.model import BLOCK
+from sentinel.streams.items import views
+from sentinel.streams.items.evidence import LABELLER
+from sentinel.streams.items.learner import Learner
+from sentinel.streams.items.reasons import ABSTAINED, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
+from sentinel.streams.items.schema import Features
+from sentinel.streams.items.scoring import CASE, UNHEARD_OF, judge_cases
+from sentinel.streams.judge import Judge
+from sentinel.trust.machine import OK, TOO_MANY_SOURCES, silence
+from sentinel.trust.table import REFUSED, SourceTable, grown
+
+_LONGEST_QUEUE = 1024
+# Sources are swept each hour, and after this many records if the quota has refused one.
+_SWEEP_EVERY = 4096
+# People pause, so a labeller is silent only after a day, and four times its longest pause.
+_SILENT_AFTER_NS, _SILENT_AFTER_PAUSES = DAY_NS, 4.0
+
+
+class ItemsJudge(Judge[Items]):
+    reasons = REASONS
+
+    def __init__(self, settings: StreamSettings) -> None:
+        super().__init__(settings)
+        # All of a stream's labellers teach one model, so they are one fleet.
+        self.fleet = "items"
+        self.table = self.tables[self.fleet] = SourceTable(self.quota)
+        self.learner = Learner(settings, self.fleet)
+        self.labellers: Rows = np.zeros(8, LABELLER)
+        self._sweep_ns = self._listening_ns = int(np.iinfo(np.int64).min)
+        self._labelled = self._since_sweep = 0
+        self._disowned: list[int] = []
+        self._rows: list[bytes] = []
+        self._queue: list[tuple[Any, ...]] = []
+        self._done: list[Rows] = []
+        self._predicted: list[str | None] = []
+        self._events: list[Event] = []
+
+    def process(self, batch: Items) -> Judged:
+        for time_ns, name, features, label in zip(
+            batch.time_ns.tolist(), batch.source, batch.features, batch.label, strict=True
+        ):
+            self._since_sweep += 1
+            crowded = self._since_sweep >= _SWEEP_EVERY and self.quota.used >= self.quota.limit
+            if crowded or time_ns >= self._sweep_ns:
+                self._flush()
+                self._events += self._sweep(time_ns)
+            source = self.table.admit(name)
+            row, code, refusal = self._encode(source, features, label)
+            self._rows.append(row)
+            self._queue.append((time_ns, source, code, refusal, 0, 0, NONE, 0.0))
+            if refusal == OK and code != NONE:
+                self._labelled += 1
+                if self._labelled % BLOCK == 0:
+                    self._flush()
+                    self._events += self.learner.tend(time_ns)
+            if len(self._queue) >= _LONGEST_QUEUE:
+                self._flush()
+        self._flush()
+        return self._answers()
+
+    def _encode(self, source: int, features: Features, label: str | None) -> tuple[bytes, int, int]:
+        """An item's row, the code of its label, and why it is refused."""
+        schema = self.learner.schema
+        row, novel, mistyped = schema.encode(features)
+        if source == REFUSED:
+            return row, NONE, TOO_MANY_SOURCES
+        if label is None:
+            return row, NONE, OK if mistyped is None else WRONG_TYPE
+        if not features:
+            return row, NONE, NO_FEATURES
+        if not novel and mistyped is None and label in schema.classes.of:
+            return row, schema.classes.of[label], OK
+        self._flush()
+        # A quarantined source names nothing, and has no say in a feature's type.
+        shunned = self.table.trust["standing"][source] == State.QUARANTINED
+        while mistyped is not None:
+            if shunned or not self.learner.object_to_type(features, mistyped, source):
+                return row, NONE, WRONG_TYPE
+            row, _, mistyped = schema.encode(features)
+        refusal = schema.refusal(features, label)
+        if refusal != OK:
+            return row, NONE, refusal
+        if not shunned and schema.extend(features, label):
+            self.learner.widen()
+        return schema.encode(features)[0], schema.classes.of.get(label, UNHEARD_OF), OK
+
+    def _flush(self) -> None:
+        if not self._queue:
+            return
+        self._release_rows()
+        cases, rows = np.array(self._queue, CASE), self.learner.schema.matrix(self._rows)
+        self._queue, self._rows = [], []
+        self.labellers = grown(self.labellers, len(self.table.names))
+        at = 0
+        while at < len(cases):
+            at = judge_cases(self.learner.bench, self.table.trust, self.labellers, rows, cases, at)
+            if at < len(cases):
+                self._events.append(self.announce(self.fleet, int(cases["source"][at])))
+            at += 1
+        # Named now, because upkeep may give a class's code to another.
+        names = self.learner.schema.classes.names
+        self._predicted += [None if code == NONE else names[code] for code in cases["predicted"].tolist()]
+        self._done.append(cases)
+
+    def _answers(self) -> Judged:
+        cases = self._done[0] if len(self._done) == 1 else np.concatenate([np.zeros(0, CASE), *self._done])
+        predicted, events = self._predicted, self._events
+        self._done, self._predicted, self._events = [], [], []
+        if self.settings.items.abstain_below:
+            unsure = cases["certainty"] < self.settings.items.abstain_below
+            cases["reason"][unsure & (cases["reason"] == QUERY)] = ABSTAINED
+            predicted = [None if abstain else name for name, abstain in zip(predicted, unsure, strict=True)]
+        verdict, reason, state, certainty = (
+            cases[field].copy() for field in ("verdict", "reason", "state", "certainty")
+        )
+        return Judged(verdict, reason, state, certainty, predicted, events=events)
+
+    def announce(self, fleet: str, row: int) -> Event:
+        # Every change of state passes here, an operator's too.
+        self._release_rows()
+        trust = self.table.trust[row]
+        if trust["state"] != State.SILENT:
+            self.learner.follow(row, trust)
+        return super().announce(fleet, row)
+
+    def _sweep(self, now_ns: int) -> list[Event]:
+        self._sweep_ns, self._since_sweep = now_ns + HOUR_NS, 0
+        events = self.sweep(self.fleet, now_ns)
+        size = len(self.table.names)
+        trust = self.table.trust[:size]
+        allowed_ns = np.maximum(
+            _SILENT_AFTER_PAUSES * self.labellers["longest_gap_ns"][:size], _SILENT_AFTER_NS
+        )
+        quiet_ns = now_ns - np.maximum(trust["last_ns"], self._listening_ns)
+        for row in np.flatnonzero(trust["established"] & ~trust["silent"] & (quiet_ns > allowed_ns)):
+            silence(trust[row], now_ns)
+        return events + self.announce_all(self.fleet)
+
+    def advance(self, now_ns: int) -> list[Event]:
+        return self._sweep(now_ns) if now_ns >= self._sweep_ns else []
+
+    def resume(self, now_ns: int) -> None:
+        self._listening_ns = now_ns
+
+    def reset(self, fleet: str, row: int) -> None:
+        self.labellers[row] = np.zeros((), LABELLER)
+        self._disowned.append(row)
+
+    def _release_rows(self) -> None:
+        """One pass over the windows serves all the rows that a sweep has freed."""
+        if self._disowned:
+            self.learner.disown(self._disowned)
+            self._disowned = []
+
+    def evidence(self, fleet: str, row: int) -> dict[str, Any]:
+        return views.source_evidence(
+            self.table.trust[row], self.labellers[row], self.learner.schema.classes.names
+        )
+
+    def fleets(self) -> list[dict[str, Any]]:
+        return [views.fleet_view(self.learner)]
+
+    def measures(self) -> Iterator[Measure]:
+        return views.measures(self.learner)
+
+    def save(self) -> Saved:
+        self._release_rows()
+        return {
+            "learner": self.learner.save(),
+            "labellers": self.labellers[: len(self.table.names)].copy(),
+            "clocks": [self._sweep_ns, self._listening_ns, self._labelled, self._since_sweep],
+        }
+
+    def load(self, saved: Saved) -> list[str]:
+        self.labellers = grown(saved["labellers"].astype(LABELLER), 8)
+        self._sweep_ns, self._listening_ns, self._labelled, self._since_sweep = saved["clocks"]
+        return self.learner.load(saved["learner"])
+
+    def warm_up(self) -> None:
+        count = 4 * BLOCK
+        features: list[dict[str, float | str]] = [{"x": float(at % 2)} for at in range(count)]
+        self.process(Items(np.zeros(count, np.int64), ["a"] * count, features, ["b"] * count))
+        trust = self.table.trust[0]
+        silence(trust, 0)
+        trust["standing"], trust["fault_ns"] = State.QUARANTINED, 1
+        self.learner.follow(0, trust)

@@ -1,0 +1,216 @@
+"""All that an items stream has learned, and its upkeep between items."""
+
+import numpy as np
+
+from sentinel.config.stream import StreamSettings
+from sentinel.records import Event, Saved, State
+from sentinel.stats.forest.arrays import NONE, Row, Slots
+from sentinel.stats.forest.model import BLOCK, Forest
+from sentinel.streams.items import bins
+from sentinel.streams.items.evidence import allocate_court
+from sentinel.streams.items.monitor import Monitor
+from sentinel.streams.items.schema import Features, Schema
+from sentinel.streams.items.scoring import CERTAINTY_STEPS, SUSPECT_WEIGHT, Bench, contradicted
+from sentinel.streams.items.witnesses import allocate_testimony
+
+# In labelled items: how often bins are tested, and the noise is estimated.
+_REVIEW_EVERY, _ASSESS_EVERY = 4 * BLOCK, 8 * BLOCK
+# Established sources anchor the window once they have taught half of it, and at least this many items.
+_FEWEST_TO_ANCHOR = 200
+# A feature's type is put to at most this many sources.
+_JURY = 8
+
+
+class Learner:
+    def __init__(self, settings: StreamSettings, fleet: str) -> None:
+        self.fleet, own = fleet, settings.items
+        self.schema = Schema(own.max_features, own.max_classes, own.max_categories)
+        self.forest = Forest(own.trees, own.max_nodes, own.max_depth, own.window, own.xi)
+        self.monitor = Monitor(own)
+        self.histograms = bins.Histograms()
+        self.court = allocate_court()
+        self.court.state["sensitivity"] = settings.sensitivity
+        self.scores = np.zeros((CERTAINTY_STEPS, 3))
+        self._survey_at = 0
+        # By feature: how many items since the last survey gave it the other type, then from which sources.
+        self._objections: dict[str, list[int]] = {}
+        self.widen()
+
+    def widen(self) -> None:
+        """Fit every array to the schema."""
+        columns, classes = len(self.schema.categories), max(len(self.schema.classes.names), 1)
+        self.forest.widen(self.schema.categorical, classes)
+        self.monitor.widen(columns, classes)
+        self.histograms.widen(columns, classes)
+        heard = allocate_testimony(self.forest.voters, classes)
+        self.bench = Bench(
+            self.forest.arrays, self.monitor.arrays, self.histograms.arrays, self.court, heard, self.scores
+        )
+
+    def object_to_type(self, features: Features, name: str, source: int) -> bool:
+        """Count an item whose feature has the other type. Return whether the feature is now untyped.
+
+        The first item sets the type, and it may be the wrong one. The type falls once more items than
+        the forest holds of it, from as many sources, have disagreed.
+        """
+        column = self.schema.features.of.get(name)
+        if column is None or not isinstance(features[name], str | float | int):
+            return False
+        objection = self._objections.setdefault(name, [0])
+        objection[0] += 1
+        if source not in objection[1:] and len(objection) <= _JURY:
+            objection.append(source)
+        forest = self.forest.arrays
+        backing = (forest.items["serial"] > 0) & ~np.isnan(forest.values[:, column])
+        if objection[0] < backing.sum():
+            return False
+        if len(objection) - 1 < min(len(np.unique(forest.items["source"][backing])), _JURY):
+            return False
+        del self._objections[name]
+        self.schema.release_feature(column)
+        self._clear_column(column)
+        self.forest.renew()
+        return True
+
+    def _clear_column(self, column: int) -> None:
+        self.forest.arrays.values[:, column] = self.monitor.arrays.columns[column] = np.nan
+        self.forest.arrays.columns["muted"][column] = False
+        self.histograms.clear(column)
+
+    def follow(self, source: int, trust: Row) -> None:
+        """Bring what a source taught into line with its standing."""
+        standing, items = trust["standing"], self.forest.arrays.items
+        shunned = standing == State.QUARANTINED
+        outcomes, recent = self.court.outcomes, self.monitor.arrays.items
+        slots = np.flatnonzero(items["source"] == source)
+        if trust["established"]:
+            items["vouched"][slots] = True
+        if not shunned:
+            self.forest.reweigh(slots, SUSPECT_WEIGHT if standing == State.SUSPECT else 1.0)
+            return
+        outcomes["counts"][outcomes["source"] == source] = False
+        recent["shunned"][recent["source"] == source] = True
+        # What it taught before it turned is kept, where the others bear it out.
+        sound = np.array(
+            [
+                not trust["held"]
+                and items["time_ns"][slot] < trust["fault_ns"]
+                and not contradicted(self.bench, slot)
+                for slot in slots.tolist()
+            ],
+            np.bool_,
+        )
+        self.forest.reweigh(slots[~sound], 0.0)
+        self.forest.reweigh(slots[sound], 1.0)
+
+    def disown(self, sources: list[int]) -> None:
+        """These rows are about to name other sources. What they taught stays, as nobody's."""
+        for rows in (self.forest.arrays.items, self.monitor.arrays.items, self.court.outcomes):
+            rows["source"][np.isin(rows["source"], sources)] = NONE
+
+    def tend(self, now_ns: int) -> list[Event]:
+        """The upkeep after each block of labelled items."""
+        state, events = self.court.state[0], []
+        if self.forest.tend():
+            self._survey_at = 0
+            summary = "the labels have changed meaning, so older items were dropped and the trees regrown"
+            events.append(Event("drift", now_ns, self.fleet, None, {"summary": summary}))
+        if state["labelled"] >= self._survey_at:
+            self._survey()
+        events += self._review_features(now_ns)
+        if state["labelled"] % _REVIEW_EVERY == 0:
+            latest, recent = self.latest(), self.monitor.arrays
+            self.histograms.flag_bins(recent.columns[:, latest].T, recent.items["label"][latest])
+        if state["labelled"] % _ASSESS_EVERY == 0 and self.monitor.assess(self.schema.classes.names):
+            events.append(self._headroom_event(now_ns))
+        return events
+
+    def latest(self) -> Slots:
+        """The monitor's slots that bins are tested on. A quarantined source's items are out already."""
+        held = self.monitor.held()
+        believed: Slots = held[~self.monitor.arrays.items["shunned"][held]]
+        return believed[-bins.LATEST :]
+
+    def _survey(self) -> None:
+        """Take stock of the window: its sources, its names, and each feature's scale and histogram."""
+        forest, recent, held = self.forest.arrays, self.monitor.arrays, self.forest.held()
+        state, items = self.court.state[0], forest.items[held]
+        self._survey_at = int(state["labelled"]) + min(len(held) // 8, 512)
+        vouched = int(items["vouched"].sum())
+        state["anchored"] = vouched >= max(
+            _FEWEST_TO_ANCHOR, len(held) * (0.05 if state["anchored"] else 0.5)
+        )
+        self._objections.clear()
+        labels = np.union1d(items["label"], recent.items["label"]).tolist()
+        values = forest.values[held]
+        for column in self.schema.release_unused([values, recent.columns.T], labels):
+            self._clear_column(column)
+        if not len(held):
+            return
+        self.monitor.rescale(bins.spreads(values[:: len(held) // bins.MOST + 1]), forest.columns)
+        older = len(held) - bins.LATEST // 2
+        if older >= bins.FEWEST:
+            features = self.histograms.arrays.features
+            features["relearned"] |= features["flagged"] & (
+                features["fault_serial"] <= items["serial"][older // 4]
+            )
+            sample = slice(0, older, older // bins.MOST + 1)
+            self.histograms.survey(values[sample], items["label"][sample], forest.columns["categorical"])
+
+    def _review_features(self, now_ns: int) -> list[Event]:
+        forest, features = self.forest.arrays, self.histograms.arrays.features
+        mended = np.flatnonzero(features["flagged"] & (features["suspicion"] == 0.0)).tolist()
+        events = []
+        for column in [*mended, *self.histograms.newly_corrupt()]:
+            feature, name = features[column], self.schema.features.names[column]
+            flagged = column not in mended
+            if flagged:
+                feature["flagged_ns"] = now_ns
+            elif not feature["relearned"]:
+                forest.values[forest.items["serial"] >= feature["fault_serial"], column] = np.nan
+            forest.columns["muted"][column] = feature["flagged"] = flagged
+            feature["relearned"] = False
+            summary = "no longer tells the label as it did, and is ignored" if flagged else "is in use again"
+            details = {"feature": name, "flagged": flagged, "summary": f"feature {name} {summary}"}
+            events.append(Event("feature", now_ns, self.fleet, None, details))
+        if events:
+            self.forest.renew()
+            self._survey()
+        return events
+
+    def _headroom_event(self, now_ns: int) -> Event:
+        estimate, low = self.monitor.estimate or {}, self.monitor.low
+        summary = "the k-NN headroom is no longer low"
+        if low:
+            budget = f"the k-NN error budget of {self.monitor.settings.error_budget:.0%}"
+            more = estimate["headroom"]
+            summary = (
+                f"{more} more fake items would break {budget}" if more else f"label noise has broken {budget}"
+            )
+        return Event("headroom", now_ns, self.fleet, None, {"low": low, **estimate, "summary": summary})
+
+    def save(self) -> Saved:
+        return {
+            "schema": self.schema.save(),
+            "forest": self.forest.save(),
+            "monitor": self.monitor.save(),
+            "bins": self.histograms.save(),
+            "court": [array.copy() for array in self.court],
+            "scores": self.scores.copy(),
+            "survey_at": self._survey_at,
+            "objections": [[name, *objection] for name, objection in self._objections.items()],
+        }
+
+    def load(self, saved: Saved) -> list[str]:
+        self.schema.load(saved["schema"])
+        self.widen()
+        lost = self.forest.load(saved["forest"])
+        self.monitor.load(saved["monitor"])
+        self.histograms.load(saved["bins"])
+        sensitivity = self.court.state["sensitivity"].copy()
+        for array, kept in zip(self.court, saved["court"], strict=True):
+            array[...] = kept
+        self.court.state["sensitivity"] = sensitivity
+        self.scores[...], self._survey_at = saved["scores"], saved["survey_at"]
+        self._objections = {name: objection for name, *objection in saved["objections"]}
+        return [f"the {lost} oldest items, which a smaller items.window has no room for"] if lost else []

@@ -1,0 +1,182 @@
+"""The k-NN monitor: the most recent labelled items, just as they came, and what they say of the noise."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sentinel.config.items import ItemsSettings
+from sentinel.records import Floats, Rows, Saved
+from sentinel.stats.compiled import inner
+from sentinel.stats.forest.arrays import NONE, Slots, Values, widened
+from sentinel.stats.forest.voting import largest
+from sentinel.stats.neighbours import CATEGORY_SCALE, FARTHEST, UNRELATED, Noise, Space, estimate_noise
+from sentinel.stats.robustness import effective_noise, expected_error, headroom
+
+# An item and this many neighbours are taken to share a true class. More would straddle boundaries.
+_GROUP = 3
+_FEWEST_FOR_ESTIMATE = 400
+# Below this β its bias cannot be told, so the headroom is that of the worse of a push and a nuke.
+_BIAS_KNOWN_FROM = 0.1
+
+RECENT = np.dtype(
+    [
+        ("source", np.int32),
+        ("label", np.int32),  # NONE in a free slot
+        ("group", np.int32, (_GROUP,)),  # its nearest neighbours' labels
+        ("guess", np.int32),  # the plain k-NN vote
+        ("surprise", np.float32),  # whether it missed its peers' vote, less the chance that it would
+        ("shunned", np.bool_),  # its source is quarantined
+    ]
+)
+
+
+class Recent(NamedTuple):
+    items: Rows
+    columns: Values  # [column, slot]
+    added: Rows  # one count
+    space: Space
+    # Scratch space.
+    distances: Values
+    nearest: Slots
+    tally: Floats
+
+
+@inner
+def neighbours_vote(recent: Recent, found: int, source: int, wary: bool) -> int:
+    """The commonest label among the nearest, where a tie goes to the nearer. NONE if nobody votes.
+
+    A wary vote leaves out this source and the quarantined ones.
+    """
+    tally = recent.tally
+    for label in range(len(tally)):
+        tally[label] = 0.0
+    for rank in range(found):
+        item = recent.items[recent.nearest[rank]]
+        if not (wary and (item["shunned"] or item["source"] == source)):
+            tally[item["label"]] += 1.0 + 0.5 ** (rank + 2)
+    best = largest(tally)
+    return best if tally[best] > 0.0 else NONE
+
+
+@inner
+def remember(recent: Recent, found: int, values: Values, label: int, guess: int) -> int:
+    """Put the item of the last search into the window, and return its slot."""
+    slot: int = recent.added[0] % len(recent.items)
+    recent.added[0] += 1
+    item = recent.items[slot]
+    for rank in range(_GROUP):
+        item["group"][rank] = recent.items[recent.nearest[rank]]["label"] if found >= _GROUP else NONE
+    item["label"], item["guess"] = label, guess
+    for column in range(len(values)):
+        recent.columns[column, slot] = values[column]
+    return slot
+
+
+class Monitor:
+    def __init__(self, settings: ItemsSettings) -> None:
+        self.settings = settings
+        size = settings.monitor_window
+        self.arrays = Recent(
+            items=np.zeros(size, RECENT),
+            columns=np.zeros((0, size), np.float32),
+            added=np.zeros(1, np.int64),
+            space=Space(np.zeros(0, np.float32), np.zeros(0, np.float32)),
+            distances=np.zeros(size, np.float32),
+            nearest=np.zeros(settings.neighbours, np.int32),
+            tally=np.zeros(0),
+        )
+        self.arrays.items["label"] = self.arrays.items["source"] = NONE
+        # The last estimate, as JSON values, and whether its headroom is low.
+        self.estimate: dict[str, Any] | None = None
+        self.low = False
+
+    def widen(self, columns: int, classes: int) -> None:
+        arrays = self.arrays
+        self.arrays = arrays._replace(
+            columns=widened(arrays.columns, 0, columns, np.nan),
+            space=Space(*(widened(part, 0, columns, 1.0) for part in arrays.space)),
+            tally=widened(arrays.tally, 0, classes),
+        )
+
+    def held(self) -> Slots:
+        """The slots in use, oldest first."""
+        added, size = int(self.arrays.added[0]), len(self.arrays.items)
+        return (np.arange(max(added - size, 0), added) % size).astype(np.int32)
+
+    def rescale(self, spreads: Floats, columns: Rows) -> None:
+        """Measure each column in its own spread, and leave the muted ones out."""
+        scales = np.where(columns["categorical"], CATEGORY_SCALE, 1 / np.clip(spreads, 1e-30, 1e30))
+        self.arrays.space.scales[:] = np.where(columns["muted"], 0.0, scales)
+        self.arrays.space.caps[:] = np.where(columns["categorical"], UNRELATED, FARTHEST)
+
+    def assess(self, classes: list[str | None]) -> bool:
+        """Estimate the noise and the headroom afresh. Return whether `low` has changed."""
+        self.estimate, was_low = self._estimate(classes), self.low
+        if self.estimate is None or self.estimate["headroom"] is None:
+            self.low = False
+        else:
+            # It must recover to twice the limit, so that an estimate near the limit does not flap.
+            limit = self.settings.low_headroom * self.estimate["items"] * (2 if self.low else 1)
+            self.low = self.estimate["headroom"] <= limit
+        return self.low != was_low
+
+    def _estimate(self, classes: list[str | None]) -> dict[str, Any] | None:
+        items = self.arrays.items[self.held()]
+        items = items[items["group"][:, 0] != NONE]
+        if len(items) < _FEWEST_FOR_ESTIMATE:
+            return None
+        noisiest = self._noisiest(items, classes)
+        if noisiest is None:
+            return None
+        name, (beta, mu, share) = noisiest
+        k, budget = self.settings.neighbours, self.settings.error_budget
+        biases = np.array([mu] if beta >= _BIAS_KNOWN_FROM else [0.0, 1.0])
+        room = float(headroom(k, (1 - beta) * len(items), beta * len(items), biases, share, budget).min())
+        believed = items[~items["shunned"]]
+        return {
+            "positive_class": name,
+            "beta": beta,
+            "mu": mu,
+            "positive_share": share,
+            "knn_error": float(np.mean(believed["guess"] != believed["label"])) if len(believed) else None,
+            "forecast_error": float(expected_error(k, beta, mu, share)),
+            "headroom": math.ceil(room) if math.isfinite(room) else None,
+            "items": len(items),
+        }
+
+    def _noisiest(self, items: Rows, classes: list[str | None]) -> tuple[str, Noise] | None:
+        """The model is binary, so each candidate class is set against all the others."""
+        sizes = np.bincount(items["label"], minlength=len(classes))
+        # A handful of stray labels does not make a stream of two classes one of many.
+        codes = {name: code for code, name in enumerate(classes) if name is not None and sizes[code] >= 10}
+        names = [max(codes)] if len(codes) == 2 else sorted(codes)
+        if self.settings.positive_class is not None:
+            names = [name for name in codes if name == self.settings.positive_class]
+        labels = np.vstack([items["label"], items["group"].T])
+        fits = [
+            (name, estimate_noise(np.bincount((labels == codes[name]).sum(0), minlength=_GROUP + 2)))
+            for name in names
+        ]
+        found = [(name, noise) for name, noise in fits if noise is not None]
+        return max(found, key=lambda fit: float(effective_noise(*fit[1])), default=None)
+
+    def save(self) -> Saved:
+        held, arrays = self.held(), self.arrays
+        return {
+            "items": arrays.items[held],
+            "columns": np.ascontiguousarray(arrays.columns[:, held]),
+            "space": [part.copy() for part in arrays.space],
+            "estimate": self.estimate and dict(self.estimate),
+            "low": self.low,
+        }
+
+    def load(self, saved: Saved) -> None:
+        """Fill a monitor that has been widened to fit. A smaller window keeps the newest items."""
+        arrays = self.arrays
+        items = saved["items"][-len(arrays.items) :]
+        arrays.added[0] = len(items)
+        arrays.items[: len(items)] = items
+        arrays.columns[:, : len(items)] = saved["columns"][:, -len(arrays.items) :]
+        arrays.space.scales[:], arrays.space.caps[:] = saved["space"]
+        self.estimate, self.low = saved["estimate"], saved["low"]

@@ -1,0 +1,205 @@
+"""Names to numbers: a column for each feature, and a code for each category and class.
+
+Every table is capped. A name that no remembered item uses is released, and its number is used again.
+"""
+
+import heapq
+import math
+import numbers
+import operator
+import struct
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from sentinel.records import Saved
+from sentinel.stats.forest.arrays import Values
+from sentinel.streams.items.reasons import NAME_TOO_LONG, TOO_MANY_CLASSES, TOO_MANY_FEATURES
+from sentinel.trust.machine import OK
+
+MAX_NAME_LENGTH = 256
+_LARGEST = float(np.finfo(np.float32).max)
+
+Features = Mapping[Any, Any]
+
+
+class Codes:
+    """Numbers for names. A released number has the name None until it is used again."""
+
+    def __init__(self, names: Iterable[Any] = ()) -> None:
+        self.names = list(names)
+        self.of = {name: code for code, name in enumerate(self.names) if name is not None}
+        self._free = [code for code, name in enumerate(self.names) if name is None]
+
+    def add(self, name: Hashable) -> int:
+        if not self._free:
+            self._free.append(len(self.names))
+            self.names.append(None)
+        code = heapq.heappop(self._free)
+        self.names[code], self.of[name] = name, code
+        return code
+
+    def keep(self, used: Iterable[int]) -> list[int]:
+        """Release every other code, and return those."""
+        unused = sorted(set(self.of.values()).difference(used))
+        for code in unused:
+            del self.of[self.names[code]]
+            self.names[code] = None
+            heapq.heappush(self._free, code)
+        return unused
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float | int | np.bool_ | numbers.Real)
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, float | np.floating) and value != value)
+
+
+def _too_long(name: object) -> bool:
+    return isinstance(name, str) and len(name) > MAX_NAME_LENGTH
+
+
+class Schema:
+    def __init__(self, max_features: int, max_classes: int, max_categories: int) -> None:
+        self.max_features, self.max_classes, self.max_categories = max_features, max_classes, max_categories
+        self.features, self.classes = Codes(), Codes()
+        # By column; None for a numeric one.
+        self.categories: list[Codes | None] = []
+        self.dropped_categories = 0
+        self._prepare()
+
+    @property
+    def categorical(self) -> list[bool]:
+        return [codes is not None for codes in self.categories]
+
+    def _prepare(self) -> None:
+        """Set up the quick way to encode an item that has every feature and nothing new."""
+        names = self.features.names
+        self._format = f"{len(names)}f"
+        self._complete = len(names) if len(names) > 1 and None not in names else -1
+        self._pick = operator.itemgetter(*names or [None])
+        converters: list[Callable[[Any], Any]] = [
+            operator.pos if codes is None else codes.of.__getitem__ for codes in self.categories
+        ]
+        self._converters = converters if any(self.categorical) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy's converters would still be bound to the original's tables.
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._prepare()
+
+    def encode(self, features: Features) -> tuple[bytes, bool, Any]:
+        """An item's row as float32 bytes, whether it names anything new, and a wrongly typed feature.
+
+        Whatever is new or wrong is a missing value in the row. This changes nothing.
+        """
+        if len(features) == self._complete:
+            try:
+                values = self._pick(features)
+                if self._converters:
+                    values = map(operator.call, self._converters, values)
+                return struct.pack(self._format, *values), False, None
+            except (KeyError, TypeError, OverflowError, struct.error):
+                pass
+        row, novel, mistyped = [math.nan] * len(self.categories), False, None
+        for name, value in features.items():
+            if _is_missing(value):
+                continue
+            column = self.features.of.get(name)
+            codes = None if column is None else self.categories[column]
+            if not (isinstance(value, str) or _is_number(value)):
+                mistyped = name
+            elif column is None:
+                novel = True
+            elif isinstance(value, str) != (codes is not None):
+                mistyped = name
+            elif codes is None:
+                row[column] = float(value) if -_LARGEST < value < _LARGEST else math.inf * (-1) ** (value < 0)
+            elif value in codes.of:
+                row[column] = codes.of[value]
+            else:
+                novel = True
+        return struct.pack(self._format, *row), novel, mistyped
+
+    def matrix(self, rows: list[bytes]) -> Values:
+        return np.ndarray((len(rows), len(self.categories)), np.float32, bytearray().join(rows))
+
+    def refusal(self, features: Features, label: Hashable) -> int:
+        """Why the names in an item cannot be taken in, or OK."""
+        new = self._new_features(features)
+        if _too_long(label) or any(map(_too_long, new)):
+            return NAME_TOO_LONG
+        if new and len(self.features.of) + len(new) > self.max_features:
+            return TOO_MANY_FEATURES
+        if label not in self.classes.of and len(self.classes.of) >= self.max_classes:
+            return TOO_MANY_CLASSES
+        return OK
+
+    def _new_features(self, features: Features) -> list[Any]:
+        return [
+            name
+            for name, value in features.items()
+            if name not in self.features.of and not _is_missing(value)
+        ]
+
+    def extend(self, features: Features, label: Hashable) -> bool:
+        """Take in the names of an item that is not refused. Return whether a column or class is new."""
+        # Sorted, so that the order of a payload's keys changes nothing.
+        new = sorted(self._new_features(features), key=repr)
+        for name in new:
+            column = self.features.add(name)
+            self.categories[column : column + 1] = [Codes() if isinstance(features[name], str) else None]
+        for name, value in features.items():
+            codes = self.categories[self.features.of[name]] if isinstance(value, str) else None
+            if codes is None or value in codes.of:
+                continue
+            if len(codes.of) < self.max_categories and not _too_long(value):
+                codes.add(value)
+            else:
+                self.dropped_categories += 1
+        if new:
+            self._prepare()
+        if label in self.classes.of:
+            return bool(new)
+        self.classes.add(label)
+        return True
+
+    def release_feature(self, column: int) -> None:
+        self.features.keep(set(self.features.of.values()) - {column})
+        self._prepare()
+
+    def release_unused(self, tables: list[Values], labels: Iterable[int]) -> list[int]:
+        """Release the names that no row of these tables uses. Return the columns that are now free."""
+        self.classes.keep(labels)
+        for column, codes in enumerate(self.categories):
+            if codes is not None and 2 * len(codes.of) >= self.max_categories:
+                used = np.concatenate([table[:, column] for table in tables])
+                codes.keep(np.unique(used[~np.isnan(used)]).astype(int).tolist())
+        # Most columns are in use in the first few rows, which saves reading the rest.
+        absent = np.flatnonzero(np.isnan(tables[0][:64]).all(axis=0))
+        for table in tables:
+            absent = absent[np.isnan(table[:, absent]).all(axis=0)]
+        freed = self.features.keep(set(range(len(self.categories))).difference(absent.tolist()))
+        if freed:
+            self._prepare()
+        return freed
+
+    def save(self) -> Saved:
+        return {
+            "features": list(self.features.names),
+            "classes": list(self.classes.names),
+            "categories": [None if codes is None else list(codes.names) for codes in self.categories],
+            "dropped_categories": self.dropped_categories,
+        }
+
+    def load(self, saved: Saved) -> None:
+        self.features, self.classes = Codes(saved["features"]), Codes(saved["classes"])
+        self.categories = [None if names is None else Codes(names) for names in saved["categories"]]
+        self.dropped_categories = saved["dropped_categories"]
+        self._prepare()
