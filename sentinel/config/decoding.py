@@ -108,3 +108,17 @@ class DecodingSettings(Section, frozen=True):
                 raise ValueError(
                     f"timezone {self.timezone!r} is unknown: use a name such as 'Europe/Paris' or 'UTC'"
                 ) from None
+
+    def alias_of(self, source: str) -> str:
+        """The name that holds a source's history. A device's alias covers its parts.
+
+        >>> DecodingSettings(aliases={"new": "old"}).alias_of("new/probe")
+        'old/probe'
+        """
+        device = source if self.aliases else ""
+        while device and device not in self.aliases:
+            device = device.rpartition("/")[0]
+        older = device
+        while older in self.aliases:
+            older = self.aliases[older]
+        return older + source[len(device) :]

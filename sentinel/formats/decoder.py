@@ -7,6 +7,7 @@ No payload makes it raise.
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from sentinel.config.stream import StreamSettings
 from sentinel.formats import reasons
@@ -36,6 +37,7 @@ class _Topic(NamedTuple):
     route: Route
     # The source of a flat object, or empty if the topic's messages cannot take the quick path.
     source: str
+    source_key: int = 0
 
 
 class Decoder:
@@ -57,8 +59,8 @@ class Decoder:
         columns = Columns()
         known, quick = self._topics.get, self._quick
         for index, message in enumerate(messages):
-            route, source = known(message[0]) or self._learn(message[0])
-            if not (source and quick(index, message, source, columns)):
+            route, source, source_key = known(message[0]) or self._learn(message[0])
+            if not (source and quick(index, message, source, source_key, columns)):
                 self._gather(index, self._read(message, route), columns)
         return columns.finish(self.settings.kind)
 
@@ -101,10 +103,11 @@ class Decoder:
         if len(self._topics) >= _MOST_TOPICS:
             self._topics.clear()
             self._bare.clear()
-        learned = self._topics[topic] = _Topic(route, self._alias(topic) if simple else "")
+        source = self._limits.alias_of(topic) if simple else ""
+        learned = self._topics[topic] = _Topic(route, source, fingerprint(_encoded(source)))
         return learned
 
-    def _quick(self, index: int, message: Message, source: str, columns: Columns) -> bool:
+    def _quick(self, index: int, message: Message, source: str, source_key: int, columns: Columns) -> bool:
         """Take a live, flat payload of plain numbers just as `_read` would, or else change nothing."""
         topic, payload, time_ns, retain = message
         if retain or len(payload) > self._limits.max_payload_bytes:
@@ -142,7 +145,7 @@ class Decoder:
             self._undecoded.pop(topic, None)
         taken_ns, signal = time_ns, 0
         if stamp is not None or id is not None:
-            series = _series(source, metrics[0])
+            series = source_key ^ crc32(metrics[0].encode())
             if self._repeats.is_redelivered(_encoded(topic), payload, series, stamp, id):
                 columns.ignored.append((index, reasons.REPEAT))
                 return True
@@ -173,7 +176,7 @@ class Decoder:
             and field.scale in ("", "C")
             and len(field.metric) <= self._limits.max_name_length
         )
-        learned = self._bare[topic] = (self._alias(source), (field.metric,) if simple else ())
+        learned = self._bare[topic] = (self._limits.alias_of(source), (field.metric,) if simple else ())
         return learned
 
     def _read(self, message: Message, route: Route) -> Report:
@@ -190,8 +193,12 @@ class Decoder:
             route.reader(report)
         except Unusable as unusable:
             report.abandon(unusable.reason, unusable.why)
+        except Exception as error:
+            report.abandon(
+                reasons.DECODER_ERROR, f"reading it raised {type(error).__name__}: please report this"
+            )
         if self._limits.aliases:
-            report.rename(self._alias)
+            report.rename(self._limits.alias_of)
         if report.readings:
             self._sift_readings(report)
         elif report.examples:
@@ -211,16 +218,17 @@ class Decoder:
             readings = [reading for reading in readings if _is_sound(reading.stamp)]
             if not readings:
                 report.note(reasons.NO_TIME, "message time is on, and no message has had a time yet")
-        if readings:
-            source, metric, _, stamp = readings[-1 if readings[0].stamp is None else 0]
+        if readings and not report.relative:
+            source, metric, _, stamp = max(readings, key=lambda each: each.stamp or (-1, 0))
             if self._is_repeat(report, _series(source, metric), stamp, report.id):
                 readings = []
         if report.echo is not None:
             fresh = []
             for reading in readings:
                 source, metric, value, stamp = reading
-                time_ns = stamp[0] if stamp is not None and stamp[1] == SOUND else message.arrived_ns
-                if self._repeats.is_echo(_series(source, metric), value, time_ns, report.echo):
+                if self._repeats.is_echo(
+                    _series(source, metric), value, stamp, message.arrived_ns, report.echo
+                ):
                     report.skipped[metric] = "a repeat"
                 else:
                     fresh.append(reading)
@@ -293,18 +301,6 @@ class Decoder:
         time_ns = self._latest_ns if self.settings.message_time else arrived_ns
         return time_ns, time_ns, Signal.BAD_CLOCK if stamp is not None and stamp[1] == IMPLAUSIBLE else 0
 
-    def _alias(self, source: str) -> str:
-        """The name that holds a source's history. A device's alias covers its parts."""
-        aliases, device = self._limits.aliases, source
-        while aliases and device:
-            if device in aliases:
-                older = device
-                while older in aliases:
-                    older = aliases[older]
-                return older + source[len(device) :]
-            device = device.rpartition("/")[0]
-        return source
-
 
 def _is_sound(stamp: Stamp | None) -> bool:
     return stamp is not None and stamp[1] == SOUND
@@ -315,4 +311,4 @@ def _encoded(name: str) -> bytes:
 
 
 def _series(source: str, metric: str) -> int:
-    return fingerprint(_encoded(f"{source}\0{metric}"))
+    return fingerprint(_encoded(source)) ^ crc32(_encoded(metric))

@@ -95,7 +95,7 @@ def _read_value(scope: _Scope, raw: Any, place: Place, report: Report) -> None:
     if isinstance(raw, dict):
         walk(report, {**raw, "unit": unit} if unit else raw, place._replace(above=above))
     elif isinstance(raw, list):
-        take(report, above[1], raw, place._replace(numbered=True), unit)
+        take(report, above[1], raw, place._replace(listed=True), unit)
     else:
         # A field that the mapping spells out is wanted, whatever it is called.
         spelled = bool(keys) if not mapping.metric else not {"$", "@", "{"} & set(mapping.metric)

@@ -33,11 +33,11 @@ def document_of(payload: bytes, limits: DecodingSettings) -> Any:
     except ValueError as error:
         raise Unusable(MALFORMED, f"the payload is not valid JSON ({error})") from None
     except RecursionError:
-        raise _too_deep(limits) from None
+        raise too_deep(limits) from None
     # Counting bytes clears nearly every payload without a walk.
     containers = payload.count(b"{") + payload.count(b"[")
     if containers > limits.max_depth or containers + payload.count(b",") > limits.max_fields:
-        _check_shape(document, limits)
+        check_shape(document, limits)
     return document
 
 
@@ -45,11 +45,11 @@ def too_many_fields(limits: DecodingSettings) -> Unusable:
     return Unusable(TOO_MANY_FIELDS, f"the payload has more than {limits.max_fields} fields (max_fields)")
 
 
-def _too_deep(limits: DecodingSettings) -> Unusable:
+def too_deep(limits: DecodingSettings) -> Unusable:
     return Unusable(TOO_DEEP, f"the payload is nested more than {limits.max_depth} deep (max_depth)")
 
 
-def _check_shape(document: Any, limits: DecodingSettings) -> None:
+def check_shape(document: Any, limits: DecodingSettings) -> None:
     level, fields = [document], 0
     for _ in range(limits.max_depth + 1):
         containers = [value for value in level if isinstance(value, dict | list)]
@@ -59,4 +59,4 @@ def _check_shape(document: Any, limits: DecodingSettings) -> None:
         if fields > limits.max_fields:
             raise too_many_fields(limits)
         level = [value for held in containers for value in (held.values() if type(held) is dict else held)]
-    raise _too_deep(limits)
+    raise too_deep(limits)

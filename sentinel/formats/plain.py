@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from sentinel.formats.reasons import UNDECODED, Unusable
 from sentinel.formats.report import Report
 from sentinel.formats.stamps import Stamp
-from sentinel.formats.values import name_of, parse_quantity, scale_of, words
+from sentinel.formats.values import name_of, parse_quantity, scale_of, words_of
 
+NATIVE = "native"
 # In order of preference.
 TIME_KEYS = (
     *("time", "timestamp", "ts", "datetime", "_time", "@timestamp", "epoch", "unixtime", "unix_time"),
@@ -19,14 +20,14 @@ UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement", "tempunit", "temp_un
 _METRIC_KEYS = ("metric", "measurement", "quantity", "type", "name", "sensor", "key")
 _PART_KEYS = ("id", "sensor_id", "device_id", "address", "channel", "name", "sensor")
 # Objects that only wrap their fields, and name no part of a device.
-_WRAPPERS = words(
+_WRAPPERS = words_of(
     "data payload values readings measurements sensors sensor fields telemetry metrics state reported d"
 )
-_NOT_WALKED = words("desired meta metadata tags system sys device network radio diagnostics")
-PRESENCE_LEVELS = words("status state availability available lwt online connected connection")
-_SWITCHED = words("true false on off open closed yes no unknown unavailable")
-_FAILED = words("err error fail failed fault")
-_CHANNEL = re.compile(r"(.+?)[_ -]?(l?\d{1,3})(_[cf])?|((?:temp|hum)[cf]?)_(\w+)", re.IGNORECASE)
+_NOT_WALKED = words_of("desired meta metadata tags system sys device network radio diagnostics")
+PRESENCE_LEVELS = words_of("status state availability available lwt online connected connection")
+_SWITCHED = words_of("true false on off open closed yes no unknown unavailable")
+_FAILED = words_of("err error fail failed fault")
+_CHANNEL = re.compile(r"(Temp[CF]|Hum)_(\w+)|(.+?)[_ -]?([lL]?\d{1,3})(_[cfCF])?")
 
 
 class Place(NamedTuple):
@@ -40,6 +41,10 @@ class Place(NamedTuple):
     above: tuple[str, str] | None = None
     # The producer numbers channels within names, as in `temperature_2`.
     numbered: bool = False
+    # Its lists of numbers are channels, whatever they are called.
+    listed: bool = False
+    # It mixes countless settings with its measurements, so only a name that is surely sensed is taken.
+    wary: bool = False
 
     def below(self, part: object) -> "Place":
         return self._replace(source=f"{self.source}/{part}")
@@ -69,16 +74,20 @@ def id_of(fields: dict[str, Any]) -> Any:
 
 def read_plain(report: Report, content: Any) -> None:
     """Read a payload that no producer claims. The source is the topic."""
+    report.producer = NATIVE
     topic = report.message.topic
     parent, _, last = topic.rpartition("/")
     if parent and last.lower() in PRESENCE_LEVELS:
-        if last.lower() in ("online", "connected") and content in ("true", "false"):
-            content = "online" if content == "true" else "offline"
-        if report.availability(parent, content) and not isinstance(content, dict):
+        truth = last.lower() in ("online", "connected")
+        if report.availability(parent, content, truth=truth) and not isinstance(content, dict):
             return
     if isinstance(content, dict):
         report.id = id_of(content)
-        walk(report, content, Place(topic, above=split_topic(topic)))
+        above = split_topic(topic)
+        # A level such as `node-7` names a device, so the value of each such topic shares one fleet.
+        if re.search(r"\d", above[1]) and report.doubt(above[1]):
+            above = (topic, "value")
+        walk(report, content, Place(topic, above=above))
     elif isinstance(content, list):
         source, name = split_topic(topic)
         if report.field(name).known:
@@ -111,6 +120,7 @@ def walk(report: Report, fields: dict[str, Any], place: Place) -> None:
         place = place._replace(stamp=stamp)
     unit = next((lower[key] for key in UNIT_KEYS if isinstance(lower.get(key), str)), "")
     valued = any(key in lower for key in VALUE_KEYS)
+    on_battery = _is_on_battery(report, fields)
     for key, raw in fields.items():
         name = key.lower()
         field = report.field(key)
@@ -121,7 +131,7 @@ def walk(report: Report, fields: dict[str, Any], place: Place) -> None:
             take(report, name, raw, place._replace(source=source), unit)
         elif valued and name in ("min", "max", "raw", "accuracy") and not field.wanted:
             report.skipped[key] = "describes the value"
-        elif field.metric == "voltage" and _is_cell_voltage(report, fields):
+        elif field.metric == "voltage" and on_battery:
             take(report, key, raw, place._replace(skip="battery"))
         else:
             take(report, key, raw, place, unit if field.thermal else "")
@@ -135,10 +145,12 @@ def take(report: Report, name: str, raw: Any, place: Place, unit: str = "") -> N
     if not isinstance(raw, dict | list):
         source = place.source
         if place.numbered and not field.known and not field.wanted and (split := _CHANNEL.fullmatch(name)):
-            quantity = split[4] or split[1] + (split[3] or "")
+            quantity = split[1] or split[3] + (split[5] or "")
             if report.field(quantity).known:
-                source, name = f"{source}/{split[5] or split[2]}", quantity
-        report.add(source, name, raw, place.stamp, unit, place.skip)
+                source, name = f"{source}/{split[2] or split[4]}", quantity
+        report.add(
+            source, name, raw, place.stamp, unit, place.skip or (report.doubt(name) if place.wary else "")
+        )
         return
     if name.lower() in _NOT_WALKED and not field.wanted:
         place = place._replace(skip="housekeeping")
@@ -180,7 +192,7 @@ def _walk_list(report: Report, name: str, elements: list[Any], place: Place, uni
         if not isinstance(element, dict):
             # Any other list of numbers is as likely raw bytes or a waveform.
             field = report.field(name)
-            why = "" if field.known or field.thermal or place.numbered else "a list"
+            why = "" if field.known or field.thermal or place.listed else "a list"
             take(report, name, element, place.below(index)._replace(skip=place.skip or why), unit)
             continue
         valued = any(key.lower() in VALUE_KEYS for key in element)
@@ -211,7 +223,7 @@ def _subject(report: Report, lower: dict[str, Any], place: Place) -> tuple[str, 
     return (place.source, known or beside[0]) if beside else above
 
 
-def _is_cell_voltage(report: Report, fields: dict[str, Any]) -> bool:
+def _is_on_battery(report: Report, fields: dict[str, Any]) -> bool:
     """Beside a battery's level, a voltage is the cell's, unless the device also meters a load."""
     others = [report.field(key) for key in fields]
     if not any(other.skipped == "battery" or other.metric == "battery" for other in others):

@@ -10,6 +10,8 @@ TOO_MANY_FIELDS = "too_many_fields"
 NAME_TOO_LONG = "name_too_long"
 UNDECODED = "undecoded"
 NO_TIME = "no_time"
+# A defect of ours, which must cost one message and not the daemon.
+DECODER_ERROR = "decoder_error"
 REFUSALS = (
     EMPTY,
     MALFORMED,
@@ -20,6 +22,7 @@ REFUSALS = (
     NAME_TOO_LONG,
     UNDECODED,
     NO_TIME,
+    DECODER_ERROR,
 )
 
 # The message is sound, and there is nothing in it to judge.

@@ -22,8 +22,8 @@ ECHO_NS = 5 * SECOND_NS
 class Echo(NamedTuple):
     """How a producer repeats itself.
 
-    An unchanged value is a copy within `window_ns` of the last that counted, and at any time if
-    both have the same `frame`: a counter, or a stamp, that the producer gives to each transmission.
+    An unchanged value is a copy within `window_ns` of the last that counted, and at any time if both
+    have the same `frame`. That is a transmission's counter or, for want of one, the reading's stamp.
     """
 
     window_ns: int = ECHO_NS
@@ -34,16 +34,19 @@ class Repeats:
     def __init__(self, limit: int) -> None:
         # A message may take two entries: one for its id, and one for its bytes.
         self._messages = NumberMemory(min(limit, 2 * _IN_FLIGHT))
-        # For each series, twice its latest stamp, plus one if distinct messages have shared a stamp.
+        # For each series, twice its last stamp, plus one if distinct messages have shared a stamp.
         self._stamps = NumberMemory(limit)
-        # For each series that echoes, checksums of its last value and frame, and when that counted.
+        # For each series that echoes, checksums of its last value and frame, and when the last
+        # value that counted arrived and was stamped.
         self._values = NumberMemory(limit)
-        self._counted = NumberMemory(limit)
+        self._arrived = NumberMemory(limit)
+        self._taken = NumberMemory(limit)
         self.memories = {
             "messages": self._messages,
             "stamps": self._stamps,
             "values": self._values,
-            "counted": self._counted,
+            "arrived": self._arrived,
+            "taken": self._taken,
         }
 
     def is_replayed(self, series: int, stamp: Stamp) -> bool:
@@ -83,19 +86,28 @@ class Repeats:
                 self._stamps.put(series, latest | 1)
             if latest & 1:
                 return False
-        elif not copies and (latest is None or time_ns > latest >> 1 or quality != SOUND):
+        elif not copies:
             self._stamps.put(series, time_ns << 1 | (latest or 0) & 1)
         return copies > 0 and (quality != IMPLAUSIBLE or copies <= _MOST_COPIES)
 
-    def is_echo(self, series: int, value: float, time_ns: int, echo: Echo) -> bool:
+    def is_echo(self, series: int, value: float, stamp: Stamp | None, arrived_ns: int, echo: Echo) -> bool:
+        time_ns, quality = stamp or (0, IMPLAUSIBLE)
+        mark = time_ns if echo.frame is None and quality != IMPLAUSIBLE else echo.frame
         # Adding zero makes -0.0 and 0.0 one value.
         content = crc32(b"%a" % (value + 0.0))
-        frame = 0 if echo.frame is None else crc32(b"%a" % (echo.frame,)) >> 1 | 1
-        before, counted_ns = self._values.get(series), self._counted.get(series)
+        frame = 0 if mark is None else crc32(b"%a" % (mark,)) >> 1 | 1
+        taken_ns = time_ns if quality == SOUND else 0
+        before = self._values.get(series)
         self._values.put(series, content << 31 | frame)
-        if before is not None and counted_ns is not None and before >> 31 == content:
-            same_frame = frame != 0 and before & 0x7FFFFFFF == frame
-            if same_frame or abs(time_ns - counted_ns) < echo.window_ns:
+        if before is not None and before >> 31 == content:
+            # Stamps are preferred: a backlog or a recording arrives all at once.
+            last_taken_ns = self._taken.get(series)
+            if taken_ns and last_taken_ns:
+                gap_ns = taken_ns - last_taken_ns
+            else:
+                gap_ns = arrived_ns - (self._arrived.get(series) or 0)
+            if (frame and before & 0x7FFFFFFF == frame) or abs(gap_ns) < echo.window_ns:
                 return True
-        self._counted.put(series, time_ns)
+        self._arrived.put(series, arrived_ns)
+        self._taken.put(series, taken_ns)
         return False

@@ -14,7 +14,7 @@ from sentinel.formats.values import parse_quantity
 from sentinel.formats.vocabulary import Field, Vocabulary
 from sentinel.records import Message, Signal
 
-_MEASURED_ENDINGS = ("humidity", "moisture", "pressure", "speed", "level", "flow", "weight", "value")
+_TRUTHS = {"true": True, "false": False}
 _PRESENCE = {
     **dict.fromkeys(("online", "connected", "ready"), True),
     **dict.fromkeys(("offline", "disconnected", "lost"), False),
@@ -78,6 +78,8 @@ class Report:
         self.gateway = ""
         self.id: Any = None
         self.echo: Echo | None = None
+        # Its stamps count from its arrival, so they do not tell it from an equal message.
+        self.relative = False
         # Fields that were left out, and why.
         self.skipped: dict[str, str] = {}
         # The first thing that kept all or part of the message from counting.
@@ -150,7 +152,8 @@ class Report:
         why = field.why_skipped(unit) or ("" if field.wanted else skip)
         if why or quantity is None:
             self.skipped[name] = why or "not a number"
-        elif raw is None and not _is_measurement(field):
+        elif raw is None and self.doubt(name) and not wanted:
+            # Null also stands for an unset option or an absent text, which are nobody's fault.
             self.skipped[name] = "null, and no known quantity"
         elif self.fits(source, field.metric):
             if raw is not None and math.isnan(quantity[0]):
@@ -165,6 +168,21 @@ class Report:
         elif self.fits(source, field.metric):
             self._keep(Reading(source, field.metric, math.nan, stamp), field, "")
 
+    def doubt(self, name: str) -> str:
+        """A reason to skip a field that is not surely a measurement, and otherwise nothing."""
+        field = self.field(name)
+        return "" if field.sensed or field.wanted else "no known quantity"
+
+    def relayed_by(self, gateway: str, remember: bool = False) -> None:
+        """`remember` is for a gateway whose last will looks like any device's."""
+        if self.fits(gateway):
+            self.gateway = gateway
+            if remember:
+                self.context.notes.put(f"gateway {gateway}", True)
+
+    def is_gateway(self, name: str) -> bool:
+        return self.context.notes.get(f"gateway {name}") is not None
+
     def announce(self, source: str, online: bool, gateway: bool = False) -> None:
         signals = (
             (Signal.GATEWAY_OFFLINE, Signal.GATEWAY_ONLINE) if gateway else (Signal.OFFLINE, Signal.ONLINE)
@@ -172,13 +190,14 @@ class Report:
         if self.fits(source):
             self.presence.append((source, signals[online]))
 
-    def availability(self, source: str, content: Any, gateway: bool = False) -> bool:
-        """Take `online` or `offline`, bare or as an object's state. False if it is neither."""
+    def availability(self, source: str, content: Any, gateway: bool = False, truth: bool = False) -> bool:
+        """Take `online` or `offline`, bare or as an object's state. `truth` allows `true` and `false`."""
         if isinstance(content, dict):
             content = content.get("state", content.get("status"))
-        online = _PRESENCE.get(content.lower()) if isinstance(content, str) else None
+        known = _PRESENCE | _TRUTHS if truth else _PRESENCE
+        online = known.get(content.lower()) if isinstance(content, str) else None
         if online is not None:
-            self.announce(source, online, gateway)
+            self.announce(source, online, gateway or self.is_gateway(source))
         return online is not None
 
     def _keep(self, reading: Reading, field: Field, unit: str) -> None:
@@ -186,18 +205,13 @@ class Report:
         rank = 2 if field.scale == "C" else 0 if field.scale or unit in ("F", "°F", "K") else 1
         key = (reading.source, reading.metric, reading.stamp)
         place, best = self._places.setdefault(key, (len(self.readings), rank))
-        if place == len(self.readings) or (rank == best and not self.echo and not field.scale):
+        if place == len(self.readings) or (rank == best and not field.scale):
             self.readings.append(reading)
             if len(self.readings) > self.context.limits.max_fields:
                 raise too_many_fields(self.context.limits)
         elif rank > best:
             self.readings[place] = reading
             self._places[key] = (place, rank)
-
-
-def _is_measurement(field: Field) -> bool:
-    # Null also stands for an unset option or an absent text, which are nobody's fault.
-    return field.known or field.thermal or field.wanted or field.metric.endswith(_MEASURED_ENDINGS)
 
 
 Reader = Callable[[Report], None]

@@ -8,14 +8,15 @@ from sentinel.config.stream import StreamSettings
 from sentinel.formats import producers
 from sentinel.formats.mapping import read_mapped
 from sentinel.formats.native import read_item, read_rating
-from sentinel.formats.plain import read_plain
+from sentinel.formats.plain import NATIVE, read_plain
+from sentinel.formats.producers import senml
 from sentinel.formats.reasons import EXCLUDED, NO_MEASUREMENT, OWN
 from sentinel.formats.report import Reader, Report
 
-NATIVE = "native"
 _COMMAND = re.compile(r"(^|/)(cmnd|cmd|commands?)(/|$)|/(set|get)$")
-# The broker's statistics, and the announcements by which Home Assistant finds devices.
-_HOUSEKEEPING = re.compile(r"\$|(homeassistant/.+/config|homeassistant/status|(tasmota|esphome)/discover.*)$")
+_HOUSEKEEPING = re.compile(
+    r"\$.*|homeassistant/(.+/config|status)|(tasmota|esphome)/discover.*|.+/(config|announce|debug|logs?)"
+)
 
 
 class Route(NamedTuple):
@@ -29,10 +30,14 @@ class Route(NamedTuple):
 
 def read_any(report: Report) -> None:
     """Read a payload whose topic names no producer."""
+    if senml.is_cbor(report.message.payload):
+        report.producer = "senml"
+        senml.read_cbor(report)
+        return
     content = report.content()
     if claimed := producers.by_content(content):
         report.producer, reader = claimed
-        reader(report)
+        reader(content, report)
     else:
         read_plain(report, content)
 
@@ -48,7 +53,6 @@ class Router:
             kind, PLAIN
         )
         self._judged = _pattern(*decoding.judge_topics)
-        self._judged_own = _pattern(*(text for text in decoding.judge_topics if text.startswith(self._own)))
         self._ignored = _pattern(*decoding.ignore_topics)
         self._mappings = [
             (_pattern(mapping.topic), Route("mapping", partial(read_mapped, mapping, kind)))
@@ -57,10 +61,7 @@ class Router:
 
     def route(self, topic: str) -> Route:
         if topic.startswith(self._own):
-            # Output about output is never read, or each message would cause the next.
-            nested = f"/{self._own}" in topic
-            if nested or not self._judged_own.fullmatch(topic):
-                return Route(reason=OWN, why="Sentinel published it")
+            return Route(reason=OWN, why="Sentinel published it")
         if self._ignored.fullmatch(topic):
             return Route(reason=EXCLUDED, why="the topic is in ignore_topics")
         for pattern, route in self._mappings:
@@ -68,11 +69,13 @@ class Router:
                 return route
         if self._native is not PLAIN or self._judged.fullmatch(topic):
             return self._native
-        if _HOUSEKEEPING.match(topic):
-            return Route(reason=NO_MEASUREMENT, why="an announcement, or the broker's own statistics")
+        if _COMMAND.search(topic):
+            return Route(reason=NO_MEASUREMENT, why="a command")
         if claimed := producers.by_topic(topic):
             return Route(*claimed)
-        return Route(reason=NO_MEASUREMENT, why="a command") if _COMMAND.search(topic) else PLAIN
+        if _HOUSEKEEPING.fullmatch(topic):
+            return Route(reason=NO_MEASUREMENT, why="an announcement, a log, or the broker's statistics")
+        return PLAIN
 
 
 def _pattern(*filters: str) -> re.Pattern[str]:

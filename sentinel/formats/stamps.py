@@ -46,9 +46,9 @@ def epoch_ns(count: float) -> int:
 class Clock:
     def __init__(self, settings: StreamSettings) -> None:
         decoding = settings.decoding
-        self._trusting = settings.message_time
+        self.trusting = settings.message_time
         # A recording with no zone is still in order, so any one zone will do.
-        self._zone = ZoneInfo(decoding.timezone) if decoding.timezone else UTC if self._trusting else None
+        self._zone = ZoneInfo(decoding.timezone) if decoding.timezone else UTC if self.trusting else None
         self._age_ns = int(min(decoding.max_age_days * DAY_NS, LATEST_NS))
         self._ahead_ns = int(min(decoding.max_ahead_seconds * SECOND_NS, LATEST_NS))
 
@@ -78,6 +78,6 @@ class Clock:
     def check(self, time_ns: int, arrived_ns: int) -> Stamp:
         if not 0 <= time_ns < LATEST_NS:
             return 0, IMPLAUSIBLE
-        if self._trusting or -self._age_ns <= time_ns - arrived_ns <= self._ahead_ns:
+        if self.trusting or -self._age_ns <= time_ns - arrived_ns <= self._ahead_ns:
             return time_ns, SOUND
         return time_ns, IMPLAUSIBLE

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Any
 
 # Beyond this lie only error codes, such as the largest float32, and squares that overflow.
 LARGEST = 1e30
@@ -27,7 +28,7 @@ _TOTAL_UNITS = frozenset({"wh", "kwh", "mwh", "varh", "kvarh", "vah", "kvah"})
 _KNOWN_UNITS = frozenset(_UNITS.split()) | _TOTAL_UNITS
 
 
-def words(text: str) -> frozenset[str]:
+def words_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -71,6 +72,12 @@ def parse_quantity(raw: object) -> tuple[float, str] | None:
     if unit and unit.lower() not in _KNOWN_UNITS and not scale_of(unit):
         return None
     return (number if abs(number) < LARGEST else math.nan), unit
+
+
+def object_at(fields: dict[str, Any], key: str) -> dict[str, Any]:
+    """The object under a key, which is empty if anything else is there."""
+    found = fields.get(key)
+    return found if isinstance(found, dict) else {}
 
 
 def name_of(raw: object) -> str | None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sentinel.config.decoding import DecodingSettings
-from sentinel.formats.values import DISCONNECTED, is_total_unit, scale_of, to_celsius
+from sentinel.formats.values import DISCONNECTED, is_total_unit, scale_of, to_celsius, words_of
 
 # Each metric, and its other spellings in lower case with only letters and digits.
 _QUANTITIES = {
@@ -24,7 +24,7 @@ _QUANTITIES = {
     "formaldehyde": "hcho formaldehyd",
     "pm1": "pm1ugm3",
     "pm25": "pm25ugm3",
-    "pm10": "pm10ugm3 pm100ugm3",
+    "pm10": "pm10ugm3",
     "illuminance": "lux illuminancelux lightlux illumination luminosity illuminancesensor",
     "moisture": "moi",
     "conductivity": "",
@@ -37,8 +37,8 @@ _QUANTITIES = {
     "distance": "",
 }
 _METRICS = {name: metric for metric, names in _QUANTITIES.items() for name in (metric, *names.split())}
-# Without their separators, these would read as other sizes of particle.
-_EXACT = {"pm1_0": "pm1", "pm1.0": "pm1", "pm1_0_ug_m3": "pm1", "pm10_0": "pm10", "pm2.5": "pm25"}
+# Without its separator, PM1.0 would read as PM10.
+_WHOLE_MICRONS = re.compile(r"^(pm[_ ]?10?)[._]0(?!\d)")
 _TEMPERATURE_IN = re.compile(r"(t|temp|tmp|temperature|dewpoint)(?:deg)?([cfk]|celsius|fahrenheit|kelvin)")
 
 # A name is no measurement if it has one of the words, or if it is one of the names.
@@ -48,29 +48,46 @@ _WORDS = {
     "housekeeping": "uptime heap psram loadavg boot boots reboot restart firmware fw version ver build "
     "status error errors alarm update",
     "an id": "id uid uuid mac serial sn eui deveui imei iccid ip address addr seq sequence fcnt crc checksum",
-    "a time": "time timestamp ts date datetime epoch millis",
+    "a time": "timestamp ts date datetime epoch millis unixtime",
     "a setting": "setpoint target calibration sensitivity threshold interval timeout mode config setting "
     "settings cmd command precision delay",
+    "a position": "gps latitude longitude",
+    "a switch": "digital relay button",
     "a running total": "energy aenergy total totals counter cnt kwh wh today yesterday cumulative pulses",
 }
 _NAMES = {
     "radio": "signal signalstrength signalquality channel sf dr datarate spreadingfactor fport port csq",
     "battery": "volt charging charger externalpower",
     "housekeeping": "state type model name unit units lastseen elapsed freemem freememory freeram ramfree "
-    "ramsize fsfree fssize looptime online ok valid quality errorcode",
+    "bytes raw rawdata ramsize fsfree fssize looptime online ok valid quality errorcode",
     "chip temperature": "devicetemperature internaltemperature chiptemperature chiptemp cputemperature "
     "cputemp mcutemperature mcutemp coretemperature esp32temperature esptemperature boardtemperature",
     "an id": "deviceid sensorid nodeid msgid messageid devaddr index idx",
-    "a position": "lat lon lng latitude longitude gps location",
+    "a time": "time localtime utctime systime",
+    "a switch": "contact switch",
+    "a position": "lat lon lng location",
     "a setting": "colortemp colortemperature colortempstartup",
-    "a running total": "consumption rainmm rainin powerontime poweroutagecount packetcount messagecount",
+    "a running total": "consumption strikecount rainmm rainin powerontime "
+    "poweroutagecount packetcount messagecount",
 }
 _WHY_WORD = {word: why for why, words in _WORDS.items() for word in words.split()}
 _WHY_NAME = {name: why for why, names in _NAMES.items() for name in names.split()}
 # Measurements whose names hold one of the words.
 _MEASURED = re.compile(
-    r"total(dissolved|suspended|volatile|organic|act(ive)?power|aprtpower|power|current)|(response|cycle)time"
+    r"total(dissolved|suspended|volatile|organic|act(ive)?power|aprtpower|power|current)"
     r"|energy(power|voltage|current)$|(power|current)total$"
+)
+_THERMAL = re.compile("temperature|dewpoint|heatindex")
+_SENSED = words_of(
+    "humidity moisture pressure voc nox hcho aqi pm co illuminance lux uv uvi irradiance noise sound wind "
+    "gust rain flow depth weight ph ec tds orp salinity chlorine turbidity radon fer conductivity density "
+    "concentration ppm power voltage current distance liquid value"
+)
+_LIMITS = words_of(
+    "min max minimum maximum low high lower upper over under limit offset correction compensation comfort "
+    "eco away boost holiday frost protection preset default on off startup outage source type scale step "
+    "range hysteresis deadzone delta report reporting periodic display window color action position raw "
+    "input detection"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -87,6 +104,8 @@ class Field(NamedTuple):
     # The table has it, so it is surely a measurement.
     known: bool = False
     thermal: bool = False
+    # Its name is that of something sensed, and not of a limit set on it.
+    sensed: bool = False
     # C, F or K, where the name declares it.
     scale: str = ""
 
@@ -142,17 +161,20 @@ class Vocabulary:
 
 
 def _built_in(name: str, lower: str) -> Field:
-    squashed = _SEPARATORS.sub("", lower)
+    squashed = _SEPARATORS.sub("", _WHOLE_MICRONS.sub(r"\1", lower))
     if declared := _TEMPERATURE_IN.fullmatch(squashed):
         metric = _METRICS.get(declared[1], "temperature")
-        return Field(metric, known=True, thermal=True, scale=scale_of(declared[2]))
-    if metric := _EXACT.get(lower) or _METRICS.get(squashed, ""):
-        return Field(metric, known=True, thermal=metric in ("temperature", "dewpoint"))
+        return Field(metric, known=True, thermal=True, sensed=True, scale=scale_of(declared[2]))
+    if metric := _METRICS.get(squashed, ""):
+        return Field(metric, known=True, sensed=True, thermal=metric in ("temperature", "dewpoint"))
     words = [word.lower() for word in _WORD.findall(name)]
-    why = _WHY_NAME.get(squashed) or _WHY_NAME.get("".join(words[-2:]) if len(words) > 2 else "", "")
+    ending = "".join(words[-2:]) if len(words) > 2 else ""
+    why = _WHY_NAME.get(squashed) or _WHY_NAME.get(ending, "")
     if not why and not _MEASURED.search(squashed):
         why = next((_WHY_WORD[word] for word in words if word in _WHY_WORD), "")
-    thermal = not why and ("temperature" in squashed or "dewpoint" in squashed or "temp" in words)
-    if thermal and (scale := scale_of(words[-1])) and lower.endswith(words[-1]):
-        return Field(lower.removesuffix(words[-1]).rstrip("_- °"), thermal=True, scale=scale)
-    return Field(lower, why if lower else "unnamed", thermal=thermal)
+    thermal = _THERMAL.search(squashed) is not None or "temp" in words
+    sensed = (thermal or not _SENSED.isdisjoint(words)) and _LIMITS.isdisjoint(words)
+    if thermal and words and (scale := scale_of(words[-1])) and lower.endswith(words[-1]):
+        metric = lower.removesuffix(words[-1]).rstrip("_- °")
+        return Field(metric, why, thermal=True, sensed=sensed, scale=scale)
+    return Field(lower, why if lower else "unnamed", thermal=thermal, sensed=sensed)

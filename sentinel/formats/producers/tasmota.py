@@ -1,0 +1,75 @@
+"""Tasmota: `tele/NAME/SENSOR` holds a block for each sensor. FullTopic may put the prefix anywhere."""
+
+import re
+from typing import Any
+
+from sentinel.formats.plain import Place, read_plain, take, walk
+from sentinel.formats.repeats import Echo
+from sentinel.formats.report import Report
+from sentinel.formats.values import name_of
+
+TOPIC = re.compile(
+    r"(?:(?:.*/)?(?:tele|stat)/(.+)|(?:tasmota/)?(.+)/(?:tele|stat))/([A-Z][A-Z0-9_]*)|(.+)/SENSOR"
+)
+_TOTALS = re.compile(r"Period|(Export|Import)\w*|\w*Tariff|Total\w*")
+
+
+def read(found: re.Match[str], report: Report) -> None:
+    device, kind = found[1] or found[2] or found[4], found[3] or "SENSOR"
+    content = report.content()
+    if kind == "LWT":
+        report.availability(device, content)
+    elif not isinstance(content, dict):
+        if found[4]:
+            read_plain(report, content)
+    elif isinstance(content.get("StatusSNS"), dict):
+        _read_sensors(device, content["StatusSNS"], report)
+    elif kind == "SENSOR" or "ZbReceived" in content:
+        _read_sensors(device, content, report)
+    else:
+        walk(report, content, Place(device, skip="housekeeping"))
+
+
+def _read_sensors(device: str, blocks: dict[str, Any], report: Report) -> None:
+    stamp = report.stamp(blocks.get("Epoch", blocks.get("Time")))
+    unit = name_of(blocks.get("TempUnit")) or ""
+    place = Place(device, stamp, numbered=True, listed=True)
+    # A status that someone asks for repeats the last telemetry.
+    report.echo = Echo(0)
+    if report.is_gateway(device):
+        report.gateway = device
+    received = blocks.get("ZbReceived")
+    for name, block in (received if isinstance(received, dict) else blocks).items():
+        if not isinstance(block, dict):
+            take(report, name, block, place, unit if report.field(name).thermal else "")
+        elif received is not None or {"Device", "Endpoint"} <= block.keys():
+            _read_zigbee(name, block, place, report)
+        elif name == "DS18x20":
+            for probe in filter(lambda probe: isinstance(block[probe], dict), block):
+                _read_block(probe, block[probe], place, unit, report)
+        else:
+            _read_block(name, block, place, unit, report)
+
+
+def _read_block(name: str, block: dict[str, Any], place: Place, unit: str, report: Report) -> None:
+    # A probe's index moves when another is added, and its id does not.
+    place = place.below(name_of(block.get("Id", block.get("Address"))) or name)
+    if name == "ESP32":
+        place = place._replace(skip="chip temperature")
+    elif name == "COUNTER":
+        place = place._replace(skip="a running total")
+    for key, raw in block.items():
+        inner = place._replace(skip="a running total") if _TOTALS.fullmatch(key) else place
+        take(report, key, raw, inner, unit if report.field(key).thermal else "")
+
+
+def _read_zigbee(key: str, block: dict[str, Any], place: Place, report: Report) -> None:
+    # SetOption89 adds the Zigbee device's address or name to the bridge's topic.
+    source = name_of(block.get("Name")) or key
+    bridge, _, last = place.source.rpartition("/")
+    own_topic = bridge and last in (source, str(block.get("Device", key)).removeprefix("0x"))
+    report.relayed_by(bridge if own_topic else place.source, remember=True)
+    report.echo = Echo()
+    # Here Power is a switch's state.
+    fields = {name: raw for name, raw in block.items() if not re.fullmatch(r"Power\d*", name)}
+    walk(report, fields, place._replace(source=source, wary=True))

@@ -1,0 +1,397 @@
+"""Messages in the shapes that each producer sends, with invented names and values.
+
+A case is its messages, then the readings and the signal that the last of them gives.
+"""
+
+import gzip
+
+import cbor2
+
+from tests.support.decoding import NOW, protobuf, spark, spark_metric
+from tests.support.decoding import message as m
+
+ISO = "2027-01-15T07:59:58Z"
+TTS = "v3/vineyard/devices/post-4/up"
+CHIRP = "application/7/device/00AA00BB00CC00DD/event/up"
+HOMIE_5 = {
+    "root": "hub",
+    "nodes": {
+        "tank": {"properties": {"temp": {"datatype": "float", "unit": "°F"}, "goal": {"settable": True}}}
+    },
+}
+BIRTHS = [
+    spark("NBIRTH", "plc", spark_metric(name="bdSeq", type=4, long=6)),
+    spark(
+        "DBIRTH",
+        "plc/oven",
+        spark_metric(
+            name="Zone 1/Temp",
+            alias=1,
+            type=9,
+            float=[70.0],
+            properties=protobuf((1, "engUnit"), (2, protobuf((8, "degF")))),
+        ),
+        spark_metric(name="Tilt", alias=2, type=1, int=3),
+        spark_metric(name="Load", alias=3, type=7, int=5),
+        spark_metric(name="Door", alias=4, type=11, boolean=1),
+    ),
+]
+
+
+def quality(code):
+    return protobuf((1, "Quality"), (2, protobuf((1, 3), (3, code))))
+
+
+def oven(*metrics):
+    return [*BIRTHS, spark("DDATA", "plc/oven", *metrics, after=9)]
+
+
+def uplink(**fields):
+    return {"end_device_ids": {"device_id": "post-4"}, "received_at": ISO, "uplink_message": fields}
+
+
+def case(messages, readings=None, signal=None):
+    return messages if isinstance(messages, list) else [messages], readings or {}, signal
+
+
+NATIVE = {
+    "object": case(
+        m("barn/a", {"Temp": 4, "wind": 2.5, "rssi": -60}), {"barn/a temperature": 4, "barn/a wind": 2.5}
+    ),
+    "bare": case(m("barn/a/rh", "55\r\n"), {"barn/a humidity": 55}),
+    "bare with a unit": case(m("barn/a/temperature", "50 °F"), {"barn/a temperature": 10}),
+    "decimal comma": case(m("barn/a/temperature", "4,5"), {"barn/a temperature": 4.5}),
+    "C terminator": case(m("barn/a", b'{"co2":400}\0'), {"barn/a co2": 400}),
+    "value under a topic": case(m("barn/a/temp", {"value": 283.15, "unit": "K"}), {"barn/a temperature": 10}),
+    "value under a device": case(m("barn/a7", {"value": 3}), {"barn/a7 value": 3}),
+    "value under a key": case(m("a", {"flow": {"value": 2, "max": 9}}), {"a flow": 2}),
+    "nested": case(
+        m("a", {"data": {"roof": {"lux": 9}, "co2": 500}, "wifi": {"channel": 6, "noise": -90}}),
+        {"a/roof illuminance": 9, "a co2": 500},
+    ),
+    "channels": case(m("a", {"temp": [1, 2], "frame": [7, 7]}), {"a/0 temperature": 1, "a/1 temperature": 2}),
+    "named values": case(
+        m("a", [{"name": "ph", "value": 7}, {"type": "rh", "value": 40}]), {"a ph": 7, "a humidity": 40}
+    ),
+    "probes": case(
+        m("a", {"probes": [{"id": "x", "temp": 1}, {"id": "y", "temp": 2}]}),
+        {"a/x temperature": 1, "a/y temperature": 2},
+    ),
+    "one reading in two scales": case(m("a", {"temp_f": 50.1, "temp_c": 10}), {"a temperature": 10}),
+    "particles": case(m("a", {"pm_1_0": 1, "PM2.5": 2, "pm10_0": 3}), {"a pm1": 1, "a pm25": 2, "a pm10": 3}),
+    "voltage alone": case(m("a", {"voltage": 2.7}), {"a voltage": 2.7}),
+    "voltage of a cell": case(m("a", {"voltage": 2.7, "battery": 80})),
+    "printed nan": case(m("a", '{"temp":nan,"rh":3,"note":"nan"}'), {"a humidity": 3}, "bad_reading"),
+    "null": case(m("a", {"temp": None}), signal="bad_reading"),
+    "null option": case(m("a", {"comment": None})),
+    "disconnected in F": case(m("a", {"tempF": -196.6}), signal="bad_reading"),
+    "last will": case(m("barn/a/status", "offline"), signal="offline"),
+    "command": case(m("barn/a/set", {"temperature": 20})),
+    "own output": case(m("sentinel/clean/a", {"temperature": 20})),
+    "broker statistics": case(m("$SYS/broker/clients/connected", "3")),
+    "prose": case(m("a/b", "hello there"), signal="undecoded"),
+}
+
+ZIGBEE2MQTT = {
+    "settings ride along": case(
+        m(
+            "zigbee2mqtt/trv",
+            {"local_temperature": 19, "eco_temperature": 16, "position": 40, "voltage": 2900},
+        ),
+        {"trv local_temperature": 19},
+    ),
+    "display unit": case(
+        m("zigbee2mqtt/t", {"temperature": 20, "temperature_unit": "fahrenheit"}), {"t temperature": 20}
+    ),
+    "raw light": case(
+        m("zigbee2mqtt/t", {"illuminance": 20000, "illuminance_lux": 100}), {"t illuminance": 100}
+    ),
+    "endpoints": case(m("zigbee2mqtt/p", {"power_l1": 5, "power_l2": 6}), {"p/l1 power": 5, "p/l2 power": 6}),
+    "attribute output": case(m("zigbee2mqtt/up/t/humidity", "41"), {"up/t humidity": 41}),
+    "other base": case(m("attic/t", {"humidity": 41, "linkquality": 9}), {"t humidity": 41}),
+    "other base of two levels": case(
+        [m("a/b/bridge/state", "online"), m("a/b/t", {"humidity": 41, "linkquality": 9})], {"t humidity": 41}
+    ),
+    "a real bridge": case(m("city/bridge/north", {"strain": 3}), {"city/bridge/north strain": 3}),
+    "command": case(m("zigbee2mqtt/t/set/temperature", "20")),
+    "legacy availability": case(m("zigbee2mqtt/t/availability", "online"), signal="online"),
+    "bridge down": case(m("zigbee2mqtt/bridge/state", "offline"), signal="gateway_offline"),
+}
+
+TASMOTA = {
+    "prefix last": case(
+        m(
+            "tasmota/pit/tele/SENSOR",
+            {"AM2301": {"Temperature": 50, "DewPoint": 32}, "ESP32": {"Temperature": 120}, "TempUnit": "F"},
+        ),
+        {"pit/AM2301 temperature": 10, "pit/AM2301 dewpoint": 0},
+    ),
+    "status": case(
+        m("stat/pit/STATUS10", {"StatusSNS": {"DS18B20": {"Id": "0A", "Temperature": 3}}}),
+        {"pit/0A temperature": 3},
+    ),
+    "old probes": case(
+        m("tele/pit/SENSOR", {"DS18x20": {"DS1": {"Address": "28F", "Temperature": 3}}}),
+        {"pit/28F temperature": 3},
+    ),
+    "totals": case(
+        m("tele/pit/SENSOR", {"COUNTER": {"C1": 9}, "ENERGY": {"ExportActive": [1, 2], "Factor": [1, 0.5]}}),
+        {"pit/ENERGY/0 factor": 1, "pit/ENERGY/1 factor": 0.5},
+    ),
+    "failed sensor": case(m("tele/pit/SENSOR", {"DHT11": {"Temperature": None}}), signal="bad_reading"),
+    "no network time": case(
+        m("tele/pit/SENSOR", {"Time": "1970-01-01T00:04:10", "SHT3X": {"Humidity": 9}}),
+        {"pit/SHT3X humidity": 9},
+        "bad_clock",
+    ),
+    "zigbee": case(
+        m(
+            "tele/zb/SENSOR",
+            {"ZbReceived": {"0x1": {"Name": "loft", "Humidity": 9, "Power": 1, "Endpoint": 1}}},
+        ),
+        {"loft humidity": 9},
+    ),
+    "zigbee bridge down": case(
+        [m("tele/zb/SENSOR", {"ZbReceived": {"0x1": {"Humidity": 9}}}), m("tele/zb/LWT", "Offline")],
+        signal="gateway_offline",
+    ),
+    "named gateway": case(m("tele/gateway/LWT", "Offline"), signal="offline"),
+    "result": case(m("stat/pit/RESULT", {"Dimmer": 30})),
+}
+
+DISCOVERED = {"stat_t": "n/sensor/pool/state", "unit_of_meas": "°F"}
+ESPHOME = {
+    "prefix": case(m("esphome/n/sensor/co2/state", "612"), {"n co2": 612}),
+    "discovered unit": case(
+        [m("homeassistant/sensor/n/pool/config", DISCOVERED), m("n/sensor/pool/state", "50")], {"n pool": 10}
+    ),
+    "discovered role": case(
+        [
+            m("homeassistant/sensor/n/pool/config", DISCOVERED | {"ent_cat": "diagnostic"}),
+            m("n/sensor/pool/state", "50"),
+        ]
+    ),
+    "text sensor": case(m("n/sensor/phase/state", "rinse")),
+    "number": case(m("n/number/level/state", "3")),
+    "no value": case(m("n/sensor/depth/state", "None"), signal="bad_reading"),
+    "status": case(m("n/status", "offline"), signal="offline"),
+}
+
+PROBES = m("shellies/s1/ext_temperatures", {"0": {"hwID": "28aa", "tC": 7}})
+SHELLY_GEN1 = {
+    "meter": case(m("shellies/em/emeter/1/voltage", "229.5"), {"em/emeter/1 voltage": 229.5}),
+    "energy": case(m("shellies/em/emeter/1/total", "9000")),
+    "chip": case(m("shellies/s1/temperature", "48")),
+    "input": case(m("shellies/s1/input/0", "1")),
+    "probe by index": case(m("shellies/s1/ext_temperature/1", "7"), {"s1/1 temperature": 7}),
+    "probe by id": case(PROBES, {"s1/28aa temperature": 7}),
+    "probe by both": case([PROBES, m("shellies/s1/ext_temperature/0", "7")]),
+    "probe in F": case(m("shellies/s1/ext_temperature_f/0", "44.6")),
+    "invalid probe": case(m("shellies/s1/ext_humidity/0", "999"), signal="bad_reading"),
+    "last will": case(m("shellies/s1/online", "false"), signal="offline"),
+}
+
+NOTIFIED = m(
+    "cellar/events/rpc",
+    {"src": "pm-1", "method": "NotifyStatus", "params": {"ts": NOW, "pm1:0": {"apower": 8}}},
+)
+SHELLY_GEN2 = {
+    "switch": case(
+        m(
+            "p/status/switch:0",
+            {"id": 0, "apower": 3, "temperature": {"tC": 50}, "aenergy": {"total": 1}, "timer_duration": 5},
+        ),
+        {"p/switch:0 power": 3},
+    ),
+    "phases": case(
+        m("p/status/em:0", {"a_act_power": 1, "b_voltage": 230, "n_current": None, "total_act_power": 1}),
+        {"p/em:0/a power": 1, "p/em:0/b voltage": 230},
+    ),
+    "battery": case(m("p/status/devicepower:0", {"battery": {"V": 5.9, "percent": 90}})),
+    "error alone": case(m("p/status/humidity:0", {"errors": ["out_of_range"]}), signal="bad_reading"),
+    "notification": case(NOTIFIED, {"pm-1/pm1:0 power": 8}),
+    "status after it": case(
+        [NOTIFIED, m("cellar/status/pm1:0", {"apower": 8, "freq": 50})], {"pm-1/pm1:0 frequency": 50}
+    ),
+    "whole status": case(
+        m("p/status", {"sys": {"uptime": 1}, "mqtt": {}, "cloud": {}, "humidity:0": {"rh": 4}}),
+        {"p/humidity:0 humidity": 4},
+    ),
+    "last will": case(m("p/online", "false"), signal="offline"),
+}
+
+EVENT = {
+    "model": "Acme-WS",
+    "id": 9,
+    "channel": "B",
+    "temperature_F": 50,
+    "wind_avg_km_h": 4,
+    "rain_mm": 88,
+    "freq": 433.9,
+    "flags": 2,
+}
+HEARD = {"Acme-WS/B/9 temperature": 10, "Acme-WS/B/9 wind_avg_km_h": 4}
+RTL_433 = {
+    "event": case(m("rtl_433/pi/events", EVENT), HEARD),
+    "any topic": case(m("radio", EVENT | {"mic": "CRC"}), HEARD),
+    "field of an event": case(
+        [m("rtl_433/pi/events", EVENT), m("rtl_433/pi/devices/Acme-WS/B/9/temperature_F", "50.0")]
+    ),
+    "second receiver": case([m("rtl_433/pi/events", EVENT), m("rtl_433/mast/events", EVENT, 1)]),
+    "next transmission": case([m("rtl_433/pi/events", EVENT), m("rtl_433/pi/events", EVENT, 16)], HEARD),
+    "two probes": case(
+        m("rtl_433/events", {"model": "Q", "temperature_1_C": 1, "temperature_2_C": 2}),
+        {"Q/1 temperature": 1, "Q/2 temperature": 2},
+    ),
+    "tyre": case(m("rtl_433/pi/events", {"type": "TPMS", "model": "Car", "id": "f0", "pressure_kPa": 220})),
+    "receiver down": case(m("rtl_433/pi/availability", "offline"), signal="gateway_offline"),
+}
+
+BLE = m(
+    "home/hall/BTtoMQTT/AABBCCDDEEFF",
+    {"id": "aa:bb:cc:dd:ee:ff", "tempf": "50", "moi": 30, "distance": 2, "major": 1},
+)
+OPENMQTTGATEWAY = {
+    "sensor": case(BLE, {"AABBCCDDEEFF temperature": 10, "AABBCCDDEEFF moisture": 30}),
+    "second gateway": case([BLE, BLE._replace(topic="home/stairs/BTtoMQTT/AABBCCDDEEFF")]),
+    "433 MHz": case(m("home/hall/RTL_433toMQTT/Acme-WS/B/9", EVENT), HEARD),
+    "wired": case(m("home/hall/CLIMAtoMQTT/dht1", {"hum": 3}), {"hall/dht1 humidity": 3}),
+    "itself": case(m("home/hall/SYStoMQTT", {"tempc": 52, "freemem": 1})),
+    "gateway down": case([BLE, m("home/hall/LWT", "offline")], signal="gateway_offline"),
+}
+
+CAYENNE = m(
+    TTS,
+    uplink(
+        f_port=1, f_cnt=4, decoded_payload={"temperature_3": 5, "digital_in_1": 1, "gps_2": {"altitude": 9}}
+    ),
+)
+THINGS_STACK = {
+    "channels": case(CAYENNE, {"post-4/3 temperature": 5}),
+    "frame sent again": case([CAYENNE, CAYENNE._replace(payload=CAYENNE.payload.replace(b":58Z", b":59Z"))]),
+    "probes": case(
+        m(TTS, uplink(decoded_payload={"TempC_DS18B20": 5, "BatV": 3, "bytes": [1]})),
+        {"post-4/DS18B20 temperature": 5},
+    ),
+    "normalized": case(
+        m(TTS, uplink(normalized_payload=[{"air": {"relativeHumidity": 8}, "soil": {"moisture": 2}}])),
+        {"post-4 humidity": 8, "post-4/soil moisture": 2},
+    ),
+    "no codec": case(m(TTS, uplink(f_port=1, frm_payload="AA==")), signal="undecoded"),
+    "no data": case(m(TTS, uplink(f_cnt=1))),
+    "downlink": case(m("v3/vineyard/devices/post-4/down/sent", uplink(decoded_payload={"co2": 1}))),
+}
+
+CHIRPSTACK = {
+    "uplink": case(
+        m(CHIRP, {"time": ISO, "object": {"humiditySensor": {"4": 8}}}), {"00aa00bb00cc00dd/4 humidity": 8}
+    ),
+    "version 3": case(m(CHIRP, {"objectJSON": '{"co2": 8}'}), {"00aa00bb00cc00dd co2": 8}),
+    "no codec": case(m(CHIRP, {"data": "AA=="}), signal="undecoded"),
+    "protobuf": case(m(CHIRP, b"\n\x02ab"), signal="undecoded"),
+    "status": case(m(CHIRP.replace("/up", "/status"), {"margin": 7})),
+    "gateway down": case(
+        m("eu868/gateway/0011223344556677/state/conn", {"state": "OFFLINE"}), signal="gateway_offline"
+    ),
+}
+
+OVEN = "mill/plc/oven"
+SQUEEZED = gzip.compress(protobuf((2, spark_metric(name="Flow", double=2.0))), mtime=0)
+SPARKPLUG = {
+    "birth": case(BIRTHS, {f"{OVEN}/Zone 1 temperature": 21.111111111, f"{OVEN} tilt": 3, f"{OVEN} load": 5}),
+    "aliases": case(
+        oven(
+            spark_metric(alias=1, float=[68.9]),
+            spark_metric(alias=2, int=254),
+            spark_metric(alias=3, int=2**32 - 1),
+            spark_metric(alias=4, boolean=0),
+        ),
+        {f"{OVEN}/Zone 1 temperature": 20.5, f"{OVEN} tilt": -2, f"{OVEN} load": 2**32 - 1},
+    ),
+    "names without a birth": case(
+        spark("NDATA", "rtu", spark_metric(name="Level", long=2**64 - 4)), {"mill/rtu level": -4}
+    ),
+    "template": case(
+        spark(
+            "NDATA",
+            "rtu",
+            spark_metric(name="Pump", type=19, template=protobuf((2, spark_metric(name="Flow", double=2.0)))),
+        ),
+        {"mill/rtu/Pump flow": 2},
+    ),
+    "compressed": case(
+        m("spBv1.0/mill/NDATA/rtu", protobuf((4, "SPBV1.0_COMPRESSED"), (5, SQUEEZED))), {"mill/rtu flow": 2}
+    ),
+    "bad quality": case(oven(spark_metric(alias=2, int=0, properties=quality(0))), signal="bad_reading"),
+    "stale quality": case(oven(spark_metric(alias=2, int=0, properties=quality(500))), signal="stale"),
+    "null": case(oven(spark_metric(alias=2, null=1)), signal="bad_reading"),
+    "aliases end with a rebirth": case(
+        [*BIRTHS, spark("NBIRTH", "plc", after=5), oven(spark_metric(alias=2, int=1))[-1]], signal="undecoded"
+    ),
+    "device death": case([*BIRTHS, spark("DDEATH", "plc/oven")], signal="offline"),
+    "node death": case(
+        [*BIRTHS, spark("NDEATH", "plc", spark_metric(name="bdSeq", long=6))], signal="gateway_offline"
+    ),
+    "late will": case([*BIRTHS, spark("NDEATH", "plc", spark_metric(name="bdSeq", long=5))]),
+    "command": case(spark("DCMD", "plc/oven", spark_metric(name="Tilt", int=1))),
+    "garbage": case(m("spBv1.0/mill/NDATA/rtu", b"\xff\xff"), signal="malformed"),
+}
+
+SENML = {
+    "bases": case(
+        m("s", [{"bn": "a/", "bv": 10, "bu": "Cel", "n": "temp", "v": 1}, {"bn": "b/", "n": "temp", "v": 2}]),
+        {"a temperature": 11, "b temperature": 12},
+    ),
+    "named by its unit": case(
+        m("s", [{"n": "urn:dev:ow:10aa00bb00cc", "u": "%RH", "v": 4}]),
+        {"urn:dev:ow:10aa00bb00cc humidity": 4},
+    ),
+    "named by its topic": case(
+        m("s", [{"n": "co2", "v": 4}, {"n": "cell", "u": "kWh", "v": 1}]), {"s co2": 4}
+    ),
+    "equal relative times": case(
+        [m("s", [{"n": "co2", "t": -1, "v": 4}], after) for after in (0, 60)], {"s co2": 4}
+    ),
+    "retained relative time": case(m("s", [{"n": "co2", "t": -1, "v": 4}], retain=True), signal="stale"),
+    "CBOR": case(m("s", cbor2.dumps([{-2: "a:", 0: "co2", 2: cbor2.CBORTag(4, [-1, 45])}])), {"a co2": 4.5}),
+    "must understand": case(m("s", [{"n": "co2", "v": 4, "scale_": 2}]), signal="undecoded"),
+    "one bad record": case(
+        m("s", [{"n": "ph", "t": "x", "v": 1}, {"n": "co2", "v": 4}]), {"s co2": 4}, "malformed"
+    ),
+}
+
+HOMIE = {
+    "unit": case([m("homie/d/n/temp/$unit", "°F"), m("homie/d/n/temp", "50")], {"d/n temperature": 10}),
+    "settable": case([m("homie/d/n/temp/$settable", "true"), m("homie/d/n/temp", "50")]),
+    "enum": case([m("homie/d/n/gear/$datatype", "enum"), m("homie/d/n/gear", "2")]),
+    "described": case(
+        [m("homie/5/d/$description", HOMIE_5), m("homie/5/d/tank/temp", "50")], {"d/tank temperature": 10}
+    ),
+    "described as settable": case([m("homie/5/d/$description", HOMIE_5), m("homie/5/d/tank/goal", "50")]),
+    "root lost": case(
+        [m("homie/5/d/$description", HOMIE_5), m("homie/5/hub/$state", "lost")], signal="gateway_offline"
+    ),
+    "lost": case(m("homie/d/$state", "lost"), signal="offline"),
+    "asleep": case(m("homie/d/$state", "sleeping")),
+    "statistics": case(m("devices/d/$stats/signal", "70")),
+}
+
+INFLUX = {
+    "escapes": case(m("i", r'my\ air,b=2,a=x\=y say="a=1, \"b\"",soil\ ph=7u'), {"my air/x=y/2 soil ph": 7}),
+    "comment": case(m("i", "# header\r\nair,d=1 co2=-4i 1800000000\r\n"), {"air/1 co2": -4}),
+    "value": case(m("i", "rh,d=1 value=4"), {"1 humidity": 4}),
+    "no tags": case(m("i", "air co2=4"), {"i/air co2": 4}),
+    "first line broken": case(m("i", "air,d=1 co2=4x\nair,d=2 co2=5"), {"air/2 co2": 5}, "malformed"),
+}
+
+CASES = {
+    f"{family}: {name}": each
+    for family, cases in {
+        **{"native": NATIVE, "zigbee2mqtt": ZIGBEE2MQTT, "tasmota": TASMOTA, "esphome": ESPHOME},
+        **{"shelly_gen1": SHELLY_GEN1, "shelly_gen2": SHELLY_GEN2, "rtl_433": RTL_433, "homie": HOMIE},
+        **{"openmqttgateway": OPENMQTTGATEWAY, "things_stack": THINGS_STACK, "chirpstack": CHIRPSTACK},
+        **{"sparkplug": SPARKPLUG, "senml": SENML, "influx": INFLUX},
+    }.items()
+    for name, each in cases.items()
+}
+MESSAGES = [each for messages, _, _ in CASES.values() for each in messages]
