@@ -86,6 +86,8 @@ def _read(file: IO[bytes], inspector: "Inspector", as_json: bool) -> None:
         _show(told, as_json)
     if first_problem and not understood:
         raise click.ClickException(first_problem)
+    if not understood:
+        _say("The capture is empty.")
 
 
 def _show(told: dict[str, Any], as_json: bool) -> None:

@@ -30,7 +30,10 @@ def parse_line(line: bytes | str, default_ns: int | None = None) -> Message:
     if not isinstance(topic, str) or not topic or re.search("[\ud800-\udfff]", topic):
         raise CaptureError('it has no "topic" in UTF-8: capture with mosquitto_sub -F %j')
     return Message(
-        topic, _payload(fields), _arrival(fields.get("tst"), default_ns), bool(fields.get("retain"))
+        topic,
+        _payload(fields),
+        _arrival(fields.get("tst"), default_ns),
+        str(fields.get("retain")).lower() in ("1", "true"),
     )
 
 

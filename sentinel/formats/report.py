@@ -14,6 +14,9 @@ from sentinel.formats.values import parse_quantity
 from sentinel.formats.vocabulary import Field, Vocabulary
 from sentinel.records import Message, Signal
 
+_LONGEST_UNIT = 32
+# Measurements more often than not, though too often settings for a wary reader.
+_LIKELY = ("level", "speed", "light", "rpm", "vibration", "altitude")
 _TRUTHS = {"true": True, "false": False}
 _PRESENCE = {
     **dict.fromkeys(("online", "connected", "ready"), True),
@@ -148,11 +151,11 @@ class Report:
         """Take a field as a reading, if it is one. `skip` is the producer's reason not to."""
         field = self.field(name)._replace(skipped="", wanted=True) if wanted else self.field(name)
         quantity = parse_quantity(raw)
-        unit = (quantity and quantity[1]) or unit
+        unit = (quantity and quantity[1]) or unit[:_LONGEST_UNIT]
         why = field.why_skipped(unit) or ("" if field.wanted else skip)
         if why or quantity is None:
             self.skipped[name] = why or "not a number"
-        elif raw is None and self.doubt(name) and not wanted:
+        elif raw is None and self.doubt(name) and not wanted and not field.metric.endswith(_LIKELY):
             # Null also stands for an unset option or an absent text, which are nobody's fault.
             self.skipped[name] = "null, and no known quantity"
         elif self.fits(source, field.metric):

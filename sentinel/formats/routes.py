@@ -15,7 +15,7 @@ from sentinel.formats.report import Reader, Report
 
 _COMMAND = re.compile(r"(^|/)(cmnd|cmd|commands?)(/|$)|/(set|get)$")
 _HOUSEKEEPING = re.compile(
-    r"\$.*|homeassistant/(.+/config|status)|(tasmota|esphome)/discover.*|.+/(config|announce|debug|logs?)"
+    r"\$.*|homeassistant/(.+/config|status)|(tasmota|esphome)/discover.*|.+/(config|announce|debug)"
 )
 
 

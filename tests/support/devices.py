@@ -172,6 +172,7 @@ ESPHOME = {
         ]
     ),
     "text sensor": case(m("n/sensor/phase/state", "rinse")),
+    "light": case(m("n/light/desk/state", {"state": "ON", "brightness": 9, "color": {"r": 1}})),
     "number": case(m("n/number/level/state", "3")),
     "no value": case(m("n/sensor/depth/state", "None"), signal="bad_reading"),
     "status": case(m("n/status", "offline"), signal="offline"),

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from sentinel.formats.plain import read_plain
+from sentinel.formats.plain import Place, read_plain, walk
 from sentinel.formats.report import Report
 from sentinel.formats.values import name_of
 
@@ -23,9 +23,12 @@ def read(found: re.Match[str], report: Report) -> None:
         report.ignore("an announcement")
     elif found["status"]:
         report.availability(found["status"], report.text())
+    elif isinstance(content := report.content(), dict) and not found["sensor"]:
+        # A light's JSON, or else a native payload on a topic that only looks like one.
+        walk(report, content, Place(report.message.topic, wary=True))
     elif not found["sensor"]:
         report.ignore("a control or a text, not a sensor")
-    elif isinstance(content := report.content(), str):
+    elif isinstance(content, str):
         unit, skip = report.context.notes.recall(f"esphome {report.message.topic}") or ("", "")
         report.add(found["node"], found["sensor"], content, unit=unit, skip=skip)
     else:
