@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentinel.edges.files import spool
-from sentinel.edges.files.block import objects
+from sentinel.edges.files.cells import Names, cells_of
 from tests.support.replaying import witnessed
 
 READINGS = [
@@ -27,7 +27,7 @@ ORDERS = {
 
 @pytest.fixture
 def tiny_pages(monkeypatch):
-    monkeypatch.setattr("sentinel.edges.files.delimited.SHEET_CELLS", 150)
+    monkeypatch.setattr("sentinel.edges.files.opening._BLOCK_CHARS", 500)
     monkeypatch.setattr(spool, "_PAGE_ROWS", 5)
     monkeypatch.setattr(spool, "_MERGE_PAGES", 2)
 
@@ -84,11 +84,18 @@ def test_the_spool_sorts_as_python_does_and_puts_results_back(runs):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spool, "_PAGE_ROWS", 3)
         patch.setattr(spool, "_MERGE_PAGES", 1)
-        disk, rows = spool.Spool(("source",), np.dtype(np.int64)), []
+        names = Names()
+        disk, rows = spool.Spool(("source",), np.dtype(np.int64), names), []
         for run in runs:
             numbers = np.arange(len(rows), len(rows) + len(run))
             times = np.array([time for time, _ in run], np.int64)
-            disk.add({"time_ns": times, "source": objects([name for _, name in run]), "number": numbers})
+            disk.add(
+                {
+                    "time_ns": times,
+                    "source": names.codes(cells_of([name for _, name in run])),
+                    "number": numbers,
+                }
+            )
             rows += run
         judged = []
         for block in disk.in_time_order():
@@ -106,8 +113,7 @@ def test_memory_does_not_follow_the_length_of_the_file(tmp_path, monkeypatch):
     from sentinel.edges.files.loading import load_table
     from sentinel.edges.files.options import ReadOptions
 
-    monkeypatch.setattr("sentinel.edges.files.delimited.SHEET_CELLS", 16_384)
-    monkeypatch.setattr("sentinel.edges.files.opening._BLOCK_CHARS", 16_384)
+    monkeypatch.setattr("sentinel.edges.files.opening._BLOCK_CHARS", 65_536)
     monkeypatch.setattr(spool, "_PAGE_ROWS", 128)
 
     def peak_bytes(steps):
@@ -123,4 +129,5 @@ def test_memory_does_not_follow_the_length_of_the_file(tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    assert peak_bytes(16_000) < 1.5 * peak_bytes(2_000)
+    # The shorter file already fills every buffer.
+    assert peak_bytes(40_000) < 1.5 * peak_bytes(8_000)

@@ -129,7 +129,7 @@ def test_one_mistyped_number_does_not_change_how_the_others_are_read(tmp_path):
 
 
 def test_a_spelling_is_settled_by_rows_far_below(tmp_path, monkeypatch):
-    monkeypatch.setattr("sentinel.edges.files.delimited.SHEET_CELLS", 8)
+    monkeypatch.setattr("sentinel.edges.files.opening._BLOCK_CHARS", 40)
     content = "time;source;metric;value\n" + "01/02/2024;a;m;1.234\n" * 9 + "13/02/2024;a;m;0,5\n" * 3
 
     first = witnessed(tmp_path / "in.csv", content).verdicts[0]

@@ -1,5 +1,6 @@
 """Files of messages, read by the daemon's own decoder: `mosquitto_sub` captures and line protocol."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -9,17 +10,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from sentinel.config.stream import Kind, StreamSettings
-from sentinel.edges.files.block import Block, filled, joined, objects, rows_of
+from sentinel.edges.files.block import Block, joined, length, objects, rows_of
+from sentinel.edges.files.cells import Names, cells_of
 from sentinel.edges.files.clean import CleanRecords
 from sentinel.edges.files.json_rows import parse_object
 from sentinel.edges.files.loading import Loaded, SettingsFor
 from sentinel.edges.files.options import ReadOptions
-from sentinel.edges.files.problems import Problem, harmless, quoted
+from sentinel.edges.files.problems import Problem, Problems, harmless, quoted
 from sentinel.edges.files.readers import is_parquet, opened
 from sentinel.edges.files.state import read_state
 from sentinel.edges.files.times import NO_TIME
 from sentinel.formats.capture import CaptureError, parse_line
-from sentinel.records import Batch, Items, Message, Ratings
+from sentinel.records import Batch, Message
 
 _LINES_AT_ONCE = 16_384
 _HEAD_LINES = 200
@@ -73,12 +75,12 @@ def load_capture(
         if saved := read_state(state, settings.kind).get("decoder"):
             reader.decoder.load(saved)
         what = "InfluxDB line protocol" if exported else f"{settings.kind} in a capture of MQTT messages"
-        clean = CleanRecords(settings.kind)
-        loaded = Loaded(settings, what, clean=clean)
+        loaded = Loaded(settings, what)
+        clean = loaded.clean = CleanRecords(settings.kind, loaded.names)
         try:
             while chunk := lines.take(_LINES_AT_ONCE):
-                block = reader.block(chunk, lines.taken - len(chunk) + 1, loaded)
-                loaded.add(block)
+                block, problems = reader.block(chunk, lines.taken - len(chunk) + 1, loaded)
+                loaded.add(block, problems)
                 if options.keep_cells:
                     clean.add(block)
                 on_progress(lines.share_read)
@@ -99,7 +101,7 @@ class _Messages:
         self._router = Router({settings.topic: settings.key}, "sentinel")
         self._exported = exported
 
-    def block(self, chunk: list[str], first_line: int, loaded: Loaded) -> Block:
+    def block(self, chunk: list[str], first_line: int, loaded: Loaded) -> tuple[Block, Problems]:
         """A row for each record, and one for each line that is refused in whole or in part."""
         messages: list[Message] = []
         numbers: list[int] = []
@@ -122,9 +124,14 @@ class _Messages:
         for at, reason in decoded.refused:
             what = "it" if self._exported else f"the message on {quoted(messages[at].topic)}"
             problems.append((numbers[at], Problem(reason, f"{what} is refused as {reason}")))
-        records = _block_of(decoded.batch)
+        records = _block_of(decoded.batch, loaded.names)
         lines = [numbers[at] for at in decoded.origin] + [number for number, _ in problems]
-        return rows_of(joined([records, _refused(records, problems)]), np.argsort(lines, kind="stable"))
+        order = np.argsort(lines, kind="stable")
+        places = np.argsort(order)[length(records) :].tolist()
+        return rows_of(joined([records, _blank(records, len(problems))]), order), {
+            place: Problem(reason, f"line {number}: {detail}")
+            for place, (number, (reason, detail)) in zip(places, problems, strict=True)
+        }
 
     def _message(self, line: str) -> Message:
         if self._exported:
@@ -132,26 +139,19 @@ class _Messages:
         return parse_line(line)
 
 
-def _block_of(batch: Batch) -> Block:
-    count = len(batch.time_ns)
-    block = {"time_ns": batch.time_ns, "reason": filled("", count), "detail": filled("", count)}
-    if isinstance(batch, Ratings):
-        return block | {"user": objects(batch.user), "item": objects(batch.item), "rating": batch.rating}
-    block["source"] = objects(batch.source)
-    if isinstance(batch, Items):
-        labels = [label or "" for label in batch.label]
-        return block | {"label": objects(labels), "features": objects(batch.features)}
-    for name in ("metric", "value", "taken_ns", "signal", "topic", "gateway"):
-        column = getattr(batch, name)
-        block[name] = objects(column) if isinstance(column, list) else column
+def _block_of(batch: Batch, names: Names) -> Block:
+    block = {}
+    for field in dataclasses.fields(batch):
+        column = getattr(batch, field.name)
+        if field.name == "features":
+            block["features"] = objects(column)
+        elif isinstance(column, list):
+            block[field.name] = names.codes(cells_of([name or "" for name in column]))
+        elif isinstance(column, np.ndarray):
+            block[field.name] = column
     return block
 
 
-def _refused(like: Block, problems: list[tuple[int, Problem]]) -> Block:
-    blanks = {"O": "", "f": np.nan, "i": NO_TIME, "u": 0}
-    block = {
-        name: np.full(len(problems), blanks[column.dtype.kind], column.dtype) for name, column in like.items()
-    }
-    block["reason"] = objects([problem.reason for _, problem in problems])
-    block["detail"] = objects([f"line {number}: {problem.detail}" for number, problem in problems])
-    return block
+def _blank(like: Block, count: int) -> Block:
+    blanks = {"time_ns": NO_TIME, "value": np.nan, "rating": np.nan}
+    return {name: np.full(count, blanks.get(name, 0), column.dtype) for name, column in like.items()}

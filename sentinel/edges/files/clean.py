@@ -5,22 +5,22 @@ from typing import IO
 import numpy as np
 
 from sentinel.config.stream import Kind
-from sentinel.edges.files.block import Block, Column, objects, rows_of
+from sentinel.edges.files import csv_out
+from sentinel.edges.files.block import Block, Column, rows_of
+from sentinel.edges.files.cells import Cells, Names, cells_of
 from sentinel.edges.files.layout import Layout
 from sentinel.edges.files.roles import is_unnamed
 from sentinel.edges.files.sheet import Sheet
 from sentinel.edges.files.spool import Shelf
-from sentinel.edges.files.times import format_times
-from sentinel.edges.files.verdicts import RECORD_COLUMNS, record_cells
-from sentinel.edges.files.writing import text_cells, write_rows
+from sentinel.edges.files.verdicts import RECORD_COLUMNS, record_columns
 
 
 class CleanTable:
     """Keeps a table's own cells, so that what comes out has its columns, spelling and order."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self._names: dict[str, None] = {}
+        self._layout = layout
+        self._header: dict[str, None] = {}
         self._delimiter = ","
         self._sheets = Shelf()
 
@@ -28,48 +28,60 @@ class CleanTable:
         self._sheets.close()
 
     def add(self, sheet: Sheet) -> None:
-        self._names |= dict.fromkeys(sheet.columns)
+        self._header |= dict.fromkeys(sheet.columns)
         self._delimiter = sheet.delimiter
-        self._sheets.append((sheet.columns, len(sheet)))
+        packed = {name: (cells.distinct, cells.codes.tobytes()) for name, cells in sheet.columns.items()}
+        self._sheets.append((packed, len(sheet)))
 
-    def write_header(self, out: IO[str]) -> None:
-        names = ["" if is_unnamed(name) else name for name in self._names]
-        out.write(self._delimiter.join(text_cells(names, self._delimiter)) + "\n")
+    def write_header(self, out: IO[bytes]) -> None:
+        csv_out.write_header(
+            out, ["" if is_unnamed(name) else name for name in self._header], self._delimiter
+        )
 
-    def write(self, out: IO[str], number: int, block: Block, kept: Column) -> None:
+    def write(self, out: IO[bytes], number: int, block: Block, kept: Column) -> None:
         """Write a sheet's rows that have a record left. In a wide table, the other cells are emptied."""
-        columns, count = self._sheets[number]
+        packed, count = self._sheets[number]
+        columns = {
+            name: Cells([*distinct, ""], np.frombuffer(codes, np.int32).copy())
+            for name, (distinct, codes) in packed.items()
+        }
         sheet = Sheet(columns, range(count))
         if "column" in block:
-            names = self.layout.number_columns(sheet)
+            names = self._layout.number_columns(sheet)
             for row, column in zip(
                 block["row"][~kept].tolist(), block["column"][~kept].tolist(), strict=True
             ):
-                columns[names[column]][row] = ""
+                columns[names[column]].codes[row] = -1
         rows = np.unique(block["row"][kept])
-        cells = [
-            text_cells(objects(sheet.cells(name))[rows].tolist(), self._delimiter) for name in self._names
-        ]
-        write_rows(out, cells, self._delimiter)
+        left = (
+            Cells(cells.distinct, cells.codes[rows] % len(cells.distinct))
+            for cells in map(sheet.coded, self._header)
+        )
+        csv_out.write_rows(
+            out, [csv_out.text_column(cells, self._delimiter) for cells in left], self._delimiter
+        )
 
 
 class CleanRecords:
     """For a file of messages, which has no table of its own: the columns that replay itself reads."""
 
-    def __init__(self, kind: Kind) -> None:
-        self.kind = kind
+    def __init__(self, kind: Kind, names: Names) -> None:
+        self._kind = kind
+        self._names = names
         self._features: dict[str, None] = {}
 
     def add(self, block: Block) -> None:
-        for features in block.get("features", ()):
+        # A line that was refused has no features.
+        for features in filter(None, block.get("features", ())):
             self._features |= dict.fromkeys(features)
 
-    def write_header(self, out: IO[str]) -> None:
-        out.write(",".join(text_cells(["time", *RECORD_COLUMNS[self.kind], *self._features])) + "\n")
+    def write_header(self, out: IO[bytes]) -> None:
+        csv_out.write_header(out, ["time", *RECORD_COLUMNS[self._kind], *self._features])
 
-    def write(self, out: IO[str], number: int, block: Block, kept: Column) -> None:
+    def write(self, out: IO[bytes], number: int, block: Block, kept: Column) -> None:
         block = rows_of(block, kept)
         features = (
-            text_cells([str(each.get(name, "")) for each in block["features"]]) for name in self._features
+            cells_of([str(each.get(name, "")) for each in block["features"]]) for name in self._features
         )
-        write_rows(out, [format_times(block["time_ns"]), *record_cells(block, self.kind), *features])
+        columns = [csv_out.time_column(block["time_ns"]), *record_columns(block, self._kind, self._names)]
+        csv_out.write_rows(out, [*columns, *map(csv_out.text_column, features)])

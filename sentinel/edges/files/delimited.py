@@ -3,10 +3,12 @@
 import csv
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import islice, repeat
+from itertools import islice
 from statistics import mode
 
 from sentinel.edges.files import roles
+from sentinel.edges.files.cells import cells_of
+from sentinel.edges.files.kernels import split_regular
 from sentinel.edges.files.opening import Lines
 from sentinel.edges.files.options import ReadOptions
 from sentinel.edges.files.problems import FileError, Problem, quoted
@@ -29,8 +31,8 @@ def read_delimited(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
         position, delimiter = _find_header(head, options)
         names = split(lines.take(position + 1)[-1], delimiter)
     table = Table(names, delimiter, options)
-    while chunk := lines.take(max(1, SHEET_CELLS // len(names))):
-        if sheet := table.sheet(chunk, lines):
+    while text := lines.peek_text():
+        if sheet := table.regular(text, lines) or table.irregular(lines):
             yield sheet
 
 
@@ -104,23 +106,30 @@ class Table:
         if count > 1:
             raise FileError(f"{count} columns are called {quoted(name)}. Rename all but one of them.")
         self.delimiter = delimiter
+        self._first_cell = names[0]
         # A row may leave off its last cells, as long as none of them has a role.
         flagged = {roles.key_of(name) for name in options.columns.values()}
         keys = enumerate(map(roles.key_of, self.names), 1)
         self.least = max((at for at, key in keys if key in _ROLE_OF or key in flagged), default=1)
 
-    def sheet(self, chunk: list[str], lines: Lines) -> Sheet:
-        """The rows in the lines just taken. More are taken if a quoted cell runs on."""
-        first = lines.taken - len(chunk) + 1
-        columns = self._regular(chunk)
-        if columns is not None:
-            by_name = dict(zip(self.names, columns, strict=True))
-            return Sheet(by_name, range(first, first + len(chunk)), {}, self.delimiter)
+    def regular(self, text: str, lines: Lines) -> Sheet | None:
+        """Take the text if every line of it is one whole row with no quotes. This is where the speed is."""
+        columns = split_regular(text, self.delimiter, len(self.names))
+        if columns is None or self._first_cell in columns[0].distinct:
+            return None
+        first = lines.taken + 1
+        lines.skip_text(len(columns[0].codes))
+        return Sheet(
+            dict(zip(self.names, columns, strict=True)), range(first, lines.taken + 1), {}, self.delimiter
+        )
+
+    def irregular(self, lines: Lines) -> Sheet:
+        """Take a sheet's worth of lines one by one, and more if a quoted cell runs on."""
         width = len(self.names)
         cells: list[str] = []
         numbers: list[int] = []
         broken: dict[int, Problem] = {}
-        waiting = deque(chunk)
+        waiting = deque(lines.take(max(1, SHEET_CELLS // width)))
         while waiting:
             number = lines.taken - len(waiting) + 1
             line = waiting.popleft()
@@ -131,19 +140,8 @@ class Table:
                 broken[len(numbers)], row = problem, []
             cells += row if len(row) == width else (row + [""] * width)[:width]
             numbers.append(number)
-        by_name = {name: cells[at::width] for at, name in enumerate(self.names)}
+        by_name = {name: cells_of(cells[at::width]) for at, name in enumerate(self.names)}
         return Sheet(by_name, numbers, broken, self.delimiter)
-
-    def _regular(self, chunk: list[str]) -> list[list[str]] | None:
-        """The columns, when every line is one whole row with no quotes. This is where the speed is."""
-        width, text = len(self.names), self.delimiter.join(chunk)
-        if '"' in text or set(map(str.count, chunk, repeat(self.delimiter))) != {width - 1}:
-            return None
-        cells = text.split(self.delimiter)
-        leading = {cell.strip(" \t\ufeff") for cell in set(cells[::width])}
-        if "" in leading or self.header[0] in leading or any(cell[0] == "#" for cell in leading):
-            return None
-        return [cells[at::width] for at in range(width)]
 
     def _run_on(self, line: str, waiting: deque[str], lines: Lines) -> list[str]:
         """The row of a quoted cell with line breaks in it. A stray quote must not swallow other rows."""

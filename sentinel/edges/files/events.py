@@ -11,10 +11,10 @@ from sentinel.records import Batch, Judged
 class EventWriter:
     """An observer of a replay."""
 
-    def __init__(self, out: IO[str], engine: Engine) -> None:
+    def __init__(self, out: IO[bytes], engine: Engine) -> None:
         self._out = out
         self._publisher = Publisher(PublishSettings(), engine.settings.key, "replay", engine.reasons)
 
     def __call__(self, batch: Batch, judged: Judged) -> None:
         for event in judged.events:
-            self._out.write(to_json(self._publisher.describe(event)).decode() + "\n")
+            self._out.write(to_json(self._publisher.describe(event)) + b"\n")

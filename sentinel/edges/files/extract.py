@@ -1,28 +1,27 @@
 """Sheets of cells to blocks of records. A cell that cannot be read costs its own record and no other."""
 
 import unicodedata
-from itertools import chain
 
 import numpy as np
 
 from sentinel.config.decoding import DecodingSettings
-from sentinel.edges.files.block import Block, Column, factorized, filled, objects, rows_of
+from sentinel.edges.files.block import Block, Column, objects, rows_of
+from sentinel.edges.files.cells import Cells, Names, factorized
 from sentinel.edges.files.layout import Layout
-from sentinel.edges.files.naming import Meaning, Naming, apply_meanings, skip
+from sentinel.edges.files.naming import Meaning, Naming, convert
 from sentinel.edges.files.numbers import MISSING, parse_number, parse_numbers
 from sentinel.edges.files.opening import NOT_TEXT
 from sentinel.edges.files.options import Spelling
-from sentinel.edges.files.problems import Problem, quoted
+from sentinel.edges.files.problems import Problem, Problems, quoted
 from sentinel.edges.files.roles import key_of
 from sentinel.edges.files.sheet import Sheet
 from sentinel.edges.files.times import NO_TIME, parse_times
+from sentinel.formats.reasons import NO_MEASUREMENT
 from sentinel.records import SECOND_NS
 
 _MOST_SPELLINGS = 100_000
 # The source of items in a table that names none.
 _SOLE_SOURCE = "file"
-
-Problems = dict[int, Problem]
 
 
 class Extractor:
@@ -31,55 +30,48 @@ class Extractor:
     """
 
     def __init__(
-        self, layout: Layout, spelling: Spelling, settings: DecodingSettings, metric: str | None
+        self, layout: Layout, spelling: Spelling, settings: DecodingSettings, metric: str | None, names: Names
     ) -> None:
-        self.layout = layout
-        self.spelling = spelling
+        self._layout = layout
+        self._spelling = spelling
         self._settings = settings
+        self._names = names
         self._naming = Naming(settings, metric)
         self._next_ns = 0
         self._spellings: dict[str, str] = {}
         # The last sheet's columns and their meanings, which are nearly always the next sheet's too.
         self._wide: tuple[list[str], list[Meaning]] = ([], [])
 
-    def block(self, sheet: Sheet) -> Block:
+    def block(self, sheet: Sheet) -> tuple[Block, Problems]:
         # A row's first problem is the one reported.
         problems = dict(sheet.broken)
         block: Block = {"row": np.arange(len(sheet), dtype=np.int32)}
-        if self.layout.timed:
-            block["time_ns"], wrong = parse_times(self.layout.time_cells(sheet), self.spelling)
-            problems = wrong | problems
-        match self.layout.shape:
-            case "long":
-                block["source"] = self._names(sheet, "source", problems)
-                if "metric" in self.layout.columns:
-                    block["metric"] = self._names(sheet, "metric", problems, optional=sheet.dump)
-                block["value"] = self._numbers(sheet, "value", problems)
-            case "ratings":
-                block["user"] = self._names(sheet, "user", problems)
-                block["item"] = self._names(sheet, "item", problems)
-                block["rating"] = self._numbers(sheet, "rating", problems)
-            case "items":
-                block |= self._items(sheet, problems)
-            case "by_metric":
-                block["source"] = self._names(sheet, "source", problems)
-        if not self.layout.timed:
+        if self._layout.timed:
+            cells = self._layout.time_cells(sheet)
+            times, wrong = parse_times(cells.distinct, self._spelling)
+            block["time_ns"], problems = times[cells.codes], cells.by_row(wrong) | problems
+        for role in ("source", "metric", "label", "user", "item"):
+            if role in self._layout.columns:
+                block[role] = self._name_codes(sheet, role, problems)
+        for role in ("value", "rating"):
+            if role in self._layout.columns:
+                block[role], wrong = self._numbers(sheet.coded(self._layout.columns[role]))
+                problems = wrong | problems
+        if not self._layout.timed:
             block["time_ns"] = self._count_seconds(len(sheet), problems)
-        if self.layout.shape in ("by_metric", "by_sensor"):
+        if self._layout.shape == "items":
+            block["features"] = self._features(sheet)
+            block.setdefault(
+                "source", self._names.codes(Cells([_SOLE_SOURCE], np.zeros(len(sheet), np.int32)))
+            )
+        elif self._layout.shape == "long":
+            self._name_long(sheet, block, problems)
+        elif self._layout.kind == "readings":
             block, problems = self._unpivot(sheet, block, problems)
-        count = len(block["row"])
-        block["reason"], block["detail"] = filled("", count), filled("", count)
-        for at, problem in problems.items():
-            block["reason"][at] = problem.reason
-            block["detail"][at] = f"line {sheet.lines[block['row'][at]]}: {problem.detail}"
-        if self.layout.shape == "long":
-            self._name_long(sheet, block)
-        elif self.layout.kind == "readings":
-            self._name_wide(sheet, block)
-        if self._settings.aliases:
-            role = "user" if self.layout.kind == "ratings" else "source"
-            block[role] = objects([self._settings.aliases.get(name, name) for name in block[role]])
-        return block
+        for at, (reason, detail) in problems.items():
+            if reason != NO_MEASUREMENT:
+                problems[at] = Problem(reason, f"line {sheet.lines[block['row'][at]]}: {detail}")
+        return block, problems
 
     def _count_seconds(self, count: int, problems: Problems) -> Column:
         """Rows with no times are a second apart. A bad row takes no time, so it changes no other's."""
@@ -89,20 +81,20 @@ class Extractor:
         self._next_ns += int(sound.sum()) * SECOND_NS
         return np.where(sound, times, NO_TIME)
 
-    def _names(self, sheet: Sheet, role: str, problems: Problems, *, optional: bool = False) -> Column:
-        cells = sheet.cells(self.layout.columns[role])
-        names = {cell: self._spelled_once(cell.strip()) for cell in dict.fromkeys(cells)}
+    def _name_codes(self, sheet: Sheet, role: str, problems: Problems) -> Column:
+        cells = sheet.coded(self._layout.columns[role])
+        optional = role == "label" or (role == "metric" and sheet.dump)
+        longest = self._settings.max_name_length
+        names = [self._spelled_once(cell.strip()) for cell in cells.distinct]
         wrong = {
-            cell: problem
-            for cell, name in names.items()
-            if (problem := _name_problem(name, role, self._settings.max_name_length))
-            and (name or not optional)
+            code: problem
+            for code, name in enumerate(names)
+            if (name or not optional) and (problem := _name_problem(name, role, longest))
         }
-        if wrong:
-            for row, cell in enumerate(cells):
-                if cell in wrong:
-                    problems.setdefault(row, wrong[cell])
-        return np.fromiter(map(names.__getitem__, cells), object, len(cells))
+        problems.update(cells.by_row(wrong) | problems)
+        if role in ("source", "user") and self._settings.aliases:
+            names = list(map(self._settings.alias_of, names))
+        return self._names.codes(Cells([name[:longest] for name in names], cells.codes))
 
     def _spelled_once(self, name: str) -> str:
         """An accent may be saved as part of its letter or after it. The first spelling stands for both."""
@@ -110,85 +102,84 @@ class Extractor:
             return name
         return self._spellings.setdefault(unicodedata.normalize("NFC", name), name)
 
-    def _numbers(self, sheet: Sheet, role: str, problems: Problems) -> Column:
-        numbers, wrong = parse_numbers(sheet.cells(self.layout.columns[role]), self.spelling.decimal)
-        problems.update(wrong | problems)
-        return numbers
+    def _numbers(self, cells: Cells) -> tuple[Column, Problems]:
+        numbers, wrong = parse_numbers(cells.distinct, self._spelling.decimal)
+        return numbers[cells.codes], cells.by_row(wrong)
 
-    def _name_long(self, sheet: Sheet, block: Block) -> None:
-        columns, naming = self.layout.columns, self._naming
-        entities = key_of(columns["source"]) == "entityid" and "metric" not in columns
+    def _features(self, sheet: Sheet) -> Column:
+        """Features stay text here. `FeatureTypes` finds the numbers, in the order of judging."""
+        features: list[dict[str, str]] = [{} for _ in sheet.lines]
+        for name in self._layout.others(sheet):
+            cells = sheet.coded(name)
+            texts = ["" if cell.strip().lower() in MISSING else cell.strip() for cell in cells.distinct]
+            for text in texts:
+                if "," in text:
+                    # Any doubt about decimal commas has to be raised before judging begins.
+                    parse_number(text, self._spelling.decimal)
+            for row, text in zip(features, Cells(texts, cells.codes).tolist(), strict=True):
+                if text:
+                    row[name] = text
+        return objects(features)
+
+    def _name_long(self, sheet: Sheet, block: Block, problems: Problems) -> None:
+        columns, naming = self._layout.columns, self._naming
+        entities = sheet.dump or (key_of(columns["source"]) == "entityid" and "metric" not in columns)
 
         def meaning_of(metric: str, source: str, unit: str) -> Meaning:
             if metric:
                 return naming.of_metric(metric, unit.strip(), incidental=sheet.dump)
-            return (naming.of_entity if entities or sheet.dump else naming.of_sensor)(source, unit.strip())
+            return (naming.of_entity if entities else naming.of_sensor)(source, unit.strip())
 
-        metrics = block["metric"].tolist() if "metric" in block else [""] * len(sheet)
-        if "unit" in columns or "" in metrics:
-            keys = list(
-                zip(metrics, block["source"].tolist(), sheet.cells(columns.get("unit", "")), strict=True)
-            )
-            distinct, which = factorized(keys)
-            apply_meanings(block, [meaning_of(*key) for key in distinct], which)
+        metrics = self._names.cells(block.get("metric", np.zeros(len(sheet), np.int32)))
+        if "unit" in columns or "metric" not in columns:
+            units = sheet.cells(columns["unit"]) if "unit" in columns else [""] * len(sheet)
+            sources = self._names.cells(block["source"]).tolist()
+            keys, which = factorized(list(zip(metrics.tolist(), sources, units, strict=True)))
         else:
-            names, which = factorized(metrics)
-            apply_meanings(block, [meaning_of(name, "", "") for name in names], which)
-        if entities or sheet.dump:
+            keys, which = [(metric, "", "") for metric in metrics.distinct], metrics.codes
+        self._apply(block, problems, [meaning_of(*key) for key in keys], which)
+        if entities:
             # Such exports hold states like "sunny" beside the numbers.
-            worded = block["reason"] == "not_a_number"
-            skip(block, worded & ~np.isin(which, which[~np.isnan(block["value"])]), "words")
-
-    def _name_wide(self, sheet: Sheet, block: Block) -> None:
-        names = self.layout.others(sheet)
-        if names != self._wide[0]:
-            by_metric = self.layout.shape == "by_metric"
-            self._wide = (
-                names,
-                (self._naming.of_metric_columns if by_metric else self._naming.of_sensor_columns)(names),
-            )
-        apply_meanings(block, self._wide[1], block["column"])
-
-    def _items(self, sheet: Sheet, problems: Problems) -> Block:
-        """Features stay text here. `FeatureTypes` finds the numbers, in the order of judging."""
-        named = "source" in self.layout.columns
-        source = self._names(sheet, "source", problems) if named else filled(_SOLE_SOURCE, len(sheet))
-        features: list[dict[str, str]] = [{} for _ in sheet.lines]
-        for name in self.layout.others(sheet):
-            cells = sheet.cells(name)
-            texts = {cell: cell.strip() for cell in set(cells) if cell.strip().lower() not in MISSING}
-            for text in texts.values():
-                if "," in text:
-                    # Any doubt about decimal commas has to be raised before judging begins.
-                    parse_number(text, self.spelling.decimal)
-            for row, cell in zip(features, cells, strict=True):
-                if cell in texts:
-                    row[name] = texts[cell]
-        label = self._names(sheet, "label", problems, optional=True)
-        return {"source": source, "label": label, "features": objects(features)}
+            numeric = set(which[~np.isnan(block["value"])].tolist())
+            for at, problem in problems.items():
+                if problem.reason == "not_a_number" and which[at] not in numeric:
+                    problems[at] = Problem(NO_MEASUREMENT, "words")
 
     def _unpivot(self, sheet: Sheet, by_row: Block, row_problems: Problems) -> tuple[Block, Problems]:
-        """One record for each cell that is not empty, and one for each row that cannot be read."""
-        names = self.layout.others(sheet)
-        cells = list(chain.from_iterable(zip(*map(sheet.cells, names), strict=True)))
-        present = np.fromiter(map(bool, map(str.strip, cells)), bool, len(cells)).reshape(
-            len(sheet), len(names)
-        )
-        if names:
-            present[list(sheet.broken), 0] = True
+        """One record for each cell that is not empty, and one for each row that cannot be split."""
+        names = self._layout.others(sheet)
+        distinct: list[str] = []
+        codes = np.empty((len(names), len(sheet)), np.int32)
+        for at, cells in enumerate(map(sheet.coded, names)):
+            codes[at] = cells.codes + len(distinct)
+            distinct += cells.distinct
+        present = np.array([bool(cell.strip()) for cell in distinct], bool)[codes.T]
+        present[list(sheet.broken), :1] = True
         rows, columns = np.nonzero(present)
-        block = rows_of(by_row, rows)
-        block["column"] = columns.astype(np.int32)
-        block["value"], problems = parse_numbers(
-            objects(cells)[present.ravel()].tolist(), self.spelling.decimal
-        )
-        for at, problem in problems.items():
-            problems[at] = problem._replace(detail=f"under {quoted(names[columns[at]])}, {problem.detail}")
-        if self.layout.shape == "by_sensor":
-            block["source"] = objects(names)[columns]
-        for at in np.flatnonzero(np.isin(rows, list(row_problems))).tolist():
-            problems[at] = row_problems[rows[at]]
+        block = rows_of(by_row, rows) | {"column": columns.astype(np.int32)}
+        block["value"], wrong = self._numbers(Cells(distinct, codes[columns, rows]))
+        problems = {
+            at: Problem(reason, f"under {quoted(names[columns[at]])}, {detail}")
+            for at, (reason, detail) in wrong.items()
+        }
+        problems |= Cells([], rows).by_row(row_problems)
+        by_sensor = self._layout.shape == "by_sensor"
+        if by_sensor:
+            block["source"] = self._names.codes(Cells(list(map(self._settings.alias_of, names)), columns))
+        if names != self._wide[0]:
+            of_columns = self._naming.of_sensor_columns if by_sensor else self._naming.of_metric_columns
+            self._wide = names, of_columns(names)
+        self._apply(block, problems, self._wide[1], columns)
         return block, problems
+
+    def _apply(self, block: Block, problems: Problems, meanings: list[Meaning], which: Column) -> None:
+        metrics = Cells([meaning.field.metric for meaning in meanings], which)
+        block["metric"] = self._names.codes(metrics)
+        block["signal"] = convert(block["value"], meanings, which)
+        skipped = {at: Problem(NO_MEASUREMENT, m.skipped) for at, m in enumerate(meanings) if m.skipped}
+        for at, problem in metrics.by_row(skipped).items():
+            if at not in problems or problems[at].reason == "not_a_number":
+                problems[at] = problem
 
 
 def _name_problem(name: str, role: str, longest: int) -> Problem | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from sentinel.edges.files import roles
+from sentinel.edges.files.cells import cells_of
 from sentinel.edges.files.delimited import split
 from sentinel.edges.files.numbers import NO_NUMBER, marks_of
 from sentinel.edges.files.opening import Lines
@@ -61,7 +62,7 @@ def read_influx(lines: Lines, delimiter: str, options: ReadOptions) -> Iterator[
                 cells += [""] * len(_COLUMNS)
                 numbers.append(number)
         if numbers and (len(cells) >= SHEET_CELLS or not lines.peek(1)):
-            columns = {name: cells[at :: len(_COLUMNS)] for at, name in enumerate(_COLUMNS)}
+            columns = {name: cells_of(cells[at :: len(_COLUMNS)]) for at, name in enumerate(_COLUMNS)}
             yield Sheet(columns, numbers, broken, delimiter, dump=True)
             cells, numbers, broken = [], [], {}
 

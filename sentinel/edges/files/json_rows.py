@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sentinel.edges.files import roles
+from sentinel.edges.files.cells import cells_of
 from sentinel.edges.files.opening import Lines
 from sentinel.edges.files.problems import FileError, Problem
 from sentinel.edges.files.sheet import MAX_COLUMNS, MAX_LINE_CHARS, SHEET_CELLS, Sheet
@@ -116,5 +117,5 @@ def _sheets(rows: Iterable[Row]) -> Iterator[Sheet]:
 def _sheet(names: Iterable[str], rows: list[Row]) -> Sheet:
     broken = {at: cells for at, (_, cells) in enumerate(rows) if isinstance(cells, Problem)}
     objects = [cells if isinstance(cells, dict) else {} for _, cells in rows]
-    columns = {name: [cells.get(name, "") for cells in objects] for name in names}
+    columns = {name: cells_of([cells.get(name, "") for cells in objects]) for name in names}
     return Sheet(columns, [number for number, _ in rows], broken)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from sentinel.config.stream import Kind
 from sentinel.edges.files import roles
+from sentinel.edges.files.cells import Cells, cells_of
 from sentinel.edges.files.numbers import NO_NUMBER, marks_of, parse_number, without_unit
 from sentinel.edges.files.options import ReadOptions
 from sentinel.edges.files.problems import FileError, harmless, quoted
@@ -37,11 +38,11 @@ class Layout:
     def timed(self) -> bool:
         return "time" in self.columns
 
-    def time_cells(self, sheet: Sheet) -> list[str]:
-        times = sheet.cells(self.columns["time"])
+    def time_cells(self, sheet: Sheet) -> Cells:
         if "date" not in self.columns:
-            return times
-        return [f"{day} {time}" for day, time in zip(sheet.cells(self.columns["date"]), times, strict=True)]
+            return sheet.coded(self.columns["time"])
+        parts = sheet.cells(self.columns["date"]), sheet.cells(self.columns["time"])
+        return cells_of(list(map(" ".join, zip(*parts, strict=True))))
 
     def others(self, sheet: Sheet) -> list[str]:
         """The columns with no role: the sensors, metrics or features."""

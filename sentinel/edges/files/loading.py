@@ -10,16 +10,17 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from sentinel.config.stream import Kind, StreamSettings
-from sentinel.edges.files.block import Block
+from sentinel.edges.files.block import Block, length
+from sentinel.edges.files.cells import Names
 from sentinel.edges.files.clean import CleanRecords, CleanTable
 from sentinel.edges.files.extract import Extractor
 from sentinel.edges.files.features import FeatureTypes
 from sentinel.edges.files.layout import find_layout
 from sentinel.edges.files.options import ReadOptions, Unsettled
-from sentinel.edges.files.problems import FileError
+from sentinel.edges.files.problems import FileError, Problem, Problems
 from sentinel.edges.files.readers import read_sheets
 from sentinel.edges.files.sheet import Sheet
-from sentinel.edges.files.spool import Spool
+from sentinel.edges.files.spool import Shelf, Spool
 from sentinel.edges.files.survey import settle
 from sentinel.edges.files.verdicts import RESULT
 from sentinel.formats.reasons import NO_MEASUREMENT
@@ -49,12 +50,17 @@ class Loaded:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.spool = Spool(_TIES[self.settings.kind], RESULT)
+        self.names = Names()
+        self.spool = Spool(_TIES[self.settings.kind], RESULT, self.names)
+        self._problems = Shelf()
 
-    def add(self, block: Block) -> None:
-        self.spool.add(block)
-        for at in np.flatnonzero(block["reason"] != "").tolist():
-            reason, detail = block["reason"][at], block["detail"][at]
+    def add(self, block: Block, problems: Problems) -> None:
+        """The spool's blocks gain `sound`, which is false for the records that are not to be judged."""
+        sound = np.ones(length(block), bool)
+        sound[list(problems)] = False
+        self.spool.add(block | {"sound": sound})
+        self._problems.append(problems)
+        for _, (reason, detail) in sorted(problems.items()):
             if reason == NO_MEASUREMENT:
                 self.skipped[detail] += 1
                 continue
@@ -62,8 +68,12 @@ class Loaded:
             if len(self.first_bad_rows) < _REPORTED_ROWS and detail not in self.first_bad_rows:
                 self.first_bad_rows.append(detail)
 
+    def problems_of(self, number: int) -> Problems:
+        return {at: Problem(*problem) for at, problem in self._problems[number].items()}
+
     def close(self) -> None:
         self.spool.close()
+        self._problems.close()
         if isinstance(self.clean, CleanTable):
             self.clean.close()
 
@@ -91,10 +101,10 @@ def load_table(
         loaded = Loaded(settings, layout.describe(first), layout.timed)
         loaded.types = FeatureTypes(spelling.decimal, options.categorical)
         clean = loaded.clean = CleanTable(layout) if options.keep_cells else None
-        extractor = Extractor(layout, spelling, settings.decoding, options.metric)
+        extractor = Extractor(layout, spelling, settings.decoding, options.metric, loaded.names)
         try:
             for sheet in sheets:
-                loaded.add(extractor.block(sheet))
+                loaded.add(*extractor.block(sheet))
                 if clean is not None:
                     clean.add(sheet)
             return loaded

@@ -1,18 +1,17 @@
 """Give a table's readings the metrics and units that the same readings would have over MQTT."""
 
+import math
 import re
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sentinel.config.decoding import DecodingSettings
-from sentinel.edges.files.block import Block, Column, objects
-from sentinel.formats.reasons import NO_MEASUREMENT
+from sentinel.edges.files.block import Column
 from sentinel.formats.values import DISCONNECTED, LARGEST, parse_quantity, scale_of
 from sentinel.formats.vocabulary import Field, Vocabulary
-from sentinel.records import Signal
+from sentinel.records import Codes, Floats, Signal
 
 DEFAULT_METRIC = "value"
 
@@ -116,30 +115,18 @@ class Naming:
         return meanings
 
 
-def apply_meanings(block: Block, meanings: list[Meaning], which: NDArray[np.intp]) -> None:
-    """Set each reading's metric and signal, and its value in the fleet's unit."""
-    values = block["value"]
-    block["metric"] = objects([meaning.field.metric for meaning in meanings])[which]
-    # Temperatures in °C are left alone, but for the one error code.
+def convert(values: Floats, meanings: list[Meaning], which: Column) -> Codes:
+    """Put values in their fleets' units, in place. Returns the signals, which mark devices' error codes."""
     foreign = np.array([(m.field.scale or scale_of(m.unit)) not in ("", "C") for m in meanings], bool)
     failed = np.abs(values) >= LARGEST
     for at in np.flatnonzero((foreign[which] & ~np.isnan(values)) | (values == DISCONNECTED)).tolist():
         meaning = meanings[which[at]]
         converted = meaning.field.convert(float(values[at]), meaning.unit)
-        if np.isnan(converted):
+        if math.isnan(converted):
             failed[at] = True
         else:
             values[at] = converted
-    block["signal"] = np.where(failed, Signal.BAD_READING, Signal.NONE).astype(np.uint8)
-    if any(meaning.skipped for meaning in meanings):
-        whys = objects([meaning.skipped for meaning in meanings])[which]
-        skip(block, (whys != "") & np.isin(block["reason"], ["", "not_a_number"]), whys)
-
-
-def skip(block: Block, rows: Column, why: Column | str) -> None:
-    """Mark records as sound, but nothing to judge."""
-    block["reason"][rows] = NO_MEASUREMENT
-    block["detail"][rows] = why if isinstance(why, str) else why[rows]
+    return failed * np.uint8(Signal.BAD_READING)
 
 
 def _without_unit(name: str, unit: str) -> tuple[str, str]:

@@ -18,9 +18,7 @@ STANDARD_STREAM = Path("-")
 # Stands in a line for bytes that are not text in the file's encoding.
 NOT_TEXT = "\ufffd"
 
-_BLOCK_CHARS = 1 << 20
-# However few lines that makes, no more than this is taken at once.
-_MOST_CHARS = 1 << 22
+_BLOCK_CHARS = 1 << 21
 _SAVE_AS_CSV = "Save or unpack it as CSV."
 _OTHER_FORMATS = {
     b"PK\x03\x04": f"a workbook or a zip archive. {_SAVE_AS_CSV}",
@@ -60,8 +58,8 @@ class Lines:
                 raise FileError(f"this is {what}")
         unpacked = gzip.GzipFile(fileobj=raw) if start.startswith(b"\x1f\x8b") else raw
         self._text = io.TextIOWrapper(unpacked, encoding, errors)
-        self._ready: list[str] = []
-        self._ready_chars = 0
+        # Whole lines, each with its end, and what has been read of the next.
+        self._ready = ""
         self._unfinished = self._text.read(1).removeprefix("\ufeff")
         self._ended = False
 
@@ -69,28 +67,34 @@ class Lines:
     def share_read(self) -> float:
         return self._raw.tell() / max(self._size, 1)
 
+    def peek_text(self) -> str:
+        """A good stretch of whole lines with their ends, which is empty only at the end of the file."""
+        while len(self._ready) < _BLOCK_CHARS // 8 and not self._ended:
+            self._read_block()
+        return self._ready
+
+    def skip_text(self, count: int) -> None:
+        """Take the `count` lines that `peek_text` gave."""
+        self._ready = ""
+        self.taken += count
+
     def peek(self, count: int) -> list[str]:
         """Up to `count` lines, and at least one unless the file has ended."""
-        while len(self._ready) < count and not self._ended:
-            if self._ready and self._ready_chars > _MOST_CHARS:
-                break
-            self._read_block()
-        return self._ready[:count]
+        return self.peek_text().split("\n", count)[:-1] if count else []
 
     def take(self, count: int) -> list[str]:
-        lines = self.peek(count)
-        del self._ready[: len(lines)]
-        self._ready_chars -= sum(map(len, lines))
+        *lines, self._ready = self.peek_text().split("\n", count)
         self.taken += len(lines)
         return lines
 
     def _read_block(self) -> None:
         block = self._text.read(_BLOCK_CHARS)
         self._ended = not block
-        lines = (self._unfinished + block).split("\n")
-        self._unfinished = lines.pop() if block or not lines[-1] else ""
-        self._ready += lines
-        self._ready_chars += sum(map(len, lines))
+        text = self._unfinished + block
+        if self._ended and text:
+            text = text.removesuffix("\n") + "\n"
+        cut = text.rfind("\n") + 1
+        self._ready, self._unfinished = self._ready + text[:cut], text[cut:]
         if len(self._unfinished) > MAX_LINE_CHARS:
-            number = self.taken + len(self._ready) + 1
+            number = self.taken + self._ready.count("\n") + 1
             raise FileError(f"line {number} is longer than the limit of {MAX_LINE_CHARS:,} characters.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 
 from sentinel.edges.files import roles
+from sentinel.edges.files.cells import cells_of
 from sentinel.edges.files.problems import FileError, harmless
 from sentinel.edges.files.sheet import SHEET_CELLS, Sheet
 
@@ -45,7 +46,7 @@ def _sheets(
     ]
     done = 0
     while rows := result.fetchmany(max(1, SHEET_CELLS // len(names))):
-        columns = {name: [row[at] for row in rows] for at, name in enumerate(names)}
+        columns = {name: cells_of([row[at] for row in rows]) for at, name in enumerate(names)}
         yield Sheet(columns, range(done + 1, done + len(rows) + 1))
         done += len(rows)
         on_progress(done / total)

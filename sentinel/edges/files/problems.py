@@ -14,6 +14,10 @@ class Problem(NamedTuple):
     detail: str
 
 
+# By position among the rows of a sheet, or the records of a block.
+Problems = dict[int, Problem]
+
+
 def harmless(text: str, limit: int = 60) -> str:
     r"""Shorten text, and spell out whatever a terminal would obey instead of showing.
 

@@ -17,9 +17,9 @@ from sentinel.edges.files.opening import rereadable
 from sentinel.edges.files.options import ReadOptions
 from sentinel.edges.files.problems import FileError
 from sentinel.edges.files.state import read_state, write_state
-from sentinel.edges.files.times import format_times
+from sentinel.edges.files.times import readable
 from sentinel.edges.files.verdicts import Verdicts
-from sentinel.edges.files.writing import created_text
+from sentinel.edges.files.writing import created_output
 from sentinel.formats.reasons import NO_MEASUREMENT
 from sentinel.records import SECOND_NS, Batch, Items, Judged, Ratings, Readings, Signal, Verdict
 
@@ -61,7 +61,7 @@ def replay(
     with contextlib.ExitStack() as stack:
         # An output that cannot be written should fail before the work, not after it.
         verdicts_out, clean_out, events_out = (
-            stack.enter_context(created_text(out)) if out else None
+            stack.enter_context(created_output(out)) if out else None
             for out in (outputs.verdicts, outputs.clean, outputs.events)
         )
         if outputs.state:
@@ -81,7 +81,7 @@ def replay(
             from sentinel.edges.files.events import EventWriter
 
             observers = [*observers, EventWriter(events_out, engine)]
-        verdicts = Verdicts(kind, engine.reasons)
+        verdicts = Verdicts(kind, engine.reasons, loaded.names, timed=loaded.timed)
         _judge(loaded, engine, verdicts, observers, partial(progress, "Judging"))
         if verdicts_out or clean_out:
             _write(loaded, verdicts, verdicts_out, clean_out, partial(progress, "Writing"))
@@ -101,10 +101,10 @@ def _load(
     state: Path | None,
     on_progress: Callable[[float], None],
 ) -> Loaded:
-    with rereadable(path) as readable:
-        if is_capture(readable, options):
-            return load_capture(readable, options, settings_for, state, on_progress)
-        return load_table(readable, options, settings_for, on_progress)
+    with rereadable(path) as file:
+        if is_capture(file, options):
+            return load_capture(file, options, settings_for, state, on_progress)
+        return load_table(file, options, settings_for, on_progress)
 
 
 def _check_readable(loaded: Loaded) -> None:
@@ -124,12 +124,12 @@ def _judge(
     shift_ns = 0 if loaded.timed or resumed_ns is None else resumed_ns + SECOND_NS
     done = 0
     for block in loaded.spool.in_time_order():
-        sound = block["reason"] == ""
+        sound = block["sound"]
         judged = None
         if sound.any():
             batch = _batch(block if sound.all() else rows_of(block, sound), loaded, shift_ns)
             if resumed_ns is not None and batch.time_ns[0] < resumed_ns:
-                begins, ends = format_times(np.array([batch.time_ns[0], resumed_ns]))
+                begins, ends = readable(int(batch.time_ns[0])), readable(resumed_ns)
                 raise FileError(
                     f"the file begins at {begins}, but the saved state has seen records up to {ends}. "
                     "Replay only later records, or give --state another folder."
@@ -144,30 +144,32 @@ def _judge(
 
 
 def _batch(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
+    def names(column: str) -> list[str]:
+        return loaded.names.cells(block[column]).tolist()
+
     time_ns = block["time_ns"] + shift_ns
     if loaded.settings.kind == "ratings":
-        return Ratings(time_ns, block["user"].tolist(), block["item"].tolist(), block["rating"], loaded.timed)
-    sources = block["source"].tolist()
+        return Ratings(time_ns, names("user"), names("item"), block["rating"], loaded.timed)
     if loaded.settings.kind == "items":
         features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
-        return Items(time_ns, sources, features, [label or None for label in block["label"]])
+        return Items(time_ns, names("source"), features, [label or None for label in names("label")])
     signal = block["signal"]
     return Readings(
         time_ns,
-        sources,
-        block["metric"].tolist(),
+        names("source"),
+        names("metric"),
         np.where(signal == Signal.BAD_READING, np.nan, block["value"]),
         block.get("taken_ns"),
         signal if signal.any() else None,
-        *(block[name].tolist() if name in block else None for name in ("topic", "gateway")),
+        *(names(column) if column in block else None for column in ("topic", "gateway")),
     )
 
 
 def _write(
     loaded: Loaded,
     verdicts: Verdicts,
-    verdicts_out: IO[str] | None,
-    clean_out: IO[str] | None,
+    verdicts_out: IO[bytes] | None,
+    clean_out: IO[bytes] | None,
     on_progress: Callable[[float], None],
 ) -> None:
     if verdicts_out:
@@ -177,12 +179,16 @@ def _write(
     done = 0
     for number, block, results in loaded.spool.in_input_order():
         done += length(block)
-        if "signal" in block and (presence := block["signal"] >= Signal.ONLINE).any():
+        problems = loaded.problems_of(number)
+        if "signal" in block and not (is_record := block["signal"] < Signal.ONLINE).all():
             # A device's coming and going is news for the engine, but no record.
-            block, results = rows_of(block, ~presence), results[~presence]
+            places = np.cumsum(is_record) - 1
+            block, results = rows_of(block, is_record), results[is_record]
+            problems = {int(places[at]): problem for at, problem in problems.items()}
         if verdicts_out:
-            verdicts.write(verdicts_out, block, results, timed=loaded.timed)
+            verdicts.write(verdicts_out, block, results, problems)
         if clean_out and loaded.clean:
-            readable = (block["reason"] == "") | (block["reason"] == NO_MEASUREMENT)
-            loaded.clean.write(clean_out, number, block, readable & (results["verdict"] != Verdict.BAD))
+            kept = results["verdict"] != Verdict.BAD
+            kept[[at for at, problem in problems.items() if problem.reason != NO_MEASUREMENT]] = False
+            loaded.clean.write(clean_out, number, block, kept)
         on_progress(done / loaded.spool.count)

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from sentinel.edges.files.cells import Cells
 from sentinel.edges.files.problems import Problem
 
 # The size of a sheet, and so of everything that replay holds in memory at once.
@@ -15,7 +18,7 @@ MAX_LINE_CHARS = 1 << 24
 class Sheet:
     """A row that could not be split into cells has empty ones, and an entry in `broken`."""
 
-    columns: dict[str, list[str]]
+    columns: dict[str, Cells]
     lines: Sequence[int]
     broken: dict[int, Problem] = field(default_factory=dict)
     delimiter: str = ","
@@ -25,6 +28,10 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def coded(self, name: str) -> Cells:
+        """The keys of JSON Lines come and go, so the column may be absent."""
+        return self.columns.get(name) or Cells([""], np.zeros(len(self), np.int32))
+
     def cells(self, name: str) -> list[str]:
-        """A column's cells. The keys of JSON Lines come and go, so it may be absent."""
-        return self.columns.get(name) or [""] * len(self)
+        distinct, codes = self.coded(name)
+        return [distinct[code] for code in codes.tolist()]

@@ -15,10 +15,12 @@ import msgspec
 import numpy as np
 
 from sentinel.edges.files.block import Block, Column, joined, length, objects, rows_of
+from sentinel.edges.files.cells import Names
 from sentinel.records import Rows
 
-_PAGE_ROWS = 1024
+_PAGE_ROWS = 2048
 _MERGE_PAGES = 32
+_NAMED = ("source", "metric")
 
 
 class Shelf:
@@ -49,11 +51,12 @@ class _Run(NamedTuple):
 
 
 class Spool:
-    def __init__(self, ties: tuple[str, ...], result: np.dtype[Any]) -> None:
+    def __init__(self, ties: tuple[str, ...], result: np.dtype[Any], names: Names) -> None:
         """Records of one time are ordered by the columns that `ties` names, and then as they were added."""
         self.count = 0
         self._key = ("time_ns", *ties, "slot")
         self._result = result
+        self._names = names
         self._pages = Shelf()
         self._first_keys: list[tuple[Any, ...]] = []
         self._runs: list[_Run] = []
@@ -65,8 +68,11 @@ class Spool:
 
     def add(self, block: Block) -> None:
         count, first_page = length(block), len(self._pages)
-        order = _order(block, self._key[:-1])
-        block = rows_of(block, order) | {"place": order, "slot": np.arange(self.count, self.count + count)}
+        order = self._order(block, self._key[:-1])
+        block = rows_of(block, order) | {
+            "place": order.astype(np.int32),
+            "slot": np.arange(self.count, self.count + count),
+        }
         for start in range(0, count, _PAGE_ROWS):
             page = rows_of(block, slice(start, start + _PAGE_ROWS))
             self._first_keys.append(self._key_at(page, 0))
@@ -82,7 +88,7 @@ class Spool:
             # Loading as much as is held keeps the cost of sorting it again in proportion.
             pages = max(_MERGE_PAGES, sum(map(length, held)) // _PAGE_ROWS)
             block = joined(held + [self._page(waiting.pop()) for _ in range(min(pages, len(waiting)))])
-            block = rows_of(block, _order(block, self._key))
+            block = rows_of(block, self._order(block, self._key))
             final = self._rows_before(block, self._first_keys[waiting[-1]]) if waiting else length(block)
             held = [rows_of(block, slice(final, None))]
             yield rows_of(block, slice(final))
@@ -90,7 +96,7 @@ class Spool:
     def keep(self, slots: Column, results: Rows) -> None:
         """Store results. The records of one run come in order, so each run takes one write."""
         order = np.argsort(slots, kind="stable")
-        slots, results = slots[order], results[order]
+        slots, results = slots[order], results.take(order)
         cuts = [0, *(np.flatnonzero(np.diff(slots) != 1) + 1).tolist(), len(slots)]
         for start, end in pairwise(cuts):
             self._results.seek(int(slots[start]) * self._result.itemsize)
@@ -105,13 +111,31 @@ class Spool:
             self._results.seek(run.first_slot * self._result.itemsize)
             results = np.frombuffer(self._results.read(length(block) * self._result.itemsize), self._result)
             order = np.argsort(block["place"], kind="stable")
-            yield number, rows_of(block, order), results[order]
+            yield number, rows_of(block, order), results.take(order)
 
     def _page(self, number: int) -> Block:
         return {name: _unpacked(*packed) for name, packed in self._pages[number].items()}
 
     def _key_at(self, block: Block, row: int) -> tuple[Any, ...]:
-        return tuple(_comparable(block[name][row : row + 1]).item() for name in self._key)
+        return tuple(
+            self._names[block[name][row]] if name in _NAMED else _comparable(block[name][row]).item()
+            for name in self._key
+        )
+
+    def _order(self, block: Block, key: tuple[str, ...]) -> Column:
+        ranks = {name: self._ranks(block[name]) if name in _NAMED else block[name] for name in key}
+        if "value" in ranks:
+            # Sorting by value is the dearest part, and hardly ever decides anything.
+            leading = [ranks[name] for name in key[: key.index("value")]]
+            order = np.lexsort(leading[::-1])
+            if np.logical_or.reduce([np.diff(column[order]) != 0 for column in leading]).all():
+                return order
+        return np.lexsort([_comparable(ranks[name]) for name in reversed(key)])
+
+    def _ranks(self, codes: Column) -> Column:
+        names, places = self._names.cells(codes)
+        ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
+        return ranks.astype(np.min_scalar_type(len(names)))[places]
 
     def _rows_before(self, block: Block, key: tuple[Any, ...]) -> int:
         return bisect_left(range(length(block)), key, key=lambda row: self._key_at(block, row))
@@ -120,18 +144,6 @@ class Spool:
 def _comparable(column: Column) -> Column:
     # A gap is NaN, which has no order. Every real value is finite.
     return np.where(np.isnan(column), np.inf, column) if column.dtype.kind == "f" else column
-
-
-def _order(block: Block, key: tuple[str, ...]) -> Column:
-    return np.lexsort([_ranks(block[name]) for name in reversed(key)])
-
-
-def _ranks(column: Column) -> Column:
-    if column.dtype != object:
-        return _comparable(column)
-    names = column.tolist()
-    ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}
-    return np.fromiter(map(ranks.__getitem__, names), np.min_scalar_type(len(ranks)), len(names))
 
 
 def _packed(column: Column) -> tuple[str, Any]:

@@ -10,7 +10,7 @@ from sentinel.edges.files.findings import Episode, Findings, Offender, length_ns
 from sentinel.edges.files.loading import Loaded
 from sentinel.edges.files.problems import harmless
 from sentinel.edges.files.run import Outcome
-from sentinel.edges.files.times import format_times
+from sentinel.edges.files.times import readable
 from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS, State, Verdict
 
 _DETAILED_SOURCES = 20
@@ -147,7 +147,7 @@ class Summary:
 
     def _when(self, time_ns: int) -> str:
         if self._outcome.loaded.timed:
-            return format_times(np.array([time_ns]))[0][:16].replace("T", " ")
+            return readable(time_ns)[:-3]
         row = (time_ns - (self._findings.first_ns or 0)) // SECOND_NS + 1
         return f"row {row:,}" if row > 0 else "an earlier run"
 

@@ -8,6 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+import numpy as np
+
+from sentinel.edges.files.cells import Cells
 from sentinel.edges.files.layout import Layout
 from sentinel.edges.files.numbers import marks_of, without_unit
 from sentinel.edges.files.options import Spelling
@@ -29,12 +32,13 @@ class _Tally:
         self.counts: Counter[tuple[str, ...]] = Counter()
         self.examples: dict[tuple[str, ...], str] = {}
 
-    def add(self, sheet: Sheet, cells: list[str]) -> None:
-        for cell, count in Counter(cells).items():
-            if ways := tuple(self.ways_of(cell)):
+    def add(self, sheet: Sheet, cells: Cells) -> None:
+        for code, count in enumerate(np.bincount(cells.codes).tolist()):
+            if ways := tuple(self.ways_of(cells.distinct[code])):
                 self.counts[ways] += count
                 if ways not in self.examples:
-                    self.examples[ways] = f"line {sheet.lines[cells.index(cell)]}: {quoted(cell)}"
+                    line = sheet.lines[int(np.argmax(cells.codes == code))]
+                    self.examples[ways] = f"line {line}: {quoted(cells.distinct[code])}"
 
     def support(self, way: str) -> int:
         return sum(count for ways, count in self.counts.items() if way in ways)
@@ -72,7 +76,7 @@ def _decimal(sheets: Iterable[Sheet], layout: Layout) -> str:
     for sheet in sheets:
         delimiter = sheet.delimiter
         for name in layout.number_columns(sheet):
-            tally.add(sheet, sheet.cells(name))
+            tally.add(sheet, sheet.coded(name))
     if mark := tally.winner("point", "comma"):
         return mark
     # Semicolons are there because the comma is taken.

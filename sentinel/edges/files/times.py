@@ -24,6 +24,7 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 _LONGEST_CELL = 80
 
 _TO_SHAPE = str.maketrans("123456789", "000000000")
+_BYTES_TO_SHAPE = bytes.maketrans(b"123456789", b"000000000")
 _ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?(Z|\+00:00|\+00)?")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?", re.ASCII)
 _DIGITS = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:(?:[01]\d|2[0-3])(?:[0-5]\d){1,2})?")
@@ -89,18 +90,8 @@ def date_orders(cell: str) -> list[str]:
     return list(_readings_of(text)) if _needs_order(text) else []
 
 
-def format_times(times_ns: Times) -> list[str]:
-    """ISO 8601 in UTC, each with as many decimals as it needs. `NO_TIME` is empty."""
-    distinct, places = np.unique(times_ns, return_inverse=True)
-    texts = np.full(len(distinct), "", object)
-    left = distinct != NO_TIME
-    for unit in ("s", "ms", "us", "ns"):
-        whole = left & (distinct % UNIT_NS[unit] == 0)
-        stamps = distinct[whole].view("datetime64[ns]").astype(f"datetime64[{unit}]")
-        texts[whole] = np.datetime_as_string(stamps, timezone="UTC")
-        left &= ~whole
-    formatted: list[str] = texts[places].tolist()
-    return formatted
+def readable(time_ns: int) -> str:
+    return (_EPOCH + timedelta(seconds=time_ns // SECOND_NS)).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def _problem(cell: str) -> Problem:
@@ -112,22 +103,25 @@ def _problem(cell: str) -> Problem:
 def _parse_uniform(cells: list[str], spelling: Spelling) -> Times | None:
     """Read a column at numpy's speed, if every cell has the same machine-made shape."""
     shape = cells[0].translate(_TO_SHAPE)
-    joined = "\n".join(cells) + "\n"
-    if len(joined) != (len(shape) + 1) * len(cells) or joined.translate(_TO_SHAPE) != f"{shape}\n" * len(
-        cells
+    iso = _ISO_SHAPE.fullmatch(shape)
+    if not (iso and (iso[2] or spelling.zone is None)) and shape != "0" * 10:
+        return None
+    joined = ("\n".join(cells) + "\n").encode()
+    if joined.translate(_BYTES_TO_SHAPE) != f"{shape}\n".encode() * len(cells):
+        return None
+    size = iso.start(2) if iso and iso[2] else len(shape)
+    matrix = np.frombuffer(joined, np.uint8).reshape(len(cells), -1)
+    texts = np.ascontiguousarray(matrix[:, :size]).view(f"S{size}").ravel()
+    if not iso:
+        plain = spelling.time_unit in (None, "epoch", "s") and matrix[:, 0].max() < ord("4")
+        return texts.astype(np.int64) * SECOND_NS if plain else None
+    centuries = texts.astype("S2")
+    if not np.all((centuries == b"19") | (centuries == b"20")) or np.any(
+        matrix[:, size:-1] != list(shape[size:].encode())
     ):
         return None
-    if shape == "0" * 10 and spelling.time_unit in (None, "epoch", "s") and max(cells) < "4":
-        return np.array(list(map(int, cells)), np.int64) * SECOND_NS
-    match = _ISO_SHAPE.fullmatch(shape)
-    if not match or not (match[2] or spelling.zone is None) or not "19" < min(cells) <= max(cells) < "21":
-        return None
-    if match[2]:
-        if joined.count(f"{match[2]}\n") != len(cells):
-            return None
-        cells = joined.split(f"{match[2]}\n")[:-1]
     try:
-        return np.array(cells, "datetime64[ns]").view(np.int64)
+        return texts.astype("datetime64[ns]").view(np.int64)
     except ValueError:
         return None
 

@@ -5,12 +5,15 @@ from typing import IO
 import numpy as np
 
 from sentinel.config.stream import Kind
-from sentinel.edges.files.block import Block, Column, objects
-from sentinel.edges.files.times import format_times
-from sentinel.edges.files.writing import number_cells, text_cells, write_rows
+from sentinel.edges.files import csv_out
+from sentinel.edges.files.block import Block, Column
+from sentinel.edges.files.cells import Cells, Names, cells_of
+from sentinel.edges.files.kernels import Spans
+from sentinel.edges.files.problems import Problem
+from sentinel.edges.files.times import NO_TIME
 from sentinel.records import STATE_NAMES, VERDICT_NAMES, Judged, Rows
 
-# For items, `predicted` is a position in `Verdicts.classes`.
+# For items, `predicted` is a name's code.
 RESULT = np.dtype(
     [
         ("verdict", np.uint8),
@@ -26,57 +29,65 @@ RECORD_COLUMNS = {
     "ratings": ("user", "item", "rating"),
 }
 
+_JUDGED_COLUMNS = ("verdict", "reason", "state", "predicted", "certainty", "problem")
 _NO_STATE = len(STATE_NAMES)
 
 
-def record_cells(block: Block, kind: Kind) -> list[list[str]]:
-    columns = (block[name] for name in RECORD_COLUMNS[kind])
-    return [text_cells(cells.tolist()) if cells.dtype == object else number_cells(cells) for cells in columns]
+def record_columns(block: Block, kind: Kind, names: Names) -> list[Spans]:
+    return [
+        csv_out.number_column(column)
+        if column.dtype.kind == "f"
+        else csv_out.text_column(names.cells(column))
+        for column in (block[name] for name in RECORD_COLUMNS[kind])
+    ]
 
 
 class Verdicts:
-    def __init__(self, kind: Kind, reasons: tuple[str, ...]) -> None:
-        self.kind = kind
-        self.reasons = objects(reasons)
-        self.classes: dict[str | None, int] = {None: 0}
+    def __init__(self, kind: Kind, reasons: tuple[str, ...], names: Names, *, timed: bool) -> None:
+        self._kind = kind
+        self._reasons = reasons
+        self._names = names
+        self._timed = timed
 
     def results(self, judged: Judged | None, sound: Column) -> Rows:
         """A row for each record of a block, of which only the `sound` ones were judged."""
         results = np.zeros(len(sound), RESULT)
         results["state"], results["certainty"] = _NO_STATE, np.nan
-        results["predicted"] = 0 if self.kind == "items" else np.nan
+        results["predicted"] = 0 if self._kind == "items" else np.nan
         if judged is not None:
             for name in ("verdict", "reason", "state", "certainty"):
                 results[name][sound] = getattr(judged, name)
-            if isinstance(judged.predicted, list):
-                codes = [self.classes.setdefault(label, len(self.classes)) for label in judged.predicted]
-                results["predicted"][sound] = codes
-            else:
-                results["predicted"][sound] = judged.predicted
+            predicted = judged.predicted
+            if isinstance(predicted, list):
+                predicted = self._names.codes(cells_of([label or "" for label in predicted]))
+            results["predicted"][sound] = predicted
         return results
 
-    def write_header(self, out: IO[str]) -> None:
-        judged = ("verdict", "reason", "state", "predicted", "certainty", "problem")
-        out.write(",".join(("time", *RECORD_COLUMNS[self.kind], *judged)) + "\n")
+    def write_header(self, out: IO[bytes]) -> None:
+        csv_out.write_header(out, ("time", *RECORD_COLUMNS[self._kind], *_JUDGED_COLUMNS))
 
-    def write(self, out: IO[str], block: Block, results: Rows, *, timed: bool) -> None:
-        if self.kind == "items":
-            classes = objects(text_cells([label or "" for label in self.classes]))
-            predicted = classes[results["predicted"].astype(np.intp)].tolist()
+    def write(self, out: IO[bytes], block: Block, results: Rows, problems: dict[int, Problem]) -> None:
+        if self._kind == "items":
+            predicted = csv_out.text_column(self._names.cells(results["predicted"].astype(np.int32)))
         else:
-            predicted = number_cells(_significant(results["predicted"]))
-        unread = results["state"] == _NO_STATE
+            predicted = csv_out.number_column(_significant(results["predicted"]))
+        reasons = Cells(list(self._reasons), results["reason"].astype(np.int32))
+        details = Cells([""], np.zeros(len(results), np.int32))
+        for cells, texts in zip((reasons, details), zip(*problems.values(), strict=True), strict=False):
+            added = cells_of(texts)
+            cells.codes[list(problems)] = len(cells.distinct) + added.codes
+            cells.distinct.extend(added.distinct)
         columns = [
-            format_times(block["time_ns"]) if timed else [""] * len(results),
-            *record_cells(block, self.kind),
-            objects(VERDICT_NAMES)[results["verdict"]].tolist(),
-            np.where(unread, block["reason"], self.reasons[results["reason"]]).tolist(),
-            objects((*STATE_NAMES, ""))[results["state"]].tolist(),
+            csv_out.time_column(block["time_ns"] if self._timed else np.full(len(results), NO_TIME)),
+            *record_columns(block, self._kind, self._names),
+            csv_out.text_column(Cells(list(VERDICT_NAMES), results["verdict"])),
+            csv_out.text_column(reasons),
+            csv_out.text_column(Cells([*STATE_NAMES, ""], results["state"])),
             predicted,
-            number_cells(results["certainty"].round(4)),
-            text_cells(block["detail"].tolist()),
+            csv_out.number_column(results["certainty"].round(4)),
+            csv_out.text_column(details),
         ]
-        write_rows(out, columns)
+        csv_out.write_rows(out, columns)
 
 
 def _significant(numbers: Column, digits: int = 7) -> Column:
