@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from sentinel.edges.files.cells import Cells
-from sentinel.edges.files.kernels import Spans, join_rows
+from sentinel.edges.files.kernels import Spans, join_rows, short_decimals
 from sentinel.edges.files.numbers import marks_of, without_unit
 from sentinel.edges.files.times import NO_TIME
 from sentinel.records import DAY_NS, SECOND_NS, Floats, Times
@@ -37,15 +37,19 @@ def text_column(cells: Cells, delimiter: str = ",") -> Spans:
         (guarded(cell, delimiter) if _NEEDS_CARE.search(cell) else cell).encode() for cell in cells.distinct
     ]
     bounds = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-    return Spans(np.frombuffer(b"".join(texts), np.uint8), bounds[cells.codes], bounds[1:][cells.codes])
+    return Spans(np.frombuffer(b"".join(texts), np.uint8), bounds[cells.codes], np.diff(bounds)[cells.codes])
 
 
 def number_column(numbers: Floats) -> Spans:
     """The shortest text that reads back as each number, and nothing for NaN."""
-    data = np.frombuffer(msgspec.json.encode(numbers.tolist())[:-1] + b",", np.uint8)
-    ends = np.flatnonzero(data == ord(","))[: len(numbers)]
-    starts = np.concatenate([[0], ends])[:-1] + 1
-    return Spans(data, starts, np.where(np.isfinite(numbers), ends, starts))
+    data, starts, sizes = short_decimals(numbers)
+    others = np.flatnonzero((sizes == 0) & np.isfinite(numbers))
+    if not len(others):
+        return Spans(data, starts, sizes)
+    listed = np.frombuffer(b"," + msgspec.json.encode(numbers[others].tolist())[1:-1] + b",", np.uint8)
+    commas = np.flatnonzero(listed == ord(","))
+    starts[others], sizes[others] = len(data) + commas[:-1] + 1, np.diff(commas) - 1
+    return Spans(np.concatenate([data, listed]), starts, sizes)
 
 
 def time_column(times_ns: Times) -> Spans:
@@ -70,8 +74,7 @@ def time_column(times_ns: Times) -> Spans:
             stamps[:, 20 + digit] += (fraction // 10 ** (8 - digit) % 10).astype(np.uint8)
         sizes += np.select([fraction % 1000 > 0, fraction % 10**6 > 0, fraction > 0], [10, 7, 4])
     stamps[np.arange(len(distinct)), sizes] = ord("Z")
-    starts = places * len(_STAMP)
-    return Spans(stamps.ravel(), starts, starts + np.where(distinct == NO_TIME, 0, sizes + 1)[places])
+    return Spans(stamps.ravel(), places * len(_STAMP), np.where(distinct == NO_TIME, 0, sizes + 1)[places])
 
 
 def write_header(out: IO[bytes], names: Sequence[str], delimiter: str = ",") -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,30 +24,37 @@ class Episode:
     summary: str
     until_ns: int | None = None
 
+    def length_ns(self, end_ns: int) -> int:
+        return (end_ns if self.until_ns is None else self.until_ns) - self.since_ns
+
+    def weight(self, end_ns: int) -> float:
+        """The squared error that it caused, roughly."""
+        size = self.size or 0.0
+        return size * size * self.length_ns(end_ns)
+
 
 @dataclass
 class Offender:
     episodes: int = 0
     ended_ns: int = 0
-    # The longest episode that has ended, for each reason.
-    longest: dict[str, Episode] = field(default_factory=dict)
+    # Of the episodes that have ended.
+    longest: Episode | None = None
+    heaviest: Episode | None = None
     current: Episode | None = None
 
     def release(self, time_ns: int) -> None:
         episode, self.current = self.current, None
         if episode is not None:
             episode.until_ns = time_ns
-            self.ended_ns += time_ns - episode.since_ns
-            rival = self.longest.setdefault(episode.reason, episode)
-            if length_ns(episode, time_ns) > length_ns(rival, time_ns):
-                self.longest[episode.reason] = episode
+            self.ended_ns += episode.length_ns(time_ns)
+            self.longest = max(self.longest or episode, episode, key=lambda each: each.length_ns(time_ns))
+            self.heaviest = max(self.heaviest or episode, episode, key=lambda each: each.weight(time_ns))
 
     def total_ns(self, end_ns: int) -> int:
-        return self.ended_ns + (length_ns(self.current, end_ns) if self.current else 0)
+        return self.ended_ns + (self.current.length_ns(end_ns) if self.current else 0)
 
-
-def length_ns(episode: Episode, end_ns: int) -> int:
-    return (end_ns if episode.until_ns is None else episode.until_ns) - episode.since_ns
+    def weight(self, end_ns: int) -> float:
+        return max(episode.weight(end_ns) for episode in (self.current, self.heaviest) if episode)
 
 
 class Findings:

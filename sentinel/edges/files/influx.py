@@ -119,10 +119,9 @@ class _Table:
                     entity = f"{tags.get('domain', 'sensor')}.{tags['entity_id'].rpartition('.')[2]}"
                     is_unit = measurement not in ("state", "units") and "." not in measurement
                     yield time, entity, "", value, measurement if is_unit else ""
-            elif field in ("value", "mean") and tags:
-                yield time, self._name("", tags), measurement or field, value, ""
             else:
-                yield time, self._name(measurement, tags), field, value, ""
+                metric = measurement if measurement and field in ("value", "mean") else field
+                yield time, self._name(measurement, tags), metric, value, ""
 
     def _looks_like_tag(self, name: str, cell: str) -> bool:
         key = roles.key_of(name)

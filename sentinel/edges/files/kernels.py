@@ -1,4 +1,4 @@
-"""The two loops that touch every byte: splitting lines into cells, and joining cells into lines."""
+"""The loops that touch every byte: splitting lines into cells, and writing numbers and lines."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,37 +8,45 @@ from numpy.typing import NDArray
 
 from sentinel.edges.files.block import Column
 from sentinel.edges.files.cells import Cells
+from sentinel.records import Floats
 from sentinel.stats.compiled import kernel
 
 Bytes = NDArray[np.uint8]
 
-_NEWLINE = ord("\n")
+_NEWLINE, _POINT, _ZERO, _MINUS = b"\n.0-"
+_WORD = 8
+# What keeps the first n bytes of a word.
+_MASKS = np.array([(1 << 8 * size) - 1 for size in range(_WORD)] + [-1], np.int64)
+_ODD_MULTIPLIER = 0x2545F4914F6CDD1D
+_DECIMALS = 9
+_LONGEST_DECIMAL = len("-999999.123456789")
 # A line that begins with one of these may be blank, a comment or a second header. 0xEF begins a BOM.
 _ODD_STARTS = np.isin(np.arange(256), list(b"\n\t #`,;|\xef"))
 
 
 class Spans(NamedTuple):
-    """A column whose cell in each row is `data[start:end]`."""
+    """A column whose cell in each row is `data[start : start + size]`."""
 
     data: Bytes
     starts: Column
-    ends: Column
+    sizes: Column
 
 
 def split_regular(text: str, delimiter: str, width: int) -> list[Cells] | None:
     """The columns of whole lines, unless a line has quotes, an odd start, or another number of cells."""
     if '"' in text:
         return None
-    data = np.frombuffer(text.encode(), np.uint8)
+    padded = np.frombuffer(text.encode() + bytes(_WORD), np.uint8)
+    data = padded[:-_WORD]
     bounds = np.empty(len(data) + 1, np.int32)
     count = _find_bounds(data, ord(delimiter), width, _ODD_STARTS, bounds)
     if count <= 0:
         return None
     rows = count // width
     codes, sizes = np.empty((width, rows), np.int32), np.zeros(width, np.int64)
-    out, slots = np.empty_like(data), np.empty(1 << (2 * rows).bit_length(), np.int32)
+    out, slots = np.empty_like(padded), np.empty(1 << (2 * rows).bit_length(), np.int32)
     # Python salts its hash in each process, so no file can be written to make these collide.
-    written = _find_distinct(data, bounds, hash("cells") | 1, slots, codes, sizes, out)
+    written = _find_distinct(_words(padded), bounds, hash("cells"), slots, codes, sizes, _words(out))
     distinct = out[:written].tobytes().decode().split("\n")
     ends = np.cumsum(sizes).tolist()
     return [
@@ -47,13 +55,27 @@ def split_regular(text: str, delimiter: str, width: int) -> list[Cells] | None:
     ]
 
 
-def join_rows(columns: Sequence[Spans], delimiter: str) -> bytes:
+def join_rows(columns: Sequence[Spans], delimiter: str) -> memoryview:
     offsets = np.cumsum([0, *(len(column.data) for column in columns[:-1])])
+    data = np.concatenate([*(column.data for column in columns), np.zeros(_WORD, np.uint8)])
     starts = np.array([column.starts for column in columns], np.int32)
-    ends = np.array([column.ends for column in columns], np.int32)
-    out = np.empty(int((ends - starts).sum(dtype=np.int64)) + starts.size, np.uint8)
-    _join(np.concatenate([column.data for column in columns]), offsets, starts, ends, ord(delimiter), out)
-    return out.tobytes()
+    sizes = np.array([column.sizes for column in columns], np.int32)
+    out = np.empty(int(sizes.sum(dtype=np.int64)) + sizes.size + _WORD, np.uint8)
+    _join(_words(data), offsets, starts, sizes, ord(delimiter), _words(out))
+    return out[:-_WORD].data
+
+
+def short_decimals(numbers: Floats) -> Spans:
+    """The text of each number below a million that nine decimals give exactly. Others have size 0."""
+    data = np.empty((len(numbers), _LONGEST_DECIMAL), np.uint8)
+    starts, sizes = np.zeros(len(numbers), np.int32), np.zeros(len(numbers), np.int32)
+    _write_decimals(np.array(numbers, np.float64), data.ravel(), starts, sizes)
+    return Spans(data.ravel(), starts, sizes)
+
+
+def _words(data: Bytes) -> Column:
+    """The eight bytes that begin at each byte, so that a loop can take a short cell in one step."""
+    return np.ndarray((len(data) - _WORD + 1,), "<i8", data, strides=(1,))
 
 
 @kernel
@@ -79,7 +101,7 @@ def _find_bounds(data: Bytes, delimiter: int, width: int, odd_starts: Column, bo
 
 @kernel
 def _find_distinct(
-    data: Bytes, bounds: Column, salt: int, slots: Column, codes: Column, sizes: Column, out: Bytes
+    words: Column, bounds: Column, salt: int, slots: Column, codes: Column, sizes: Column, out: Column
 ) -> int:
     """Code each column with a hash table of rows. Each distinct cell is written to `out` as a line."""
     width, rows = codes.shape
@@ -89,18 +111,19 @@ def _find_distinct(
             slots[slot] = -1
         for row in range(rows):
             start = bounds[row * width + column]
-            cell = data[start : bounds[row * width + column + 1] - 1]
+            size = bounds[row * width + column + 1] - 1 - start
             digest = salt
-            for byte in cell:
-                digest = (digest ^ byte) * 0x100000001B3
-            slot = ((digest * 0x2545F4914F6CDD1D) >> 32) & mask
+            for at in range(0, size, _WORD):
+                digest = (digest ^ (words[start + at] & _MASKS[min(size - at, _WORD)])) * _ODD_MULTIPLIER
+                digest ^= digest >> 29
+            slot = ((digest * _ODD_MULTIPLIER) >> 32) & mask
             while slots[slot] >= 0:
-                other = slots[slot] * width + column
-                earlier = data[bounds[other] : bounds[other + 1] - 1]
-                same = len(earlier) == len(cell)
-                for at in range(len(cell) if same else 0):
-                    same &= earlier[at] == cell[at]
-                if same:
+                cell = slots[slot] * width + column
+                other = bounds[cell]
+                differs = (bounds[cell + 1] - 1 - other) ^ size
+                for at in range(0, 0 if differs else size, _WORD):
+                    differs |= (words[start + at] ^ words[other + at]) & _MASKS[min(size - at, _WORD)]
+                if not differs:
                     break
                 slot = (slot + 1) & mask
             if slots[slot] >= 0:
@@ -109,23 +132,47 @@ def _find_distinct(
             slots[slot] = row
             codes[column, row] = sizes[column]
             sizes[column] += 1
-            for byte in cell:
-                out[written] = byte
-                written += 1
-            out[written] = _NEWLINE
-            written += 1
+            for at in range(0, size, _WORD):
+                out[written + at] = words[start + at]
+            out[written + size] = _NEWLINE
+            written += size + 1
     return written
 
 
 @kernel
-def _join(data: Bytes, offsets: Column, starts: Column, ends: Column, delimiter: int, out: Bytes) -> None:
+def _join(words: Column, offsets: Column, starts: Column, sizes: Column, delimiter: int, out: Column) -> None:
+    """Each word written runs past its cell, and the next one covers the excess."""
     width, rows = starts.shape
     written = 0
     for row in range(rows):
         for column in range(width):
-            # Unsigned positions spare numba its test for counting from the end.
-            start, size = offsets[column] + starts[column, row], ends[column, row] - starts[column, row]
-            for at in range(size):
-                out[np.uint64(written + at)] = data[np.uint64(start + at)]
+            start, size, at = offsets[column] + starts[column, row], sizes[column, row], 0
+            while at < size:
+                out[written + at] = words[start + at]
+                at += _WORD
             out[written + size] = delimiter if column + 1 < width else _NEWLINE
             written += size + 1
+
+
+@kernel
+def _write_decimals(numbers: Floats, out: Bytes, starts: Column, sizes: Column) -> None:
+    ten, scale = np.uint64(10), 10.0**_DECIMALS
+    for row in range(len(numbers)):
+        scaled = np.rint(abs(numbers[row]) * scale)
+        if not (scaled < 1e15 and scaled / scale == abs(numbers[row])):
+            continue
+        digits, decimals = np.uint64(scaled), _DECIMALS
+        while decimals > 1 and digits % ten == 0:
+            digits, decimals = digits // ten, decimals - 1
+        end = at = (row + 1) * _LONGEST_DECIMAL
+        while digits or end - at < decimals + 2:
+            at -= 1
+            if end - at == decimals + 1:
+                out[at] = _POINT
+            else:
+                out[at] = np.uint64(_ZERO) + digits % ten
+                digits //= ten
+        if numbers[row] < 0:
+            at -= 1
+            out[at] = _MINUS
+        starts[row], sizes[row] = at, end - at

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from sentinel.edges.files.findings import Episode, Findings, Offender, length_ns
+from sentinel.edges.files.findings import Episode, Findings, Offender
 from sentinel.edges.files.loading import Loaded
 from sentinel.edges.files.problems import harmless
 from sentinel.edges.files.run import Outcome
@@ -79,9 +79,7 @@ class Summary:
 
     def _quarantined(self) -> Iterator[str]:
         end_ns = self._findings.last_ns
-        ranked = sorted(
-            self._findings.offenders.items(), key=lambda entry: (-entry[1].total_ns(end_ns), entry[0])
-        )
+        ranked = _worst_first(self._findings.offenders, end_ns)
         if not ranked:
             if self._findings.verdicts.any():
                 judged = self._findings.verdicts[[Verdict.GOOD, Verdict.BAD]].any()
@@ -90,19 +88,18 @@ class Summary:
                 )
             return
         still = sum(offender.current is not None for _, offender in ranked)
-        yield f"Quarantined: {len(ranked):,}, of which {still:,} still at the end. Longest first:"
-        rows = [("source", "fault", "size", "since", "until", "")]
+        yield f"Quarantined: {len(ranked):,}, of which {still:,} still at the end. Longest and largest first:"
+        rows = [("source", "fault", "since", "until", "")]
         for (fleet, source), offender in ranked[:_DETAILED_SOURCES]:
-            for place, episode in enumerate(_telling(offender, end_ns)):
+            for place, episode in enumerate(_telling(offender)):
                 name = self._name(fleet, source) if place == 0 else ""
-                size = f"{episode.size:+.4g}" if episode.size else ""
                 until = "the end" if episode.until_ns is None else self._when(episode.until_ns)
                 sentence = harmless(episode.summary, _SENTENCE_CHARS)
                 if place == 0 and offender.episodes > 1:
                     sentence += (
                         f" ({offender.episodes:,} episodes, {self._span(offender.total_ns(end_ns))} in all)"
                     )
-                rows.append((name, episode.reason, size, self._when(episode.since_ns), until, sentence))
+                rows.append((name, episode.reason, self._when(episode.since_ns), until, sentence))
         yield from _aligned(rows)
         if rest := [self._name(*key) for key, _ in ranked[_DETAILED_SOURCES:]]:
             yield f"  Also: {_listed(rest, _NAMED)}."
@@ -159,11 +156,24 @@ class Summary:
         return f"{span_ns / unit_ns:.0f} {unit}"
 
 
-def _telling(offender: Offender, end_ns: int) -> list[Episode]:
-    """The episode that still lasts, and the longest of other faults, in the order in which they came."""
-    current = [offender.current] if offender.current else []
-    past = sorted(offender.longest.values(), key=lambda episode: -length_ns(episode, end_ns))
-    return sorted([*current, *past][:_FAULTS_EACH], key=lambda episode: episode.since_ns)
+def _worst_first(
+    offenders: dict[tuple[str, str], Offender], end_ns: int
+) -> list[tuple[tuple[str, str], Offender]]:
+    """By a source's better place in its own fleet: for time in quarantine, or for the size of its error."""
+    places: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for measure in (Offender.total_ns, Offender.weight):
+        counts: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+        for _, key in sorted((-measure(offender, end_ns), key) for key, offender in offenders.items()):
+            places[key].append(next(counts[key[0]]))
+    return sorted(offenders.items(), key=lambda entry: (sorted(places[entry[0]]), entry[0]))
+
+
+def _telling(offender: Offender) -> list[Episode]:
+    """The episode that still lasts and the worst of the others, in the order in which they came."""
+    episodes = {
+        each.since_ns: each for each in (offender.current, offender.heaviest, offender.longest) if each
+    }
+    return sorted(list(episodes.values())[:_FAULTS_EACH], key=lambda episode: episode.since_ns)
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
