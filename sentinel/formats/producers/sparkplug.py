@@ -81,7 +81,7 @@ class _Metrics:
         unit = properties[b"engUnit"].text.decode(errors="replace") if b"engUnit" in properties else ""
         if len(name) + len(unit) > self.report.context.limits.max_name_length:
             return name, metric.datatype, unit
-        # A name stands in for the alias of a metric that has none. Neither holds the other's mark.
+        # A name stands in for the alias of a metric that has none. No topic holds # or +.
         key = f"sparkplug {self.source}" + (f"#{metric.alias}" if metric.HasField("alias") else f"+{name}")
         notes = self.report.context.notes
         if self.is_birth:
