@@ -1,13 +1,15 @@
 """Publish messages in order, at a chosen speed."""
 
 import asyncio
+import logging
 import math
 import socket
 import ssl
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
@@ -20,6 +22,8 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 _IN_FLIGHT = 64
 _PATIENCE_SECONDS = 30
 _REFUSED_LOGIN = (134, 135)
+# Every failure is raised as well as logged, and one line about it is enough.
+_SILENCE = logging.Logger(__name__, logging.CRITICAL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,7 @@ class Broker:
             tls_context=self._tls() if secure else None,
             transport="websockets" if web else "tcp",
             websocket_path=(url.path or "/mqtt") if web else None,
+            logger=_SILENCE,
             timeout=_PATIENCE_SECONDS,
             max_inflight_messages=_IN_FLIGHT,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
@@ -82,10 +87,15 @@ async def publish(broker: Broker, messages: Iterable[Message], speed: float = ma
     try:
         async with broker.client() as client:
             connected = True
-            return await _send(client, messages, speed)
+            tasks = [asyncio.create_task(job) for job in (_send(client, messages, speed), _lost(client))]
+            try:
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                return next(task for task in tasks if task.done()).result()
+            finally:
+                await _cancel(tasks)
     except aiomqtt.MqttError as error:
         if connected:
-            raise SimulatorError(f"lost the broker at {broker.address} before the end: {error}") from None
+            raise SimulatorError(f"lost the broker at {broker.address} before the end") from None
         fix = "check --broker, and that the broker is running"
         if isinstance(error, aiomqtt.MqttCodeError) and error.rc in _REFUSED_LOGIN:
             fix = "check --username and SENTINEL_SIM_PASSWORD"
@@ -114,7 +124,18 @@ async def _send(client: aiomqtt.Client, messages: Iterable[Message], speed: floa
         while flying:
             await flying.popleft()
     finally:
-        for task in flying:
-            task.cancel()
-        await asyncio.gather(*flying, return_exceptions=True)
+        await _cancel(flying)
     return sent
+
+
+async def _lost(client: aiomqtt.Client) -> int:
+    """Raise as soon as the connection ends. A publication would only wait for its timeout."""
+    async for _ in client.messages:
+        pass
+    raise aiomqtt.MqttError("the connection ended")
+
+
+async def _cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
