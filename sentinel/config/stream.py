@@ -28,6 +28,8 @@ class StreamSettings(Section, frozen=True):
     max_sources: Count = 1_000_000
     # An established source that has sent nothing for this long is forgotten.
     expiry_days: Positive = 90.0
+    # Off, the daemon is ready sooner, and this stream's first record waits for the compiler instead.
+    compile_at_start: bool = True
     decoding: DecodingSettings = DecodingSettings()
     readings: ReadingsSettings = ReadingsSettings()
     items: ItemsSettings = ItemsSettings()

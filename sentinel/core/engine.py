@@ -37,7 +37,8 @@ class Engine:
 
     def warm_up(self) -> None:
         """Compile now what the first records would otherwise wait for."""
-        _judge_for(self.settings).warm_up()
+        if self.settings.compile_at_start:
+            _judge_for(self.settings).warm_up()
 
     def process(self, batch: Batch) -> Judged:
         """Judge records in order. One whose time has gone backwards is judged at the latest time seen."""
