@@ -1,43 +1,54 @@
-"""Find the stretch of an item's ratings in which one end of its histogram is overfull.
+"""Keep each item's counts current, decide whether it is under attack, and work out by whom.
 
-Under attack, a share π of an item's ratings comes from fakes. Each rating then has the likelihood ratio
-
-    1 − π + π · (odds of the rater's profile and age) · (odds of its vote)
-
-and the stretch with the greatest product is the attack: Page's CUSUM, run again whenever more is known
-of the raters. The logarithm of the product has two parts. *Crowd* is what remains without the votes:
-are these raters unlike the others? *Votes* is the rest: given who they are, did they vote as honest
-raters would not? An attack needs both. A film that wins over ordinary raters lacks the first, and one
-that draws newcomers who rate it as everyone does lacks the second.
+The fakes of one attack come from one generator. So once a stretch stands out, expectation maximisation
+estimates what share of it is fake and how those fakes make their profiles, and each rater is judged by
+its likeness to *them*. That clears most honest raters who happened to vote the same way.
 """
 
 import math
 
+import numpy as np
+
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.blame import charge, part_chance
-from sentinel.streams.ratings.layout import Memory, Row
+from sentinel.streams.ratings.blame import GUILTY, charge, part_chance
+from sentinel.streams.ratings.layout import BINS, FORECASTS, MODELS, SHAPES, Memory, Row
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, on_scale
+from sentinel.streams.ratings.profiles import nearest_step, odds_under
+from sentinel.streams.ratings.stretches import (
+    FIRST_VOTE,
+    IMITATED,
+    MADE_UP,
+    THRESHOLD,
+    Stretch,
+    likeliest_stretch,
+    weigh_stretch,
+)
 
 # How many of an item's latest ratings a review reads.
 WINDOW = 512
 # A pass over n ratings waits for n / this many changes, so a change costs the same on any item.
-_PATIENCE = 64
-_SHARES = (0.2, 0.5, 0.85)
+_PATIENCE = 48
 # The share of fakes just outside the stretch, whose ends are only estimates.
 _FRINGE_SHARE = 0.05
-# In nats: the evidence that makes an attack, the most that the crowd may give, and the least it must.
-_THRESHOLD, _CROWD_CAP, _CROWD_NEEDED = 16.0, 8.0, 3.0
-# An attack is as likely as not at this evidence, and its raters are discounted accordingly.
-_EVEN_ODDS = 0.85
-_NEGLIGIBLE = 0.5
-_HUGE = 1e200
+# Below the first evidence nothing is suspected. At the second, an attack is as likely as not.
+_NEGLIGIBLE, _EVEN_ODDS = 0.5, 0.85
+_EM_STEPS = 4
+# A known fake's odd rating is more likely a careless filler than a vote, and counts for no more than this.
+_FILLER_ODDS = 2.0
 
 
 @inner
-def recount(memory: Memory, item: int) -> None:
+def _caught_elsewhere(own: Row, item: int) -> bool:
+    return bool(own["weight"] == 0.0 and own["target"] != item and part_chance(own) > GUILTY)
+
+
+@inner
+def _recount(memory: Memory, item: int) -> None:
     stream, known, span = memory.stream[0], memory.items[item], memory.item_spans[item]
     fake = honest = honest_total = likes = lift = 0.0
+    for each in range(BINS):
+        known["histogram"][each] = known["expected"][each] = 0.0
     for at in range(span["start"], span["start"] + span["size"]):
         entry = memory.log[memory.entries[at]]
         own, value = memory.raters[entry["rater"]], on_scale(stream, entry["value"])
@@ -46,53 +57,79 @@ def recount(memory: Memory, item: int) -> None:
         honest_total += own["weight"] * value
         likes += own["weight"] * (value >= stream["mean"])
         lift += own["weight"] * (value - stream["mean"] - own["offset"])
+        # The shape that votes are measured against is mostly that of raters who are beyond suspicion.
+        ordinary = own["weight"] / max(entry["youth_odds"] * own["profile_odds"], 1.0)
+        known["histogram"][nearest_step(stream, value, BINS)] += ordinary
+        after = nearest_step(stream, entry["predicted"], FORECASTS)
+        for each in range(BINS):
+            known["expected"][each] += ordinary * stream["follows"][after, each]
     known["fake"], known["honest"], known["honest_total"] = fake, honest, honest_total
     known["honest_likes"], known["offset"] = likes, lift / (honest + OFFSET_DAMPING)
     known["uncounted"] = 0
 
 
 @inner
-def _likeliest_stretch(
-    odds: Floats, start: int, end: int, direction: int
-) -> tuple[float, int, int, int, float]:
-    """Over all kinds of attack in a direction: the best product, its stretch, its kind and its share."""
-    best, first, last, veiled, share = 1.0, end, end, 0, 0.0
-    for kind in range(2):
-        votes = odds[1 + 2 * direction + kind]
-        for tried in _SHARES:
-            product, opened = 1.0, start
-            for at in range(start, end):
-                if product <= 1.0:
-                    product, opened = 1.0, at
-                product = min(product * (1 - tried + tried * odds[0, at] * votes[at]), _HUGE)
-                if product > best or (product == _HUGE and at >= last):
-                    best, first, last, veiled, share = product, opened, at + 1, kind, tried
-    return best, first, last, veiled, share
+def _fit_fakes(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tuple[float, Floats]:
+    """The share of the stretch that is fake, and how often its fakes use each model on each side.
+
+    Fakes that were caught at another item do not raise the share: they say nothing against the rest.
+    """
+    share, mix, counts = found.share, np.empty((2, MODELS)), np.empty((2, MODELS))
+    for cell in range(2 * MODELS):
+        mix[cell // MODELS, cell % MODELS] = 1 / MODELS
+    for _ in range(_EM_STEPS):
+        fakes = new_fakes = unexplained = 0.0
+        for cell in range(2 * MODELS):
+            counts[cell // MODELS, cell % MODELS] = 1 / MODELS
+        for at in range(found.first, found.last):
+            entry = memory.log[window[at]]
+            own = memory.raters[entry["rater"]]
+            part = share * odds[IMITATED, at] * odds[found.vote, at]
+            part *= odds_under(own, mix, 0) * odds_under(own, mix, 1)
+            part /= 1 - share + part
+            fakes += part
+            if not _caught_elsewhere(own, entry["item"]):
+                new_fakes += part
+                unexplained += 1.0
+            for side in range(2):
+                scaled = part / odds_under(own, mix, side)
+                for model in range(MODELS):
+                    counts[side, model] += scaled * mix[side, model] * own["model_odds"][side, model]
+        share = (new_fakes + 0.5) / (unexplained + 2)
+        for cell in range(2 * MODELS):
+            mix[cell // MODELS, cell % MODELS] = counts[cell // MODELS, cell % MODELS] / (fakes + 1)
+    return share, mix
 
 
 @inner
-def _evidence(odds: Floats, first: int, last: int, kind: int, share: float) -> float:
-    """In units of the threshold."""
-    both = crowd = 0.0
-    for at in range(first, last):
-        both += math.log(1 - share + share * odds[0, at] * odds[1 + kind, at])
-        crowd += math.log(1 - share + share * odds[0, at])
-    return min((both - max(crowd - _CROWD_CAP, 0.0)) / _THRESHOLD, crowd / _CROWD_NEEDED)
-
-
-@inner
-def _accuse(memory: Memory, entry: Row, direction: int, chance: float, odds: float, now_ns: int) -> float:
-    """Link a rater to an attack, unless it is likelier to have joined another. Return its part in this."""
-    own = memory.raters[entry["rater"]]
-    full_odds = odds * own["profile_odds"]
-    part = full_odds / (1 + full_odds)
-    linked = own["target"] == entry["item"] and own["direction"] == direction
-    if entry["serial"] > own["pardoned"] and (linked or chance * part > part_chance(memory, entry["rater"])):
-        own["target"], own["direction"] = entry["item"], direction
-        own["attack_chance"], own["part_odds"] = chance, odds
-        own["part_size"] = entry["value"] - entry["predicted"]
-        charge(memory, entry["rater"], now_ns)
-    return float(part)
+def _accuse(
+    memory: Memory, window: Rows, odds: Floats, found: Stretch, direction: int, evidence: float, now_ns: int
+) -> float:
+    """Link each rater to this attack, unless it more likely joined another. Return how many took part."""
+    chance = 1 / (1 + math.exp(THRESHOLD * (_EVEN_ODDS - evidence))) if evidence else 0.0
+    # Nobody is quarantined for an attack that has not been announced.
+    chance = 1.0 if evidence >= 1.0 else min(chance, 0.95 * GUILTY)
+    share, mix = _fit_fakes(memory, window, odds, found)
+    fakes = 0.0
+    for at in range(len(window)):
+        entry = memory.log[window[at]]
+        own = memory.raters[entry["rater"]]
+        if entry["serial"] <= memory.items[entry["item"]]["closed"][direction]:
+            continue
+        prior = share if found.first <= at < found.last else min(share, _FRINGE_SHARE)
+        part_odds = prior / (1 - prior) * odds[IMITATED, at] * odds[found.vote, at]
+        part = part_odds * odds_under(own, mix, 0) * odds_under(own, mix, 1)
+        part /= 1 + part
+        fakes += part
+        linked = own["target"] == entry["item"] and own["direction"] == direction
+        if linked or chance * part > part_chance(own):
+            own["target"], own["direction"] = entry["item"], direction
+            own["attack_chance"], own["part_odds"] = chance, part_odds
+            own["part_size"] = on_scale(memory.stream[0], entry["value"]) - entry["predicted"]
+            for cell in range(2 * MODELS):
+                own["attack_mix"][cell // MODELS, cell % MODELS] = mix[cell // MODELS, cell % MODELS]
+            charge(memory, int(np.int64(entry["rater"])), now_ns)
+    return fakes
 
 
 @inner
@@ -100,44 +137,34 @@ def _review_direction(
     memory: Memory, item: int, window: Rows, odds: Floats, direction: int, now_ns: int
 ) -> None:
     known, log, work = memory.items[item], memory.log, memory.work[0]
-    start = 0
-    while start < len(window) and known["closed"][direction] >= log[window[start]]["serial"]:
+    start = np.int64(0)
+    while start < len(window) and log[window[start]]["serial"] <= known["closed"][direction]:
         start += 1
-    best, first, last, veiled, share = _likeliest_stretch(odds, start, len(window), direction)
-    kind, before, evidence = 2 * direction + veiled, known["evidence"][direction], 0.0
-    if math.log(best) * work["sensitivity"] > _NEGLIGIBLE * _THRESHOLD:
-        evidence = _evidence(odds, first, last, kind, share) * work["sensitivity"]
-    if before >= 1.0:
-        # An attack that was announced stands until it is closed, even once it has left the window.
-        if evidence < _NEGLIGIBLE:
-            return
+    found = likeliest_stretch(odds, int(start), len(window), direction)
+    before, evidence, cleared = known["evidence"][direction], 0.0, True
+    if found.log_odds * work["sensitivity"] > _NEGLIGIBLE * THRESHOLD:
+        evidence, cleared = weigh_stretch(memory, window, odds, found, direction)
+        evidence *= work["sensitivity"]
+    if before >= 1.0 and not cleared:
         evidence = max(evidence, 1.0)
-    elif evidence < _NEGLIGIBLE:
-        evidence = 0.0
-        if before == 0.0:
+    elif evidence < _NEGLIGIBLE or cleared:
+        scrolled = len(window) == WINDOW and known["since"][direction] < log[window[0]]["serial"]
+        # An announced attack is withdrawn only while all of its evidence is in view.
+        if before == 0.0 or (before >= 1.0 and scrolled):
             return
+        evidence = 0.0
     known["evidence"][direction] = evidence
-
-    chance = 1 / (1 + math.exp(_THRESHOLD * (_EVEN_ODDS - evidence))) if evidence else 0.0
-    # Nobody is quarantined for an attack that has not been announced.
-    chance = 1.0 if evidence >= 1.0 else min(chance, 0.7)
-    fakes = 0.0
-    for at in range(start, len(window)):
-        entry = log[window[at]]
-        prior = share if first <= at < last else _FRINGE_SHARE
-        part_odds = prior / (1 - prior) * entry["youth_odds"] * odds[1 + kind, at]
-        fakes += _accuse(memory, entry, direction, chance, part_odds, now_ns)
-    if evidence < 1.0:
-        return
-    if before < 1.0 or known["since"][direction] > log[window[first]]["serial"]:
-        known["since"][direction] = log[window[first]]["serial"]
-        known["since_ns"][direction] = log[window[first]]["time_ns"]
-    known["until"][direction] = log[window[last - 1]]["serial"]
-    known["until_ns"][direction] = log[window[last - 1]]["time_ns"]
-    known["fakes"][direction], known["share"][direction], known["veiled"][direction] = fakes, share, veiled
-    if before < 1.0:
+    fakes = _accuse(memory, window, odds, found, direction, evidence, now_ns)
+    if (before >= 1.0) != (evidence >= 1.0):
         memory.alarms[work["alarms"]] = 2 * item + direction
         work["alarms"] += 1
+    if evidence >= 1.0:
+        first, last = log[window[found.first]], log[window[found.last - 1]]
+        if before < 1.0 or known["since"][direction] >= log[window[0]]["serial"]:
+            known["since"][direction], known["since_ns"][direction] = first["serial"], first["time_ns"]
+        known["until"][direction], known["until_ns"][direction] = last["serial"], last["time_ns"]
+        known["fakes"][direction] = fakes
+        known["veiled"][direction] = (found.vote - FIRST_VOTE) % SHAPES > 0
 
 
 @inner
@@ -148,30 +175,32 @@ def _review(memory: Memory, item: int, odds: Floats, now_ns: int) -> None:
     for at in range(len(window)):
         entry = memory.log[window[at]]
         own = memory.raters[entry["rater"]]
-        odds[0, at] = entry["youth_odds"] * own["profile_odds"]
-        if entry["serial"] <= own["pardoned"]:
-            odds[0, at] = 0.0
-        for kind in range(4):
-            odds[1 + kind, at] = entry["vote_odds"][kind]
+        odds[IMITATED, at] = entry["youth_odds"] if entry["serial"] > own["pardoned"] else 0.0
+        odds[MADE_UP, at] = odds[IMITATED, at] * own["profile_odds"]
+        limit = _FILLER_ODDS if _caught_elsewhere(own, item) else np.inf
+        for vote in range(2 * SHAPES):
+            odds[FIRST_VOTE + vote, at] = min(entry["vote_odds"][vote], limit)
     for direction in range(2):
         _review_direction(memory, item, window, odds, direction, now_ns)
 
 
 @inner
 def work_off(memory: Memory, odds: Floats, now_ns: int) -> None:
-    """Review and recount the queued items that are due. `odds` is room for five rows of `WINDOW`.
+    """Review and recount the queued items that are due. `odds` is room for `ODDS_ROWS` of `WINDOW`.
 
     A review may change weights and so queue more items, but none is reviewed twice for one record.
     """
     work, serial = memory.work[0], memory.stream[0]["serial"]
     while work["queued"]:
         work["queued"] -= 1
-        item = memory.queue[work["queued"]]
+        item = np.int64(memory.queue[work["queued"]])
         known, size = memory.items[item], memory.item_spans[item]["size"]
         known["queued"] = False
-        attacked = max(known["evidence"][0], known["evidence"][1]) > 0.0
-        if known["reviewed"] != serial and (attacked or known["unreviewed"] * _PATIENCE >= min(size, WINDOW)):
+        suspected = max(known["evidence"][0], known["evidence"][1]) > 0.0
+        if known["reviewed"] != serial and (
+            suspected or known["unreviewed"] * _PATIENCE >= min(size, WINDOW)
+        ):
             known["reviewed"], known["unreviewed"] = serial, 0
-            _review(memory, item, odds, now_ns)
+            _review(memory, int(item), odds, now_ns)
         if known["uncounted"] * _PATIENCE >= size:
-            recount(memory, item)
+            _recount(memory, int(item))

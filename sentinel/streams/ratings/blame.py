@@ -1,16 +1,24 @@
 """Turn what is known of a rater into suspicion, and suspicion into the weight of its ratings."""
 
+import math
+
 from sentinel.records import State
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.layout import PUSH, Memory
-from sentinel.trust.machine import weigh
+from sentinel.streams.ratings.layout import LOCKSTEP, PROFILE, PUSH, Memory, Row
+from sentinel.streams.ratings.profiles import odds_under
+from sentinel.trust.machine import CEILING, weigh
 
 # A rater is quarantined when it is this likely to have joined an attack, and cleared below the other.
-_GUILTY, _CLEARED = 0.75, 0.1
+GUILTY, _CLEARED = 0.9, 0.3
 # The prior share of fakes among raters, by which a profile alone discounts a rater's ratings.
 _FAKES = 0.02
 # A rater's items are looked at again once its weight has moved this far.
 _WEIGHT_STEP = 0.2
+# In nats of lockstep: where suspicion starts, where it quarantines, and the most that is remembered.
+_TWIN_LOG_NOTED, _TWIN_LOG_GUILTY, TWIN_LOG_LIMIT = 6.0, 13.0, 40.0
+# A profile is noted from these odds, against the raters at large and on its weaker side in nats. It
+# makes a rater suspect but never quarantines it: odd people exist, and alone they do no harm.
+_PROFILE_ODDS_NOTED, _PROFILE_LOG_NOTED, _PROFILE_SUSPICION = 20.0, 5.0, 0.75
 
 
 @inner
@@ -34,23 +42,38 @@ def note_change(memory: Memory, rater: int) -> None:
 
 
 @inner
-def part_chance(memory: Memory, rater: int) -> float:
+def part_chance(own: Row) -> float:
     """The chance that a rater took part in the attack that it is linked to."""
-    own = memory.raters[rater]
-    odds = own["part_odds"] * own["profile_odds"]
+    odds = own["part_odds"] * odds_under(own, own["attack_mix"], 0) * odds_under(own, own["attack_mix"], 1)
     return float(own["attack_chance"] * odds / (1 + odds))
+
+
+@inner
+def _suspicion(memory: Memory, rater: int, part: float) -> tuple[float, int]:
+    """The strongest case against a rater, where 1 is enough to quarantine it, and the reason."""
+    own, sensitivity = memory.raters[rater], memory.work[0]["sensitivity"]
+    suspicion, reason = max(part - _CLEARED, 0.0) / (GUILTY - _CLEARED), PUSH + own["direction"]
+    lockstep = (own["twin_log"] * sensitivity - _TWIN_LOG_NOTED) / (_TWIN_LOG_GUILTY - _TWIN_LOG_NOTED)
+    if lockstep > suspicion and suspicion < 1.0:
+        suspicion, reason = min(lockstep, CEILING), LOCKSTEP
+    if own["profile_odds"] > _PROFILE_ODDS_NOTED:
+        weaker_log = math.log(min(own["side_odds"][0], own["side_odds"][1])) * sensitivity
+        profile = min((weaker_log / _PROFILE_LOG_NOTED - 1) / 2, _PROFILE_SUSPICION)
+        if profile > suspicion:
+            suspicion, reason = profile, PROFILE
+    return suspicion, reason
 
 
 @inner
 def charge(memory: Memory, rater: int, now_ns: int) -> None:
     """Bring a rater's suspicion and weight up to date."""
     own, trust = memory.raters[rater], memory.trust[rater]
-    part = part_chance(memory, rater)
-    suspicion, reason = max(part - _CLEARED, 0.0) / (_GUILTY - _CLEARED), PUSH + own["direction"]
+    part = part_chance(own)
+    suspicion, reason = _suspicion(memory, rater, part)
     if suspicion != own["charged"]:
-        before = trust["state"]
+        before, size = trust["state"], own["offset"] if reason >= PROFILE else own["part_size"]
         # Against the present level and not the last charge, so that rounding leaves no remainder.
-        weigh(trust, suspicion - trust["suspicion"], reason, own["part_size"], now_ns)
+        weigh(trust, suspicion - trust["suspicion"], reason, size, now_ns)
         own["charged"] = suspicion
         if trust["state"] != before:
             note_change(memory, rater)

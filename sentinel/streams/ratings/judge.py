@@ -37,6 +37,7 @@ FLEET = "ratings"
 
 _LONGEST_TICK = 1024
 # An attack has ended after this many of its own average gaps without a fake, and at least an hour.
+# The wait is longer while few fakes have come, and the average is unsure.
 _QUIET_GAPS = 12
 _NEVER = 2**63 - 1
 
@@ -124,23 +125,28 @@ class RatingsJudge(Judge[Ratings]):
         if not (alarms or changed):
             return []
         work["alarms"] = work["changed"] = 0
-        started = [(alarm // 2, alarm % 2) for alarm in memory.alarms[:alarms].tolist()]
-        self.attacks += started
-        events = [self._attack_event(*attack, self.now_ns, ended=False) for attack in started]
+        events = []
+        for alarm in memory.alarms[:alarms].tolist():
+            attack = (alarm // 2, alarm % 2)
+            if attack in self.attacks:
+                self.attacks.remove(attack)
+                events.append(self._attack_event("attack_withdrawn", *attack, self.now_ns))
+            else:
+                self.attacks.append(attack)
+                events.append(self._attack_event("attack", *attack, self.now_ns))
         rows = self.table.unannounced() if changed > len(memory.changed) else memory.changed[:changed]
         trust = self.table.trust
         news = [row for row in sorted(set(rows.tolist())) if trust[row]["state"] != trust[row]["announced"]]
         return events + [self.announce(FLEET, row) for row in news]
 
-    def _attack_event(self, item: int, direction: int, now_ns: int, *, ended: bool) -> Event:
+    def _attack_event(self, kind: str, item: int, direction: int, now_ns: int) -> Event:
         attack = monitor.describe_attack(self.store, item, direction)
-        details = {**attack, "summary": monitor.summary_of(attack, ended)}
-        return Event("attack_ended" if ended else "attack", now_ns, FLEET, None, details)
+        return Event(kind, now_ns, FLEET, None, {**attack, "summary": monitor.summary_of(attack, kind)})
 
     def _quiet_needed(self, item: int, direction: int, unit: str) -> int:
         known = self.store.memory.items[item]
         length = int(known["until" + unit][direction]) - int(known["since" + unit][direction])
-        return int(_QUIET_GAPS * length / max(known["fakes"][direction] - 1, 1))
+        return int(length * math.expm1(_QUIET_GAPS / (known["fakes"][direction] + 1)))
 
     def _end_ns(self, item: int, direction: int) -> int:
         """When an attack will have ended, if no more fakes come."""
@@ -149,7 +155,7 @@ class RatingsJudge(Judge[Ratings]):
 
     def _close(self, item: int, direction: int, now_ns: int) -> Event:
         """End an attack. Its raters stay quarantined, and a later one is judged afresh."""
-        event = self._attack_event(item, direction, now_ns, ended=True)
+        event = self._attack_event("attack_ended", item, direction, now_ns)
         known = self.store.items[item]
         known["closed"][direction], known["evidence"][direction] = known["until"][direction], 0.0
         self.attacks.remove((item, direction))

@@ -35,6 +35,10 @@ FORECASTS = 21
 AGES = 48
 # How an honest rater may come upon an item: see `profiles.py`.
 ROUTES = 6
+# A fake makes each side of its profile, choices and values, in one of two ways, or imitates a person.
+MODELS = 3
+# An attacker votes at the scale's end, anywhere near it, or near it but never at it.
+SHAPES = 3
 
 ENTRY = np.dtype(
     [
@@ -45,10 +49,11 @@ ENTRY = np.dtype(
         ("value", np.float32),
         ("predicted", np.float32),
         # How much likelier this value is from an attacker than from this rater, if honest:
-        # for a blunt push, a veiled push, a blunt nuke and a veiled nuke.
-        ("vote_odds", np.float32, 4),
+        # for each shape of push, then of nuke.
+        ("vote_odds", np.float32, 2 * SHAPES),
         ("youth_odds", np.float32),  # likewise, for the rater's age at the time
-        ("age", np.int32),
+        ("age", np.int16),
+        ("novice", np.int16),  # whether it is among its rater's first ratings
     ]
 )
 
@@ -74,10 +79,12 @@ RATER = np.dtype(
         ("value_squares", np.float64, 2),
         ("profiled", np.float64),  # how many ratings those sums hold
         ("side_odds", np.float64, 2),  # how much likelier its choices, and its values, are from a fake
-        ("profile_odds", np.float64),  # both together, against the raters at large
+        ("model_odds", np.float64, (2, MODELS)),  # the same for each model, against the raters at large
+        ("profile_odds", np.float64),  # all of those together
         ("target", np.int64),  # the item of the attack that it most likely joined
         ("direction", np.int64),
         ("attack_chance", np.float64),  # that this attack is real
+        ("attack_mix", np.float64, (2, MODELS)),  # how its fakes make their profiles
         ("part_odds", np.float64),  # that it took part, before its profile is considered
         ("part_size", np.float64),  # how far its rating lay from the prediction
         ("twin_log", np.float64),  # evidence that it rates in lockstep with others
@@ -94,6 +101,8 @@ ITEM = np.dtype(
         ("honest_total", np.float64),
         ("honest_likes", np.float64),
         ("offset", np.float64),  # how much higher than other items the same raters rate it
+        ("histogram", np.float32, BINS),
+        ("expected", np.float32, BINS),  # the histogram that the forecasts led one to expect
         ("heat", np.float64, 2),  # recent ratings, fading quickly and slowly, in `heat_units`
         ("uncounted", np.int64),  # changes since the last recount
         ("unreviewed", np.int64),
@@ -106,7 +115,6 @@ ITEM = np.dtype(
         ("since", np.int64, 2),  # the same as serials
         ("until", np.int64, 2),
         ("fakes", np.float64, 2),
-        ("share", np.float64, 2),  # of the ratings during the attack that are fake
         ("veiled", np.int64, 2),
         ("queued", np.int64),
     ]
@@ -118,6 +126,7 @@ STREAM = np.dtype(
         ("logged", np.int64),  # entries in the log, dead ones included
         ("stored", np.int64),  # live entries
         ("rated_items", np.int64),
+        ("raters", np.int64),  # with a live entry
         ("capped", np.int64),  # ratings dropped because their rater had too many
         ("heat_units", np.float64, 2),  # what a rating adds now; growing this fades all earlier ones
         ("heat_totals", np.float64, 2),
@@ -133,7 +142,8 @@ STREAM = np.dtype(
         ("lookalikes", np.float64, 2),  # the share of raters whose choices, and values, look fake
         ("edges", np.float64, BINS + 1),  # a bin that nobody uses has no width
         ("follows", np.float64, (FORECASTS, BINS)),  # the chance of each bin after each forecast
-        ("votes", np.float64, (4, BINS)),  # the chance of each bin from each kind of attacker
+        ("votes", np.float64, (2 * SHAPES, BINS)),  # the chance of each bin from each kind of attacker
+        ("novice_bias", np.float64, BINS),  # how much more often first ratings fall in each bin
         ("youth_odds", np.float64, AGES),
     ]
 )
@@ -153,7 +163,7 @@ WORK = np.dtype(
 
 # What the rater being judged made of an item. All zero between records.
 MARK = np.dtype(
-    [(name, np.float32) for name in ("reach", "recency", "expected", "deviation", "value", "rarity")]
+    [(name, np.float32) for name in ("reach", "recency", "expected", "deviation", "bin", "rarity")]
 )
 
 

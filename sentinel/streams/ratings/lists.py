@@ -36,6 +36,7 @@ def link(memory: Memory, position: int) -> None:
     entry, work, stream = memory.log[position], memory.work[0], memory.stream[0]
     span = memory.rater_spans[entry["rater"]]
     work["rated_used"] = _extend(memory.rated, span, work["rated_used"])
+    stream["raters"] += span["size"] == 1
     rated = memory.rated[span["start"] + span["size"] - 1]
     rated["entry"], rated["item"] = position, entry["item"]
     rated["value"], rated["predicted"] = entry["value"], entry["predicted"]
@@ -52,6 +53,7 @@ def unlink(memory: Memory, rater: int, place: int) -> None:
     rated, entries, span = memory.rated, memory.entries, memory.rater_spans[rater]
     position, item = rated[span["start"] + place]["entry"], rated[span["start"] + place]["item"]
     span["size"] -= 1
+    memory.stream[0]["raters"] -= span["size"] == 0
     for at in range(span["start"] + place, span["start"] + span["size"]):
         rated[at] = rated[at + 1]
     span = memory.item_spans[item]

@@ -8,10 +8,12 @@ from sentinel.records import Floats, Rows, State, Verdict
 from sentinel.stats.compiled import inner, kernel
 from sentinel.streams.ratings.attacks import WINDOW, work_off
 from sentinel.streams.ratings.blame import charge, note_change, touch
-from sentinel.streams.ratings.layout import AGES, BINS, NOBODY, PUSH, QUERY, ROUTES, Memory, Row
+from sentinel.streams.ratings.layout import AGES, BINS, NOBODY, PUSH, QUERY, ROUTES, SHAPES, Memory, Row
 from sentinel.streams.ratings.lists import MAX_PER_RATER, has_room, link, place_of, unlink
-from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, Forecast, forecast, on_scale
+from sentinel.streams.ratings.lockstep import find_twins
+from sentinel.streams.ratings.neighbours import CANDIDATES, OFFSET_DAMPING, Forecast, forecast, on_scale
 from sentinel.streams.ratings.profiles import (
+    NOVICE,
     honest_chance,
     nearest_step,
     score_choice,
@@ -19,10 +21,13 @@ from sentinel.streams.ratings.profiles import (
     sum_up,
     warm,
 )
+from sentinel.streams.ratings.stretches import ODDS_ROWS
 from sentinel.trust.machine import LEARNING, OK, OPERATOR, QUARANTINED, establish, hear
 
 # A rater is established by this many ratings, and an item can be judged by this many.
 ESTABLISHED_RATER, ESTABLISHED_ITEM = 10, 3
+# Ages are counted in the stream's ratings. Within this many, all raters are on their first visit.
+_VISIT = 256
 
 # A record on its way through. `reason` comes in as OK for a rating that is to be learned.
 RECORD = np.dtype(
@@ -50,12 +55,14 @@ def _learn(memory: Memory, record: Row, seen: Forecast, tally: Floats) -> None:
         own["born"], own["target"] = stream["serial"], NOBODY
         own["weight"] = own["spread_weight"] = 1.0
     given = nearest_step(stream, value, BINS)
-    person = honest_chance(memory, rater, seen.value, given, tally)
+    person = honest_chance(memory, rater, item, seen.value, given, tally)
 
     place = place_of(memory, rater, item)
     if place == NOBODY:
-        score_choice(memory, rater, item, seen, tally[0, :ROUTES])
-        score_value(memory, rater, item, value, person)
+        # A first rating is what brought the rater here, and no filler.
+        if span["size"]:
+            score_choice(memory, rater, item, seen, tally[0, :ROUTES])
+            score_value(memory, rater, item, value, person)
         warm(memory, item)
         own["learned"] += 1
         if span["size"] == MAX_PER_RATER:
@@ -69,10 +76,11 @@ def _learn(memory: Memory, record: Row, seen: Forecast, tally: Floats) -> None:
     entry = memory.log[stream["logged"]]
     entry["time_ns"], entry["serial"] = record["time_ns"], stream["serial"]
     entry["rater"], entry["item"], entry["value"], entry["predicted"] = rater, item, value, seen.value
-    for kind in range(4):
+    for kind in range(2 * SHAPES):
         entry["vote_odds"][kind] = stream["votes"][kind, given] / person
-    entry["age"] = min(int(math.log2(1.0 + stream["serial"] - own["born"])), AGES - 1)
+    entry["age"] = min(int(math.log2(1.0 + (stream["serial"] - own["born"]) / _VISIT)), AGES - 1)
     entry["youth_odds"] = stream["youth_odds"][entry["age"]]
+    entry["novice"] = span["size"] < NOVICE
     link(memory, stream["logged"])
     stream["logged"] += 1
 
@@ -101,14 +109,19 @@ def reweigh(memory: Memory, rater: int, now_ns: int) -> None:
     """Let a change that came from outside take effect: in a rater, or with NOBODY in the queued items."""
     if rater != NOBODY:
         charge(memory, rater, now_ns)
-    work_off(memory, np.empty((5, WINDOW)), now_ns)
+    work_off(memory, np.empty((ODDS_ROWS, WINDOW)), now_ns)
 
 
 @kernel
 def judge_records(memory: Memory, records: Rows, start: int) -> int:
     """Judge from `start` until the end, something to announce, or a lack of room. Return where to go on."""
     work, stream = memory.work[0], memory.stream[0]
-    nearest, tally, odds = np.empty((work["neighbours"], 2)), np.empty((2, BINS)), np.empty((5, WINDOW))
+    nearest, tally, odds = (
+        np.empty((work["neighbours"], 2)),
+        np.empty((2, BINS)),
+        np.empty((ODDS_ROWS, WINDOW)),
+    )
+    company = np.empty((CANDIDATES, 2))
     for at in range(start, len(records)):
         record = records[at]
         rater, item, now_ns = record["rater"], record["item"], record["time_ns"]
@@ -123,11 +136,12 @@ def judge_records(memory: Memory, records: Rows, start: int) -> int:
             own["highest"] = max(own["highest"], record["value"]) if own["voted"] else record["value"]
             own["voted"] = True
         if learning or record["reason"] == QUERY:
-            seen = forecast(memory, rater, item, nearest)
+            seen = forecast(memory, rater, item, nearest, company)
             if stream["stored"]:
                 record["predicted"], record["certainty"] = seen.value, seen.certainty
             if learning:
                 _learn(memory, record, seen, tally)
+                find_twins(memory, rater, company[: seen.company], now_ns)
                 charge(memory, rater, now_ns)
                 work_off(memory, odds, now_ns)
                 trust = memory.trust[rater]

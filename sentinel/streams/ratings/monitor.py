@@ -83,10 +83,13 @@ def describe_attack(store: Store, item: int, direction: int) -> dict[str, Any]:
     }
 
 
-def summary_of(attack: dict[str, Any], ended: bool) -> str:
+def summary_of(attack: dict[str, Any], kind: str) -> str:
+    item, direction = attack["item"], attack["direction"]
+    if kind == "attack_withdrawn":
+        return f"what looked like a {direction} on {item} was none, as later ratings show"
     raw, purified = ("none" if attack[key] is None else f"{attack[key]:.3g}" for key in ("raw", "purified"))
-    what = f"{'veiled ' if attack['veiled'] else ''}{attack['direction']} by {attack['attackers']} raters"
-    opening = f"the {what} on {attack['item']} has ended" if ended else f"{attack['item']} is under a {what}"
+    what = f"{'veiled ' if attack['veiled'] else ''}{direction} by {attack['attackers']} raters"
+    opening = f"{item} is under a {what}" if kind == "attack" else f"the {what} on {item} has ended"
     return f"{opening}: it is rated {raw} with them and {purified} without"
 
 

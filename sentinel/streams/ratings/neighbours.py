@@ -41,6 +41,7 @@ class Forecast(NamedTuple):
     spent_ratings: float
     spent_fast: float
     spent_slow: float
+    company: int  # how many of the item's raters share another item with this one
 
 
 @inner
@@ -84,18 +85,20 @@ def _keep_nearest(nearest: Floats, likeness: float, residual: float) -> None:
 
 
 @inner
-def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[float, float]:
-    """Fill `nearest` from the marked items, and return the chances by taste and by sequence."""
+def _search(
+    memory: Memory, rater: int, item: int, nearest: Floats, company: Floats
+) -> tuple[float, float, int]:
+    """Fill `nearest` and `company` from the marked items. Return the two chances and the company's size."""
     stream, rated, marks = memory.stream[0], memory.rated, memory.marks
     span = memory.item_spans[item]
     sampled = min(span["size"], CANDIDATES)
     usual = stream["mean"] + memory.items[item]["offset"]
-    by_taste = by_sequence = 0.0
+    by_taste, by_sequence, met = 0.0, 0.0, 0
     for step in range(sampled):
         position = memory.entries[span["start"] + (step + 1) * span["size"] // sampled - 1]
         entry = memory.log[position]
         other, theirs = memory.raters[entry["rater"]], memory.rater_spans[entry["rater"]]
-        if entry["rater"] == rater or other["weight"] == 0.0:
+        if entry["rater"] == rater:
             continue
         place, end = _place(rated, theirs, position), theirs["start"] + theirs["size"]
         first = max(theirs["start"], min(place - THEIR_RATINGS // 2, end - THEIR_RATINGS))
@@ -113,6 +116,8 @@ def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[flo
                 reach += mark["reach"]
         if shared == 0.0:
             continue
+        company[met, 0], company[met, 1] = entry["rater"], shared
+        met += 1
         by_taste += other["weight"] * reach / (last - first - 1)
         first, last = max(first, place - NEARBY), min(last, place + NEARBY + 1)
         for at in range(first, last):
@@ -122,12 +127,15 @@ def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[flo
             residual = on_scale(stream, entry["value"]) - usual - offset
             _keep_nearest(nearest, likeness * other["weight"], residual)
     unsampled = span["size"] / max(sampled, 1)
-    return by_taste * unsampled, by_sequence * unsampled
+    return by_taste * unsampled, by_sequence * unsampled, met
 
 
 @inner
-def forecast(memory: Memory, rater: int, item: int, nearest: Floats) -> Forecast:
-    """Either of rater and item may be NOBODY. `nearest` is room for k neighbours. It changes nothing."""
+def forecast(memory: Memory, rater: int, item: int, nearest: Floats, company: Floats) -> Forecast:
+    """Predict, and change nothing. Either of rater and item may be NOBODY.
+
+    `nearest` is room for k neighbours, and `company` for `CANDIDATES` rows of (rater, shared items).
+    """
     stream, marks, items = memory.stream[0], memory.marks, memory.items
     own = own_ratings(memory, rater)
     total = spent = spent_fast = spent_slow = 0.0
@@ -150,11 +158,11 @@ def forecast(memory: Memory, rater: int, item: int, nearest: Floats) -> Forecast
         marks[own[at]["item"]]["deviation"] -= offset
 
     value, support = stream["mean"] + offset, 0.0
-    by_taste = by_sequence = 0.0
+    by_taste, by_sequence, met = 0.0, 0.0, 0
     if item != NOBODY:
         for at in range(len(nearest)):
             nearest[at, 0] = nearest[at, 1] = 0.0
-        by_taste, by_sequence = _search(memory, rater, item, nearest)
+        by_taste, by_sequence, met = _search(memory, rater, item, nearest, company)
         pull = likeness = 0.0
         for at in range(len(nearest)):
             pull += nearest[at, 0] * nearest[at, 1]
@@ -170,4 +178,4 @@ def forecast(memory: Memory, rater: int, item: int, nearest: Floats) -> Forecast
     raters = 0 if item == NOBODY else memory.item_spans[item]["size"]
     certainty = min(max(support - 1.0, 0.0) / max(raters, 1), 1.0)
     value = min(max(value, stream["low"]), stream["high"])
-    return Forecast(value, certainty, offset, by_taste, by_sequence, spent, spent_fast, spent_slow)
+    return Forecast(value, certainty, offset, by_taste, by_sequence, spent, spent_fast, spent_slow, met)

@@ -30,7 +30,9 @@ def steps_of(stream: Row, values: Floats, steps: int) -> NDArray[np.intp]:
     return (np.clip(along, 0, 1) * (steps - 1) + 0.5).astype(np.intp)
 
 
-def _learn_values(stream: Row, values: Floats, predicted: Floats, weights: Floats) -> None:
+def _learn_values(
+    stream: Row, values: Floats, predicted: Floats, novice: NDArray[np.bool_], weights: Floats
+) -> None:
     stream["mean"] = np.average(values, weights=weights)
     width = stream["high"] - stream["low"]
     stream["error"] = max(np.sqrt(np.average((values - predicted) ** 2, weights=weights)), width / 100)
@@ -46,15 +48,23 @@ def _learn_values(stream: Row, values: Floats, predicted: Floats, weights: Float
 
     forecasts = np.linspace(stream["low"], stream["high"], FORECASTS)[:, None]
     curve = np.diff(ndtr((stream["edges"] - forecasts) / (stream["error"] or 1.0)))
-    cells = steps_of(stream, predicted, FORECASTS) * BINS + bins
+    after = steps_of(stream, predicted, FORECASTS)
+    cells = after * BINS + bins
     follows = np.bincount(cells, weights, FORECASTS * BINS).reshape(FORECASTS, BINS) + _CURVE_RATINGS * curve
     follows = follows / follows.sum(axis=1, keepdims=True) + _LEAST_CHANCE
     stream["follows"] = follows / follows.sum(axis=1, keepdims=True)
 
     along = np.linspace(0, 1, BINS)
-    veiled = [used & (distance <= _VEIL + 1e-9) for distance in (1 - along, along)]
-    votes = np.array([along == 1, veiled[0], along == 0, veiled[1]], float)
-    stream["votes"] = votes / votes.sum(axis=1, keepdims=True)
+    near_top, near_bottom = used & (along >= 1 - _VEIL - 1e-9), used & (along <= _VEIL + 1e-9)
+    pushes = [along == 1, near_top, near_top & (along < 1)]
+    nukes = [along == 0, near_bottom, near_bottom & (along > 0)]
+    votes = np.array(pushes + nukes, float)
+    # Like and dislike leave no room for a veil: that shape's row stays zero.
+    stream["votes"] = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+
+    expected = np.bincount(after[novice], weights[novice], FORECASTS) @ stream["follows"]
+    given = np.bincount(bins[novice], weights[novice], BINS)
+    stream["novice_bias"] = (given + _CURVE_RATINGS) / (expected + _CURVE_RATINGS)
 
 
 def _learn_ages(stream: Row, ages: NDArray[np.int32], weights: Floats) -> None:
@@ -77,7 +87,7 @@ def learn_norms(memory: Memory) -> None:
         np.clip(recent[field][live].astype(float), stream["low"], stream["high"])
         for field in ("value", "predicted")
     )
-    _learn_values(stream, values, predicted, weights)
+    _learn_values(stream, values, predicted, recent["novice"][live] > 0, weights)
     _learn_ages(stream, recent["age"][live], weights)
     # One step of expectation maximisation for the share of lookalikes.
     odds = stream["lookalikes"] * memory.raters["side_odds"][raters]
@@ -88,6 +98,6 @@ def learn_norms(memory: Memory) -> None:
 def start_norms(stream: Row) -> None:
     """Norms under which nothing is evidence."""
     stream["follows"] = stream["votes"] = 1 / BINS
-    stream["youth_odds"] = stream["heat_units"] = 1.0
+    stream["novice_bias"] = stream["youth_odds"] = stream["heat_units"] = 1.0
     stream["routes"] = 1 / len(stream["routes"])
     stream["lookalikes"] = _LEAST_LOOKALIKES

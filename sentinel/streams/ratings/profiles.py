@@ -6,7 +6,7 @@ Recommender Systems for Fun and Profit", 2004):
 
     choice of item   person: a mixture of routes, learned for the stream and then for the rater
                      fake:   any item alike, or items by their popularity
-    value            person: what follows the k-NN's forecast, bent by the rater's own habits
+    value            person: what follows the k-NN's forecast, bent by the rater's habits and the item's
                      fake:   normal noise around the item's mean, or around the stream's
 
 A fake may also imitate a person perfectly, so no profile clears a rater altogether.
@@ -18,7 +18,7 @@ import numpy as np
 
 from sentinel.records import Floats
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.layout import BINS, FORECASTS, ROUTES, Memory, Row
+from sentinel.streams.ratings.layout import BINS, FORECASTS, MODELS, ROUTES, Memory, Row
 from sentinel.streams.ratings.neighbours import Forecast, on_scale, own_ratings
 
 # The prior chance that a fake imitates a person, in its choices and again in its values.
@@ -26,6 +26,10 @@ _IMITATORS = 0.1
 # The stream's norms count as this many of a rater's own ratings.
 _ROUTE_PRIOR, _HABIT_PRIOR, _NOISE_PRIOR = 8.0, 2.0, 8.0
 _HABIT_RATINGS = 64
+# And as this many of an item's, in each bin: more, so that an attack is slow to become the item's norm.
+_SHAPE_PRIOR = 6.0
+# A rater with fewer ratings than this is a novice. Novices favour the scale's ends.
+NOVICE = 3
 # The share of a fake's ratings that its model need not explain: the target, for one.
 _STRAY = 0.1
 # Heat fades over this many ratings for each item in the catalogue.
@@ -45,7 +49,9 @@ def nearest_step(stream: Row, value: float, steps: int) -> int:
 
 
 @inner
-def honest_chance(memory: Memory, rater: int, predicted: float, given: int, tally: Floats) -> float:
+def honest_chance(
+    memory: Memory, rater: int, item: int, predicted: float, given: int, tally: Floats
+) -> float:
     """The chance that this rater, if honest, picks the bin given. `tally` is room for two histograms."""
     stream = memory.stream[0]
     follows = stream["follows"]
@@ -58,10 +64,13 @@ def honest_chance(memory: Memory, rater: int, predicted: float, given: int, tall
         for each in range(BINS):
             tally[1, each] += follows[after, each]
     after = nearest_step(stream, predicted, FORECASTS)
-    total = 0.0
+    known, total = memory.items[item], 0.0
     for each in range(BINS):
-        total += follows[after, each] * tally[0, each] / tally[1, each]
-    return float(follows[after, given] * tally[0, given] / tally[1, given] / total)
+        habit = tally[0, each] / tally[1, each] * (stream["novice_bias"][each] if len(own) < NOVICE else 1.0)
+        shape = (known["histogram"][each] + _SHAPE_PRIOR) / (known["expected"][each] + _SHAPE_PRIOR)
+        tally[0, each] = follows[after, each] * habit * shape
+        total += tally[0, each]
+    return float(tally[0, given] / total)
 
 
 @inner
@@ -83,9 +92,8 @@ def score_choice(memory: Memory, rater: int, item: int, seen: Forecast, chances:
         spent = seen.spent_slow if pace else seen.spent_fast
         heat_left = max(stream["heat_totals"][pace] - spent, 1e-6 * stream["heat_totals"][pace])
         chances[2 + pace] = min(known["heat"][pace] / heat_left, 1.0)
-    first = memory.rater_spans[rater]["size"] == 0
-    chances[4] = chances[1] if first else seen.by_taste * stream["stored"] / left
-    chances[5] = chances[1] if first else seen.by_sequence * stream["stored"] / left
+    chances[4] = seen.by_taste * stream["stored"] / left
+    chances[5] = seen.by_sequence * stream["stored"] / left
     any_item, popular = chances[0], chances[1]
 
     person = weights = 0.0
@@ -127,10 +135,21 @@ def sum_up(stream: Row, own: Row) -> None:
     own["profile_odds"] = 1.0
     for side in range(2):
         logs = own["value_logs"] if side else own["choice_logs"]
-        odds = (math.exp(logs[0]) + math.exp(logs[1])) / 2
-        own["side_odds"][side] = odds
-        odds /= 1 + stream["lookalikes"][side] * (odds - 1)
-        own["profile_odds"] *= _IMITATORS + (1 - _IMITATORS) * odds
+        first, second = math.exp(logs[0]), math.exp(logs[1])
+        own["side_odds"][side] = (first + second) / 2
+        among = 1 + stream["lookalikes"][side] * (own["side_odds"][side] - 1)
+        own["model_odds"][side, 0], own["model_odds"][side, 1] = first / among, second / among
+        own["model_odds"][side, 2] = 1.0
+        own["profile_odds"] *= _IMITATORS + (1 - _IMITATORS) * own["side_odds"][side] / among
+
+
+@inner
+def odds_under(own: Row, mix: Floats, side: int) -> float:
+    """The odds of one side of a profile, if fakes use the models in the given shares."""
+    odds = 0.0
+    for model in range(MODELS):
+        odds += mix[side, model] * own["model_odds"][side, model]
+    return odds
 
 
 @inner

@@ -184,6 +184,7 @@ class Store:
         )
         self.work["rated_used"] = self.work["entries_used"] = self.stream["stored"] = len(live)
         self.stream["logged"], self.stream["rated_items"] = len(log), np.count_nonzero(item_spans["size"])
+        self.stream["raters"] = np.count_nonzero(rater_spans["size"])
 
     def save(self) -> Saved:
         return {
