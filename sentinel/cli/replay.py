@@ -1,6 +1,9 @@
 """`sentinel replay`: judge a file with the engine that judges live traffic."""
 
+import atexit
 import codecs
+import gc
+import math
 import sys
 from collections.abc import Callable
 from datetime import tzinfo
@@ -26,6 +29,13 @@ def _csv_name(context: click.Context, option: click.Parameter, path: Path | None
     if path is not None and path.suffix.lower() in _NOT_CSV:
         raise click.BadParameter("this output is CSV: end its name in .csv or .csv.gz")
     return path
+
+
+def _number(context: click.Context, option: click.Parameter, number: float | None) -> float | None:
+    # click's range lets NaN through.
+    if number is not None and math.isnan(number):
+        raise click.BadParameter("nan is not a number")
+    return number
 
 
 def _zone(context: click.Context, option: click.Parameter, name: str | None) -> tzinfo | None:
@@ -66,7 +76,9 @@ def _column_options(function: Callable[..., None]) -> Callable[..., None]:
     "--config", type=click.Path(dir_okay=False, path_type=Path), help="Take settings from a TOML file."
 )
 @click.option("--stream", metavar="NAME", help="The stream of the config file, if several are of one kind.")
-@click.option("--sensitivity", type=click.FloatRange(0.25, 4), help="Above 1 flags smaller faults.")
+@click.option(
+    "--sensitivity", type=click.FloatRange(0.25, 4), callback=_number, help="Above 1 flags smaller faults."
+)
 @click.option(
     "--state",
     type=click.Path(file_okay=False, path_type=Path),
@@ -100,6 +112,7 @@ def command(file: Path, **given: Any) -> None:
     items     time,source,label, and every other column is a feature
     ratings   time,user,item,rating
     """
+    _spare_the_collector()
     from sentinel.edges.files.findings import Findings
     from sentinel.edges.files.opening import STANDARD_STREAM
     from sentinel.edges.files.problems import FileError, harmless
@@ -129,6 +142,12 @@ def command(file: Path, **given: Any) -> None:
         click.echo("\n".join(Summary(findings, outcome).lines()), err=STANDARD_STREAM in written.values())
     for line in bad_row_report(outcome.loaded):
         click.echo(line, err=True)
+
+
+def _spare_the_collector() -> None:
+    """numba makes very many objects that never die, and collecting them is much of a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _read_options(given: dict[str, Any]) -> "ReadOptions":

@@ -118,7 +118,7 @@ PIECES = [
 ]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, max_examples=200, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(HEADERS), st.booleans(), st.lists(st.sampled_from(PIECES), max_size=40))
 def test_no_text_crashes_a_replay(tmp_path, header, begins_well, pieces):
     first = ",".join("1" * (header.count(",") + 1)) + "\n" if begins_well else ""

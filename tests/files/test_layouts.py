@@ -79,6 +79,7 @@ def test_unavailable_is_a_gap_and_an_error_code_is_evidence(replay):
         (f"time,a,b,label\n{T0},1,2,0\n", "Read as items"),
         (f"time,source,value,label\n{T0},s,2,0\n", "Read as items"),
         (f"time,source,metric,value,label\n{T0},s,m,2,0\n", "Read as readings."),
+        (f"time,source,label,property,state\n{T0},s,a,flat,NY\n", "Read as items"),
         (f"time,source,a,b\n{T0},s,1,2\n", "a column for each metric"),
         (f"time,room,a,b\n{T0},hall,1,2\n", "source from 'room'"),
         (f"id,time,a,b\n1,{T0},1,2\n2,{T1},1,2\n", "a column for each sensor"),

@@ -65,7 +65,7 @@ def test_a_real_engine_goes_on_from_its_state(tmp_path):
     assert "Quarantined: 1," in run.out
 
 
-def test_the_installed_command_reads_a_pipe(tmp_path):
+def test_the_command_reads_a_pipe(tmp_path):
     command = [sys.executable, "-m", "sentinel", "replay", "-", "--verdicts", "-", "--sensitivity", "2"]
     given = fleet_file(tmp_path / "in.csv").read_text()
 
@@ -90,6 +90,7 @@ def test_thousands_of_episodes_give_a_short_summary_that_shows_the_worst(tmp_pat
         Event("split", 0, "m", None, {"summary": "the fleet split"}),
         change("lasting", "quarantined", 5),
     ]
+    events.append(Event("attack_ended", 5, "m", None, {"item": "0-0", "summary": "pushed by 30 in all"}))
     findings, one = Findings(), np.ones(1, np.uint8)
     last = Readings(np.array([40 * HOUR_NS]), ["a"], ["m"], np.ones(1))
     findings(last, Judged(one, one, one, np.ones(1), np.ones(1), events=events))
@@ -102,4 +103,5 @@ def test_thousands_of_episodes_give_a_short_summary_that_shows_the_worst(tmp_pat
     table = lines[next(at for at, line in enumerate(lines) if line.startswith("Quarantined: 502,")) + 2 :]
     assert {line.split()[0] for line in table[:2]} == {"gross", "lasting"}
     assert "(10 episodes, 20 hours in all)" in table[2]
+    assert any(line.endswith("pushed by 30 in all") for line in lines)
     assert any("the fleet split" in line for line in lines)

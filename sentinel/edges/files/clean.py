@@ -51,12 +51,10 @@ class CleanTable:
             for row, column in zip(
                 block["row"][~kept].tolist(), block["column"][~kept].tolist(), strict=True
             ):
-                columns[names[column]].codes[row] = -1
+                cells = columns[names[column]]
+                cells.codes[row] = len(cells.distinct) - 1
         rows = np.unique(block["row"][kept])
-        left = (
-            Cells(cells.distinct, cells.codes[rows] % len(cells.distinct))
-            for cells in map(sheet.coded, self._header)
-        )
+        left = (Cells(cells.distinct, cells.codes[rows]) for cells in map(sheet.coded, self._header))
         csv_out.write_rows(
             out, [csv_out.text_column(cells, self._delimiter) for cells in left], self._delimiter
         )

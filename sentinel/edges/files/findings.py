@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,10 +92,14 @@ class Findings:
         details = event.details
         if event.source is None:
             subject = next((str(details[key]) for key in _SUBJECTS if key in details), "")
-            key = (event.kind, event.fleet, subject)
+            key = (event.kind.removesuffix("_ended"), event.fleet, subject)
             if key in self.fleet_events or len(self.fleet_events) < _MOST_FLEET_FINDINGS:
                 first, count = self.fleet_events.get(key, (event, 0))
-                self.fleet_events[key] = first, count + 1
+                if event.kind.endswith("_ended"):
+                    # Its end tells the whole of it.
+                    self.fleet_events[key] = replace(first, details=details), max(count, 1)
+                elif details.get("active", True):
+                    self.fleet_events[key] = first, count + 1
         elif event.kind in ("source", "diagnosis") and details["state"] == "quarantined":
             self.quarantine(event.fleet, event.source, details)
         elif event.kind in ("source", "expired") and (event.fleet, event.source) in self.offenders:

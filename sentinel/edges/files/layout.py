@@ -59,6 +59,7 @@ class Layout:
         if self.shape == "items":
             parts.append(f"{len(self.others(sheet)):,} features")
             parts += [] if "source" in self.columns else ["no source column, so all from one source"]
+        parts += [f"without {harmless(', '.join(sorted(self.ignored)))}"] if self.ignored else []
         parts += [] if self.timed else ["no times, so in row order"]
         wide = {"by_metric": " with a column for each metric", "by_sensor": " with a column for each sensor"}
         return self.kind + wide.get(self.shape, "") + (f" ({', '.join(parts)})" if parts else "")
@@ -76,7 +77,9 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
         columns[role] = _named(header, name, f"--{role}-column", sheet)
     ignored = frozenset(_named(header, name, "--ignore-column", sheet) for name in options.ignored)
     present = {role for role in roles.ROLES if role in columns or header.find(roles.USUAL[role])}
-    kind = options.kind or _kind(present, set(columns))
+    kind = options.kind or _kind(
+        present, set(columns), spelled_out=bool(header.count("metric") and header.count("value"))
+    )
     header.assign("time")
     if "time" in columns and _holds_clock_only(sheet, columns["time"]):
         header.assign("date", ["date", "day", "datum"])
@@ -137,12 +140,14 @@ def _readings(sheet: Sheet, header: Header, ignored: frozenset[str], options: Re
     )
 
 
-def _kind(present: set[str], flagged: set[str]) -> Kind:
+def _kind(present: set[str], flagged: set[str], *, spelled_out: bool) -> Kind:
     if "label" in flagged:
         return "items"
     if flagged & {"user", "item", "rating"}:
         return "ratings"
-    if flagged & {"metric", "value"} or present >= {"source", "metric", "value"}:
+    # Beside a label, "property" and "state" are more likely features than a metric and its value.
+    long = present >= {"source", "metric", "value"} and (spelled_out or "label" not in present)
+    if long or flagged & {"metric", "value"}:
         return "readings"
     if present >= {"source", "label"}:
         return "items"

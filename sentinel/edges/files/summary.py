@@ -128,7 +128,7 @@ class Summary:
         for at in sorted(np.argsort(places, kind="stable")[:_FLEET_FINDINGS].tolist()):
             event, count = events[at]
             fleet = f"{harmless(event.fleet)}: " if self._kind == "readings" and event.fleet else ""
-            again = f" (and {_counted(count - 1, 'later event')} of this kind)" if count > 1 else ""
+            again = f" ({count:,} times)" if count > 1 else ""
             sentence = harmless(event.details["summary"], _SENTENCE_CHARS)
             yield f"  {self._when(event.time_ns)}  {fleet}{sentence}{again}"
         if len(events) > _FLEET_FINDINGS:
