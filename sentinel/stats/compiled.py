@@ -26,7 +26,11 @@ def _source_digest(path: Path) -> str:
 
 
 def _compile(function: Function, **options: Any) -> Any:
-    return numba.njit(error_model="numpy", nogil=True, **options)(function)
+    compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
+    # numba would compile a callee once more for each constant that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template([numba.types.unliteral(arg) for arg in args], kws)
+    return compiled
 
 
 def kernel(function: Function) -> Function:

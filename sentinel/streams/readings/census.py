@@ -12,7 +12,6 @@ from sentinel.streams.readings.peers import is_fresh
 from sentinel.streams.readings.state import (
     CREEP,
     FEW,
-    FROZEN,
     ISOLATION,
     NOISY,
     OFFSET,
@@ -59,7 +58,7 @@ def _bulk(values: Floats, count: int, blur: float, whole: bool) -> tuple[float, 
     sort(values, count)
     strays = 0 if whole else max(int(_MODE_SHARE * count - 1e-9), 1)
     first, last = strays, count - 1 - strays
-    factor = 1.0 + 12.0 / count
+    factor = 0.25 + 6.0 / count if whole else 0.7 + 12.0 / count
     while True:
         low, high = values[first], values[last]
         reach = factor * (high - low + blur)
@@ -91,18 +90,18 @@ def _check_isolation(
                 whole += 1
         count = whole
     for index in range(count):
-        values[index] = fleet["level"] + sensors[panel[index]]["deviation"]
+        values[index] = fleet["level"] + sensors[panel[index]]["settled"]
     blur = fleet["unit"] + fleet["resolution"]
     low, high = _bulk(values, count, blur, whole == count)
     for index in range(count):
         values[index] = sensors[panel[index]]["rough"]
-    _, roughest = _bulk(values, count, 2 * fleet["rough"] + fleet["resolution"], whole == count)
+    _, roughest = _bulk(values, count, 4 * fleet["rough"] + fleet["resolution"], whole == count)
     for row in range(fleet["rows"]):
         sensor = sensors[row]
         judged = not trust[row]["established"] or sensor["evidence"][ISOLATION] > 0
         if not judged or sensor["votes"] < 2 or not is_fresh(fleet, sensor):
             continue
-        astray = not low <= fleet["level"] + sensor["deviation"] <= high
+        astray = not low <= fleet["level"] + sensor["settled"] <= high
         noisy = sensor["votes"] > SETTLED_VOTES and min(sensor["rough"], 2 * sensor["noise"]) > roughest
         if (astray or noisy) and not sensor["accepted"]:
             sensor["apart"] = NOISY if noisy else OFFSET
@@ -146,19 +145,21 @@ def _check_creep(
 @inner
 def take_census(fleet: FleetState, sensors: Rows, trust: Rows, values: Floats, now_ns: int) -> None:
     _give_voices(fleet, sensors, trust, now_ns)
-    panel, count, references = np.empty(SAMPLE, np.int64), 0, 0
+    panel, count, references, standing = np.empty(SAMPLE, np.int64), 0, 0, 0
     every = fleet["voices"] // SAMPLE + 1
     for row in range(fleet["rows"]):
         sensor = sensors[row]
+        # Passing doubts and gaps leave a fleet without references for a while, but raise no alert.
+        standing += sensor["voice"] and trust[row]["suspicion"] < 1 and not trust[row]["silent"]
         if sensor["voice"] and not sensor["doubted"] and is_fresh(fleet, sensor):
             if references % every == 0 and count < SAMPLE:
                 panel[count] = row
                 count += 1
             references += 1
     fleet["references"] = references
-    # A fleet that is only just being met, or whose sources are all frozen, does not lack sources.
-    if fleet["tick"] > QUORUM and not fleet["affected"][FROZEN] and not fleet["split_ticks"]:
-        set_condition(fleet, FEW, references < QUORUM, references)
+    fleet["alone"] = references < QUORUM
+    if fleet["tick"] > SETTLED_VOTES:
+        set_condition(fleet, FEW, standing < QUORUM, standing)
     if count == 0:
         return
 
@@ -166,11 +167,18 @@ def take_census(fleet: FleetState, sensors: Rows, trust: Rows, values: Floats, n
         values[index] = sensors[panel[index]]["rough"]
     fleet["rough"] = quantile(values, count, 0.5) if count >= QUORUM else 0.0
     for index in range(count):
+        values[index] = sensors[panel[index]]["cadence_ns"]
+    fleet["window_ns"] = quantile(values, count, 0.5)
+    for index in range(count):
+        values[index] = sensors[panel[index]]["offset"]
+    fleet["centre"] = quantile(values, count, 0.5)
+    fleet["breadth"] = (quantile(values, count, 0.84) - quantile(values, count, 0.16)) / 2
+    for index in range(count):
         values[index] = sensors[panel[index]]["resolution"]
     fleet["resolution"] = quantile(values, count, 0.5)
     for index in range(count):
         values[index] = sensors[panel[index]]["usual_run"]
-    fleet["usual_run"] = quantile(values, count, 0.5)
+    fleet["usual_run"] = quantile(values, count, 0.6)
     # The unit belongs to the whole fleet: it must not shrink as sources drop out of the panel.
     modelled = 0
     for row in range(0, fleet["rows"], every):
@@ -179,6 +187,6 @@ def take_census(fleet: FleetState, sensors: Rows, trust: Rows, values: Floats, n
             values[modelled] = sensor["spread"]
             modelled += 1
     fleet["unit"] = 1.645 * quantile(values, modelled, fleet["K"][38]) if modelled else fleet["rough"]
-    if count >= 4:
+    if count >= 4 and fleet["saturation"] < 0.3:
         _check_creep(fleet, sensors, trust, panel, count, values, now_ns)
         _check_isolation(fleet, sensors, trust, panel, count, values)

@@ -50,26 +50,31 @@ def check_split(fleet: FleetState, sensors: Rows) -> None:
         sensor = sensors[row]
         if _just_stepped(fleet, sensor):
             stayed += sensor["stayed"] and is_sharp(fleet, sensor)
-            moved += not sensor["stayed"]
+            moved += not sensor["stayed"] and is_sharp(fleet, sensor)
         elif sensor["voice"] and not sensor["doubted"] and is_fresh(fleet, sensor):
             steady += 1
     split = (moved >= 2 and moved >= steady) or (stayed >= 2 and stayed >= 0.1 * steady)
+    proven = 0
     for row in range(fleet["rows"]):
         sensor = sensors[row]
         sensor["contested"] |= split and _just_stepped(fleet, sensor)
-        contested += sensor["contested"] and is_fresh(fleet, sensor)
-    if contested >= 2 and contested >= 0.1 * steady:
-        fleet["split_ticks"] += 1
-    else:
-        fleet["split_ticks"] = 0
-        for row in range(fleet["rows"]):
+        if sensor["contested"] and is_fresh(fleet, sensor):
+            contested += 1
+            proven += sensor["evidence"][DEPARTURE] >= 1
+    fleet["contested"] = contested if contested >= 2 and contested >= 0.1 * steady else 0
+    for row in range(0 if fleet["contested"] else fleet["rows"]):
+        if sensors[row]["contested"]:
             sensors[row]["contested"] = False
-    set_condition(fleet, SPLIT, fleet["split_ticks"] > 2 * _SPREAD_TICKS, contested)
+            sensors[row]["evidence"][DEPARTURE] = min(sensors[row]["evidence"][DEPARTURE], 0.25)
+    # It takes as much to call a fleet split as to quarantine its members.
+    holds = fleet["contested"] > 0 and (fleet["conditions"][SPLIT] or 2 * proven > contested)
+    set_condition(fleet, SPLIT, holds, contested)
 
 
 @inner
-def _is_still(fleet: FleetState, sensor: Sensor) -> bool:
-    return bool(not sensor["leapt"] and run_length(fleet, sensor) >= 0.5 and is_fresh(fleet, sensor))
+def is_still(fleet: FleetState, sensor: Sensor) -> bool:
+    lively = sensor["changes"] >= 30 and not (sensor["leapt"] or sensor["at_bound"])
+    return bool(lively and run_length(fleet, sensor) >= 0.5 and is_fresh(fleet, sensor))
 
 
 @inner
@@ -87,7 +92,7 @@ def check_frozen(fleet: FleetState, sensors: Rows, start_tick: int) -> None:
     value = np.nan
     for row in range(fleet["rows"]):
         sensor = sensors[row]
-        if together >= _gateway_size(fleet["voices"]) and _is_still(fleet, sensor):
+        if together >= _gateway_size(fleet["voices"]) and is_still(fleet, sensor):
             sensor["frozen"] |= abs(sensor["run_tick"] - start_tick) <= 1 + sensor["usual_run"] / 2
         if sensor["frozen"] and is_fresh(fleet, sensor):
             frozen += 1

@@ -17,7 +17,7 @@ def jump_scale(fleet: FleetState, sensor: Sensor) -> float:
     """An honest jump's scale in calm conditions. It grows with the ticks that the source has missed."""
     K = fleet["K"]
     least = max(K[4] * fleet["unit"], 0.5 * sensor["resolution"], 0.5 * fleet["rough"], 1e-12)
-    return float(max(sensor["rough"], least))
+    return float(max(sensor["rough"], least) * sensor["stretch"])
 
 
 @inner
@@ -47,7 +47,11 @@ def _find_jumps(fleet: FleetState, sensors: Rows, voters: Rows, movement: float)
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
         own = sensor["jump"]
-        sensor["jump"] = own - movement
+        sensor["jump"], sensor["faction_shift"] = own - movement, 0.0
+        if sensor["votes"] > 1:
+            missed = fleet["level"] - sensor["level"]
+            sensor["travel"] = 0.8 * sensor["travel"] + own + missed
+            sensor["pull"] = 0.8 * sensor["pull"] + movement + missed
         away = sensor["deviation"] + sensor["jump"] - sensor["offset"]
         bar = K[5] * jump_scale(fleet, sensor) * fleet["gustiness"]
         sensor["jumped"] = (
@@ -85,7 +89,7 @@ def find_level(fleet: FleetState, sensors: Rows, voters: Rows, panel: Rows, valu
         if sensors[panel[index]]["votes"] > 1:
             panel[count] = panel[index]
             count += 1
-    movement = _movement(fleet, sensors, panel, count, values)
+    movement, moving = _movement(fleet, sensors, panel, count, values), count
     if count >= QUORUM:
         for index in range(count):
             sensor = sensors[panel[index]]
@@ -101,8 +105,12 @@ def find_level(fleet: FleetState, sensors: Rows, voters: Rows, panel: Rows, valu
             values[known] = sensor["vote"] - sensor["offset"]
             known += 1
     # One or two references that happen to report alone do not speak for a fleet that has more.
-    if known >= QUORUM or (known > 0 and fleet["references"] < 2 * QUORUM):
+    if known >= QUORUM or (known > 0 and fleet["references"] < QUORUM):
         level = majority_centre(values, known)
+        if moving >= QUORUM and fleet["tick"] > SETTLED_VOTES:
+            # Who reports changes from tick to tick, and would shake a level taken afresh each time.
+            followed = fleet["level"] + movement
+            level = followed + (level - followed) / max(1.0, K[56] * fleet["excursion_ticks"])
         if fleet["tick"] > 1:
             moved = abs(level - fleet["level"])
             moved = min(moved, 4 * fleet["pace"] + fleet["unit"]) if fleet["tick"] > SETTLED_VOTES else moved
@@ -110,16 +118,41 @@ def find_level(fleet: FleetState, sensors: Rows, voters: Rows, panel: Rows, valu
         fleet["level"] = level
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
-        sensor["deviation"] = sensor["vote"] - fleet["level"]
+        sensor["deviation"], sensor["level"] = sensor["vote"] - fleet["level"], fleet["level"]
+        sensor["settled"] += max(K[48], 1 / sensor["votes"]) * (sensor["deviation"] - sensor["settled"])
     return count
 
 
 @inner
-def gauge_turbulence(fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats) -> None:
-    """Follow how large honest residuals are just now, and how long they last."""
+def find_bounds(fleet: FleetState, sensors: Rows, voters: Rows, panel: Rows, count: int) -> None:
+    """Find the voters that rest at a bound, such as a calm or saturated air, which hides their place."""
+    at_lowest = at_highest = 0
+    for index in range(count):
+        value = sensors[panel[index]]["value"]
+        fleet["lowest"], fleet["highest"] = min(fleet["lowest"], value), max(fleet["highest"], value)
+    for index in range(count):
+        sensor = sensors[panel[index]]
+        at_lowest += sensor["value"] == fleet["lowest"]
+        at_highest += sensor["value"] == fleet["highest"]
+    # Coarse sensors share their extremes by chance.
+    learned = fleet["highest"] - fleet["lowest"] > 20 * fleet["resolution"]
+    resting = 0
+    for index in range(fleet["voters"]):
+        sensor = sensors[voters[index]]
+        value = sensor["value"]
+        shared = (value == fleet["lowest"] and at_lowest >= QUORUM) or (value == fleet["highest"] and at_highest >= QUORUM)
+        usual = (value == 0.0 and fleet["lowest"] >= 0.0) or (value == 100.0 and fleet["highest"] < 105.0)
+        sensor["at_bound"] = (learned and shared) or usual or value == fleet["low"] or value == fleet["high"]
+    for index in range(count):
+        resting += sensors[panel[index]]["at_bound"]
+    if count:
+        fleet["saturation"] = resting / count
+
+
+@inner
+def gauge_turbulence(fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats) -> float:
+    """The panel's residuals in this tick, in usual ones."""
     K = fleet["K"]
-    if count < QUORUM:
-        return
     for index in range(count):
         sensor = sensors[panel[index]]
         values[index] = abs(sensor["residual"]) / max(sensor["scale"], 0.3 * sensor["resolution"], 1e-12)
@@ -129,7 +162,13 @@ def gauge_turbulence(fleet: FleetState, sensors: Rows, panel: Rows, count: int, 
         sensor = sensors[panel[index]]
         spread = max(sensor["spread"], 0.3 * sensor["resolution"], 1e-12)
         values[index] = abs(sensor["deviation"] - sensor["offset"]) / spread
-    present = MAD_TO_SIGMA * min(present, K[8] * quantile(values, count, 0.5))
+    return MAD_TO_SIGMA * min(present, K[8] * quantile(values, count, 0.5))
+
+
+@inner
+def follow_weather(fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats, present: float) -> None:
+    """Follow how large honest residuals are just now, and how long they last."""
+    K = fleet["K"]
     rate = K[9] if present > fleet["turbulence"] else min(K[10] / fleet["excursion_ticks"], 0.5)
     fleet["turbulence"] += rate * (max(present, K[11]) - fleet["turbulence"])
 

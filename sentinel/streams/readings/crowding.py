@@ -7,6 +7,7 @@ from sentinel.stats.compiled import inner
 from sentinel.stats.histogram import find_overfull
 from sentinel.stats.order import quantile
 from sentinel.streams.readings.conditions import set_condition
+from sentinel.streams.readings.departure import patience
 from sentinel.streams.readings.habits import add_evidence
 from sentinel.streams.readings.state import (
     BINS,
@@ -23,7 +24,9 @@ from sentinel.trust.machine import SUSPECT_AT
 _BINS_PER_DEVIATION = 16
 # The histogram forgets this share of its counts at each census.
 _FORGETTING = 0.15
-_RISK = 1e-6
+_RISK = 1e-4
+# In a smaller fleet, a few honest sources that happen to agree are a crowd.
+_LEAST_SOURCES = 20
 # A source fills a bin when more than this share of its recent votes fall there.
 FILLS = 0.5
 
@@ -42,6 +45,8 @@ def count_votes(fleet: FleetState, sensors: Rows, trust: Rows, voters: Rows) -> 
         sensor = sensors[voters[index]]
         if sensor["voice"] and not sensor["doubted"]:
             lowest, highest = min(lowest, sensor["vote"]), max(highest, sensor["vote"])
+    # Long enough for an honest source to wander through a bin and out again.
+    memory = patience(fleet)
     outside, inside, seen, every = 0, 0, 0, fleet["voiced"] // POOL + 1
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
@@ -49,9 +54,9 @@ def count_votes(fleet: FleetState, sensors: Rows, trust: Rows, voters: Rows) -> 
         if fleet["bin_width"] > 0 and sensor["vote"] != lowest and sensor["vote"] != highest:
             place = _bin_of(fleet, sensor)
             fleet["bins"][place] += sensor["voice"]
-            sensor["dwell"] += 0.1 * ((fleet["excess"][place] > 0) - sensor["dwell"])
+            sensor["dwell"] += ((fleet["excess"][place] > 0) - sensor["dwell"]) / memory
         if sensor["dwell"] > FILLS or sensor["evidence"][CROWDING] > 0:
-            add_evidence(sensor, CROWDING, 0.1 if sensor["dwell"] > fleet["damning_dwell"] else -0.05)
+            add_evidence(sensor, CROWDING, (1 if sensor["dwell"] > fleet["damning_dwell"] else -1) / memory)
         if not sensor["voice"]:
             continue
         flagged = trust[voters[index]]["suspicion"] >= SUSPECT_AT or trust[voters[index]]["held"]
@@ -102,15 +107,15 @@ def check_bins(fleet: FleetState, values: Floats) -> None:
     for index in range(BINS):
         total += fleet["bins"][index]
     flagged, excess = 0, 0.0
-    if fleet["rounds"] >= QUORUM and total > 0 and deviation > 0:
+    if fleet["rounds"] >= QUORUM and total >= _LEAST_SOURCES * fleet["rounds"] and deviation > 0 and fleet["saturation"] < 0.02:
         for index in range(BINS):
             values[index] = fleet["bins"][index] / total
         sources = total / fleet["rounds"]
         # A source that keeps its place casts the same vote again and again, which is one trial, not many.
-        wander = max(min(fleet["unit"] / 1.645, deviation), 1e-12)
-        staying = 1.0 if wander < 0.7 * deviation else 1 - (wander / deviation) ** 2
+        wander = max(min(fleet["rough"] / math.sqrt(2.0), deviation), 1e-12)
+        staying = 1.0 if fleet["excursion_ticks"] > 8 else 1 - (wander / deviation) ** 2
         trials = sources / min(staying + 1 / fleet["rounds"], 1.0)
-        risk = _RISK * (1e3 if fleet["conditions"][OVERFULL] else 1.0)
+        risk = _RISK * (1e2 if fleet["conditions"][OVERFULL] else 1.0)
         mean = (centre - fleet["bin_origin"]) / fleet["bin_width"]
         find_overfull(
             values[:BINS], mean, deviation / fleet["bin_width"], trials, 2.5 / sources, risk, fleet["excess"]
@@ -121,8 +126,10 @@ def check_bins(fleet: FleetState, values: Floats) -> None:
             excess += fleet["excess"][index]
             held += values[index] if fleet["excess"][index] > 0 else 0.0
         # An honest source at the very centre of those bins would land in them this often.
-        honest = math.erf(flagged * fleet["bin_width"] / (2 * math.sqrt(2.0) * wander))
+        honest = math.erf(flagged * fleet["bin_width"] / (2 * math.sqrt(2.0) * max(wander, fleet["unit"] / 1.645)))
         fleet["damning_dwell"] = max(FILLS, 0.35 + honest if excess < 0.9 * held else 0.0)
+    for index in range(0 if flagged else BINS):
+        fleet["excess"][index] = 0.0
     set_condition(fleet, OVERFULL, flagged > 0, flagged)
     # Quarantined fillers count the excess better than the bins do, once most have been found.
     outside, inside = fleet["convicted"][0], fleet["convicted"][1]

@@ -17,56 +17,12 @@ from sentinel.trust.table import SourceTable, grown
 
 _TOLERATED_SHARE = (tolerated_corruption(POOL) + 0.5) / POOL
 
-K = np.array(
-    [
-        1.0,
-        0.05,
-        2,
-        10,
-        0.1,
-        3.5,
-        0.5,
-        0.5,
-        1.5,
-        0.5,
-        1.0,
-        0.7,
-        6,
-        3,
-        1.5,
-        0.4,
-        0.4,
-        0.7,
-        3.0,
-        0.5,
-        0.7,
-        1.0,
-        0.05,
-        0.5,
-        0.6,
-        0.7,
-        0.8,
-        2.0,
-        3.0,
-        0.25,
-        1.0,
-        0.3,
-        3.0,
-        5.0,
-        6.0,
-        8,
-        0.1,
-        2.0,
-        0.5,
-        0.2,
-        0.4,
-        1.3,
-        0.6,
-        0.3,
-    ]
-    + [0] * 16,
-    float,
-)
+K = np.array([1.0, .05, 2, 10, .1, 3.5, .5, .5, 1.5, .5,
+  3.0, .5, 6, 2, 2.0, .4, .4, 1.0, 2.5, .5,
+  .6, 1.0, .05, .5, 1.0, .9, .8, 2.0, 3.0, .5,
+  .35, 3, 4.0, 5.0, 6.0, 8, .4, 1.8, .5, .2,
+  .4, 1.3, .6, .3, .8, 1.0, 5, 1, .4, 1.3,
+  20, .001, 1.3, .2, 2.5, .3, 1.0, .8, .15, .5, .5, 2.0, .8, .5, .8, .5, 12, 1.5,0,0], float)  # fmt: skip
 
 
 def _devices_of(source: str) -> list[str]:
@@ -85,9 +41,10 @@ class Fleet:
         self.name, self.metric, self.table = name, metric, table
         self._box = np.zeros(1, FLEET)
         self.state = self._box[0]
-        for field in ("turbulence", "gustiness", "excursion_ticks", "stride", "seats"):
+        for field in ("turbulence", "gustiness", "excursion_ticks", "stride", "seats", "endurance"):
             self.state[field] = 1
-        self.state["tail"] = LEAST_TAIL
+        self.state["tail"] = self.state["jump_tail"] = LEAST_TAIL
+        self.state["lowest"], self.state["highest"], self.state["error_value"] = math.inf, -math.inf, math.nan
         self.state["K"] = K
         self.sensors: Rows = np.zeros(8, SENSOR)
         self.voters: Rows = np.zeros(8, np.int64)

@@ -8,8 +8,8 @@ import math
 
 from sentinel.records import DAY_NS, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.readings.peers import is_fresh
-from sentinel.streams.readings.state import SLOTS, FleetState, Sensor
+from sentinel.streams.readings.peers import FIRST_FIT_SLOTS, is_fresh
+from sentinel.streams.readings.state import DEPARTURE, SLOTS, FleetState, Sensor
 
 _THINNED_UNTIL_NS = 20 * DAY_NS
 
@@ -24,6 +24,7 @@ def _make_room(fleet: FleetState, history: Rows) -> None:
         fleet["slot_tick"][slot] = fleet["slot_tick"][first + slot * step]
         fleet["slot_ns"][slot] = fleet["slot_ns"][first + slot * step]
         fleet["slot_level"][slot] = fleet["slot_level"][first + slot * step]
+        fleet["slot_turbulence"][slot] = fleet["slot_turbulence"][first + slot * step]
     for seat in range(1, fleet["seats"]):
         for slot in range(fleet["slots"]):
             history[seat, slot] = history[seat, first + slot * step]
@@ -36,10 +37,15 @@ def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, histor
         return
     if fleet["slots"] == SLOTS:
         _make_room(fleet, history)
+    fleet["endurance"] += (1 - fleet["endurance"]) / SLOTS
     slot = fleet["slots"]
     fleet["slots"] += 1
     fleet["slot_tick"][slot], fleet["slot_ns"][slot] = fleet["tick"], fleet["clock_ns"]
-    fleet["slot_level"][slot] = fleet["level"]
+    fleet["slot_level"][slot], fleet["slot_turbulence"][slot] = fleet["level"], fleet["turbulence"]
+    fleet["usual_turbulence"] = 0.0
+    for kept in range(fleet["slots"]):
+        fleet["usual_turbulence"] += math.log(fleet["slot_turbulence"][kept]) / fleet["slots"]
+    fleet["usual_turbulence"] = math.exp(fleet["usual_turbulence"])
     for seat in range(1, fleet["seats"]):
         row = models[seat]["row"]
         sensor = sensors[row]
@@ -49,8 +55,14 @@ def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, histor
 
 
 @inner
-def unlearn(fleet: FleetState, history: Rows, sensor: Sensor, since_ns: int) -> None:
+def unlearn(fleet: FleetState, models: Rows, history: Rows, sensor: Sensor, since_ns: int) -> None:
     """Strike out what a source said between the start of its fault and the day it was caught."""
+    seat, kept = sensor["seat"], 0
     for slot in range(fleet["slots"]):
         if fleet["slot_ns"][slot] >= since_ns:
-            history[sensor["seat"], slot] = math.nan
+            history[seat, slot] = math.nan
+        kept += not math.isnan(history[seat, slot])
+    models[seat]["due_tick"] = 0
+    if kept < FIRST_FIT_SLOTS:
+        # All that was learned of it was the fault.
+        models[seat]["count"], sensor["spread"], sensor["evidence"][DEPARTURE] = 0, 0.0, 0.0

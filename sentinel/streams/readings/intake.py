@@ -24,8 +24,9 @@ from sentinel.trust.machine import Trust, hear
 
 # A tick closes when a source comes round again and this share of the usual voters has voted,
 _QUORATE = 0.7
-# or, whoever has voted, after this many of its usual lengths.
+# or, whoever has voted, after this many of the median source's cadence.
 _LONGEST_TICK = 2.5
+_FIRST_GAPS = 8
 
 
 @inner
@@ -35,21 +36,38 @@ def _tick_is_over(fleet: FleetState, sensor: Sensor, time_ns: int) -> bool:
         return False
     if sensor["tick"] == fleet["tick"] and fleet["voiced"] >= _QUORATE * fleet["turnout"]:
         return bool(sensor["voice"] or fleet["voiced"] == 0)
-    return bool(fleet["tick"] > 3 and elapsed_ns > _LONGEST_TICK * max(fleet["window_ns"], SECOND_NS // 1000))
+    if fleet["window_ns"] == 0:
+        return bool(sensor["tick"] == fleet["tick"])
+    return bool(elapsed_ns > _LONGEST_TICK * max(fleet["window_ns"], 0.1 * SECOND_NS))
 
 
 @inner
 def _open_tick(fleet: FleetState, time_ns: int) -> None:
-    length_ns = float(time_ns - fleet["tick_ns"])
-    if fleet["tick"] > 3:
-        # Neither an outage nor the rush of a backlog says much about the usual pace.
-        length_ns = min(length_ns, 4 * fleet["window_ns"] + SECOND_NS)
-    fleet["window_ns"] += (length_ns - fleet["window_ns"]) / min(fleet["tick"], 16)
     # The sources to wait for are those that have a voice and are still there.
     fleet["turnout"] = min(fleet["voices"], max(fleet["voiced"] / _QUORATE, 0.9 * fleet["turnout"]) + 1)
     fleet["tick"] += 1
     fleet["tick_ns"] = time_ns
     fleet["voters"] = fleet["voiced"] = fleet["moves"] = 0
+
+
+@inner
+def _learn_cadence(sensor: Sensor, trust: Trust, gap_ns: float) -> None:
+    """Gaps count by the time that they take, so the rush of a backlog changes nothing."""
+    cadence_ns = sensor["cadence_ns"]
+    if trust["records"] <= _FIRST_GAPS:
+        # The longer of each two gaps is the cadence of a source that sends in pairs.
+        typical_ns = max(gap_ns, sensor["gap_ns"])
+        cadence_ns = typical_ns if trust["records"] <= 2 else min(typical_ns, cadence_ns)
+    elif min(gap_ns, sensor["gap_ns"]) > 8 * cadence_ns:
+        cadence_ns = min(gap_ns, sensor["gap_ns"]) / 4
+    else:
+        share = min(gap_ns / cadence_ns, 1.0)
+        cadence_ns += share * (min(gap_ns, 4 * cadence_ns) - cadence_ns) / 16
+        sensor["longest_gap_ns"] *= 1 - share / 2000
+    sensor["cadence_ns"], sensor["gap_ns"] = cadence_ns, gap_ns
+    if trust["silent"]:
+        gap_ns = min(gap_ns, 2 * max(sensor["longest_gap_ns"], 5 * cadence_ns))
+    sensor["longest_gap_ns"] = max(sensor["longest_gap_ns"], gap_ns)
 
 
 @inner
@@ -71,13 +89,7 @@ def _note_arrival(fleet: FleetState, sensor: Sensor, trust: Trust, record: Recor
     if trust["records"] == 0:
         sensor["stuck_value"], sensor["cadence_ticks"], sensor["accepted"] = math.nan, 1.0, False
     elif trust["last_ns"] >= fleet["awake_ns"] and not (sensor["excused"] or sensor["cut_off"]):
-        if sensor["tick"] != fleet["tick"]:
-            capped_ns = min(gap_ns, 4 * sensor["cadence_ns"] + SECOND_NS) if sensor["votes"] > 3 else gap_ns
-            sensor["cadence_ns"] += (capped_ns - sensor["cadence_ns"]) / min(sensor["votes"] + 1, 32)
-            sensor["longest_gap_ns"] *= 0.9995
-        if trust["silent"]:
-            gap_ns = min(gap_ns, int(2 * max(sensor["longest_gap_ns"], 5 * sensor["cadence_ns"])))
-        sensor["longest_gap_ns"] = max(sensor["longest_gap_ns"], gap_ns)
+        _learn_cadence(sensor, trust, max(float(gap_ns), 1.0))
     sensor["excused"] = sensor["cut_off"] = False
     sensor["gateway"] = record["gateway"]
     hear(trust, now_ns)
@@ -92,6 +104,9 @@ def _vote(fleet: FleetState, sensor: Sensor, trust: Trust, record: Record, voter
     if fleet["period"] > 0:
         turns = (vote - fleet["level"] - sensor["offset"]) / fleet["period"]
         vote -= fleet["period"] * math.floor(turns + 0.5)
+    usual_ns = max(sensor["cadence_ns"], fleet["window_ns"], 1.0)
+    if sensor["tick"] != fleet["tick"]:
+        sensor["stretch"] = max((fleet["clock_ns"] - sensor["taken_ns"]) / usual_ns, 1.0) ** 0.5
     sensor["taken_ns"] = fleet["clock_ns"]
     note_value(fleet, sensor, record["value"])
     if sensor["evidence"][IMPOSSIBLE] > 0:

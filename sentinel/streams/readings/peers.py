@@ -31,6 +31,12 @@ def is_fresh(fleet: FleetState, sensor: Sensor) -> bool:
 
 
 @inner
+def youth(fleet: FleetState, sensor: Sensor) -> float:
+    """Above 1 while the fleet has seen too few excursions to know how far honest ones go."""
+    return float(fleet["K"][50] * max(fleet["excursion_ticks"] - 3, 0.0) / (fleet["tick"] - sensor["born_tick"] + 1))
+
+
+@inner
 def _solve(model: Model, mask: int, work: Floats) -> float:
     """Set the weights for the peers in `mask`, by elimination. Return the variance that they leave."""
     count = model["count"]
@@ -189,12 +195,17 @@ def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: S
     K = fleet["K"]
     seat, slots = sensor["seat"], fleet["slots"]
     model = models[seat]
-    while sensor["doubted"] and slots > 0 and fleet["slot_tick"][slots - 1] >= sensor["onset_tick"]:
+    # What it has said since its residual last changed sign may be the start of a drift.
+    since, fewest = sensor["side_tick"], max(int(K[65] * slots), 2 * FIRST_FIT_SLOTS)
+    if sensor["doubted"] and (sensor["surprise"] > 0 or youth(fleet, sensor) < 1):
+        since, fewest = min(since, sensor["onset_tick"]), 0
+    while slots > fewest and fleet["slot_tick"][slots - 1] >= since:
         slots -= 1
-    values, samples = np.empty(SLOTS), 0
+    values, weather, samples = np.empty(SLOTS), np.empty(SLOTS), 0
     for slot in range(slots):
         if not math.isnan(history[seat, slot]):
             values[samples] = history[seat, slot]
+            weather[samples] = max(fleet["slot_turbulence"][slot] / fleet["usual_turbulence"], K[62])
             samples += 1
     model["fit_tick"] = fleet["tick"]
     # Sources fall due at different ticks, so that no tick pays for them all.
@@ -203,7 +214,7 @@ def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: S
         return
     sensor["offset"] = quantile(values, samples, 0.5)
     for index in range(samples):
-        values[index] = abs(values[index] - sensor["offset"])
+        values[index] = abs(values[index] - sensor["offset"]) / weather[index] ** K[63]
     sensor["spread"] = quantile(values, samples, 0.9) * _Q90_TO_SIGMA
 
     chosen, count = _choose(fleet, sensors, models, history, seat, slots, max(0.5 * samples, 10.0))
@@ -241,6 +252,7 @@ def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: S
         residual = 0.0
         for index in range(count):
             residual += model["weights"][index] * table[index, column]
-        values[column] = abs(residual) * table[PEERS, column]
+        values[column] = abs(residual) * table[PEERS, column] / weather[column]
     # A model flatters the samples that it was fitted to.
-    model["scale"] = quantile(values, samples, 0.9) * _Q90_TO_SIGMA * (1 + K[3] / samples)
+    scale = max(quantile(values, samples, 0.9) * _Q90_TO_SIGMA, quantile(values, samples, 0.98) / K[61] / 2.33)
+    model["scale"] = scale * (1 + K[3] / samples)

@@ -10,7 +10,9 @@ from sentinel.streams.readings.state import (
     DEPARTURE,
     DRIFT,
     IMPOSSIBLE,
+    INVERTED,
     ISOLATION,
+    MIRRORING,
     NOISY,
     OVERFULL_BIN,
     REPEATS,
@@ -30,6 +32,8 @@ def _finding(sensor: Sensor, check: int) -> tuple[int, float, int]:
         return sensor["fault"], sensor["outlier"], sensor["taken_ns"]
     if check == REPEATS:
         return STUCK, sensor["residual"], sensor["run_ns"]
+    if check == MIRRORING:
+        return INVERTED, sensor["smooth"], sensor["taken_ns"]
     if check == ROUGHNESS:
         return NOISY, sensor["noise"] / 2**0.5, sensor["taken_ns"]
     if check == DEPARTURE:
@@ -62,11 +66,11 @@ def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None
     evidence = sensor["evidence"]
     strongest, leading = 0.0, 0
     for check in range(len(CHECKS)):
-        if evidence[check] > strongest:
+        if evidence[check] > strongest and not (check == DEPARTURE and sensor["contested"]):
             strongest, leading = evidence[check], check
     stepped = evidence[DEPARTURE] > 0 and sensor["step"] != 0.0
     doubt = max(evidence[DEPARTURE] / K[39], evidence[ISOLATION] / 0.5)
-    for check in (IMPOSSIBLE, REPEATS, ROUGHNESS, CREEP, CROWDING):
+    for check in (IMPOSSIBLE, REPEATS, MIRRORING, ROUGHNESS, CREEP, CROWDING):
         doubt = max(doubt, evidence[check] / SUSPECT_AT)
     if strongest > 0 or trust["suspicion"] > 0:
         # The checks are listed from the most specific on, and the first that would do alone names the fault.
@@ -74,6 +78,8 @@ def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None
             if evidence[check] >= min(0.6 * strongest, 1.0):
                 leading = check
                 break
+        if leading == ROUGHNESS and evidence[DEPARTURE] >= 1 and abs(sensor["smooth"]) > 1.5 * sensor["noise"]:
+            leading = DEPARTURE
         reason, size, since_ns = _finding(sensor, leading)
         since_ns = max(since_ns, trust["first_ns"])
         change = strongest - trust["suspicion"]

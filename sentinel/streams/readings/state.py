@@ -59,8 +59,8 @@ REASONS = COMMON_REASONS + OWN_REASONS
 ) = range(len(COMMON_REASONS), len(REASONS))
 
 # The checks. Each keeps its own sum of evidence, and a source's suspicion is the largest.
-CHECKS = ("impossible", "repeats", "roughness", "departure", "isolation", "creep", "crowding", "outliers")
-IMPOSSIBLE, REPEATS, ROUGHNESS, DEPARTURE, ISOLATION, CREEP, CROWDING, OUTLIERS = range(len(CHECKS))
+CHECKS = ("impossible", "repeats", "mirroring", "roughness", "departure", "isolation", "creep", "crowding", "outliers")
+IMPOSSIBLE, REPEATS, MIRRORING, ROUGHNESS, DEPARTURE, ISOLATION, CREEP, CROWDING, OUTLIERS = range(len(CHECKS))
 
 # What can be wrong with a fleet as a whole.
 CONDITIONS = ("too_few_peers", "split", "frozen", "silent", "overfull", "batch_assumption")
@@ -94,6 +94,16 @@ SENSOR = np.dtype(
         ("tick", np.int64),  # in which it last voted
         ("votes", np.int64),
         ("deviation", np.float64),
+        ("level", np.float64),  # the fleet's, at that tick
+        ("settled", np.float64),  # deviation, smoothed
+        ("travel", np.float64),  # how far its own value has moved of late
+        ("pull", np.float64),  # how far the fleet moved meanwhile
+        ("apart_by", np.float64),  # scratch for the search for a faction
+        ("faction_shift", np.float64),  # in this tick, if it was found in one
+        ("stretch", np.float64),  # how much larger a jump may be, for the time that it spans
+        ("wildest", np.float64),  # jump that came to nothing
+        ("peak", np.float64),  # of the evidence for it
+        ("extent", np.float64),  # size of its present fault
         ("jump", np.float64),  # its change since its last vote, less the fleet's
         ("expected", np.float64),  # the deviation that its peers predict
         ("residual", np.float64),
@@ -110,6 +120,7 @@ SENSOR = np.dtype(
         ("changes", np.int64),
         ("cadence_ticks", np.float64),
         ("cadence_ns", np.float64),
+        ("gap_ns", np.float64),
         ("longest_gap_ns", np.float64),
         ("usual_run", np.float64),
         # Its present run of equal values.
@@ -148,6 +159,8 @@ SENSOR = np.dtype(
         ("voice", np.bool_),  # it is old enough to count in the fleet's statistics
         ("doubted", np.bool_),  # nobody is judged against it for now
         ("jumped", np.bool_),
+        ("member", np.bool_),
+        ("at_bound", np.bool_),
         ("stayed", np.bool_),  # it only seems to have jumped, because the fleet did
         ("contested", np.bool_),  # on the far side of a split
         ("returned", np.bool_),  # it has undone its step
@@ -155,7 +168,7 @@ SENSOR = np.dtype(
         ("frozen", np.bool_),  # along with many others
         ("excused", np.bool_),  # it fell silent along with many others
         ("cut_off", np.bool_),  # its gateway has said that it is offline
-        ("outlying", np.bool_),  # its latest reading
+        ("outlying", np.uint8),  # its latest readings, up to a few, that were outliers
         ("anchored", np.bool_),
         ("accepted", np.bool_),  # an operator vouched for where it stands
         ("bad_clock", np.bool_),
@@ -183,14 +196,14 @@ MODEL = np.dtype(
 
 FLEET = np.dtype(
     [
-        ("K", np.float64, 60),
+        ("K", np.float64, 70),
         # Settings.
         *_fields(np.float64, "low high period sensitivity corrupt_bound tolerated_share"),
         ("rows", np.int64),  # one more than the last row that has had a record
         ("seats", np.int64),
         # Time. `clock_ns` follows the readings' own stamps; `awake_ns` is when listening last resumed.
         *_fields(np.int64, "tick tick_ns clock_ns born_ns heard_ns awake_ns patrol_ns census_tick"),
-        ("window_ns", np.float64),  # usual length of a tick
+        ("window_ns", np.float64),  # the median source's cadence
         # The open tick: its voters, those of them with a voice, and how many of those to wait for.
         *_fields(np.int64, "voters voiced moves"),
         ("turnout", np.float64),
@@ -202,15 +215,24 @@ FLEET = np.dtype(
         ("turbulence", np.float64),  # present residuals, in usual ones
         ("gustiness", np.float64),  # present jumps, in usual ones
         ("tail", np.float64),  # how far out an honest reading can lie, in scales
+        ("jump_tail", np.float64),  # the same for a jump
+        ("endurance", np.float64),  # extra patience, learned from departures that came to nothing
+        *_fields(np.float64, "lowest highest"),  # that its references have ever sent
+        ("saturation", np.float64),  # share of the references that rest at a bound
+        *_fields(np.float64, "centre breadth"),  # of the sources' offsets
+        ("error_value", np.float64),  # the last that a source leapt to and stuck at
+        ("alone", np.bool_),  # too few references to compare anyone with
         ("excursion_ticks", np.float64),  # how long an honest residual keeps its sign
         ("references", np.int64),  # sources that others are judged against
         ("voices", np.int64),
-        ("split_ticks", np.int64),
+        ("contested", np.int64),
         # The history: one slot in every `stride` ticks.
         *_fields(np.int64, "slots stride"),
         ("slot_tick", np.int64, SLOTS),
         ("slot_ns", np.int64, SLOTS),
         ("slot_level", np.float64, SLOTS),
+        ("slot_turbulence", np.float64, SLOTS),
+        ("usual_turbulence", np.float64),
         # The histogram of deviations, and the latest votes.
         *_fields(np.float64, "bin_width bin_origin rounds damning_dwell"),
         (
