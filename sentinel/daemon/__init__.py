@@ -15,9 +15,11 @@ from sentinel.daemon.ledger import Ledger, Observer
 from sentinel.daemon.vitals import disk_measures, flow_measures
 from sentinel.edges.http import make_app, serving
 from sentinel.edges.logs import log
+from sentinel.edges.mqtt.session import probe
 from sentinel.edges.pipeline import Pipeline
 from sentinel.edges.settings import state_folder
-from sentinel.edges.store.folder import DiskTrouble, locked
+from sentinel.edges.store.folder import DiskTrouble, ensure_identity, locked
+from sentinel.edges.store.snapshots import snapshot_files
 from sentinel.records import Action, Event, Measure
 
 _RESTORING = "restoring the state and compiling"
@@ -33,6 +35,7 @@ class Daemon:
         self.stopping = asyncio.Event()
         self._running: tuple[Flow, Checkpoints] | None = None
         self._starting = _RESTORING
+        self._broker_problem: str | None = None
 
     @property
     def pipelines(self) -> Mapping[str, Pipeline]:
@@ -66,10 +69,9 @@ class Daemon:
         with locked(self.folder):
             async with serving(make_app(self), self.settings):
                 with contextlib.closing((ledger := await self._restored()).commits):
-                    flow, checkpoints = self._running = (
-                        Flow(self.settings, ledger),
-                        Checkpoints(self.settings, ledger),
-                    )
+                    flow, checkpoints = Flow(self.settings, ledger), Checkpoints(self.settings, ledger)
+                    flow.session.problem = self._broker_problem or flow.session.problem
+                    self._running = flow, checkpoints
                     try:
                         await self._work(flow, checkpoints)
                         await flow.finish()
@@ -88,8 +90,12 @@ class Daemon:
 
     async def _restored(self) -> Ledger:
         log.info("starting", state=str(self.folder), streams=[each.key for each in self.settings.streams])
+        probed = bool(snapshot_files(self.folder))
         while True:
             try:
+                if not probed:
+                    self._broker_problem = await probe(self.settings, ensure_identity(self.folder).instance)
+                    probed = True
                 ledger = await asyncio.to_thread(Ledger, self.settings, self.folder, self.observers)
             except DiskTrouble as error:
                 if self._starting == _RESTORING:
@@ -120,6 +126,8 @@ class Daemon:
 async def serve(settings: Settings) -> None:
     """Run as a process does: until SIGINT, SIGTERM or SIGHUP."""
     daemon = Daemon(settings)
+    # A batch's messages outlive the default 700 allocations, and would be walked again and again.
+    gc.set_threshold(50_000)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # nohup asks for SIGHUP to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

@@ -21,7 +21,7 @@ from sentinel.records import Action, Event
 _TURN_SECONDS = 0.025
 _SMALLEST_BATCH, _LARGEST_BATCH = 128, 4096
 # Commits that come faster than this are judged together.
-_JUDGE_EVERY_SECONDS = 0.01
+_JUDGE_EVERY_SECONDS = 0.025
 # With MQTT 5's wide window, a commit waits for input to pause, but no longer than the second.
 _PAUSE_SECONDS, _LINGER_SECONDS = 0.002, 0.02
 _RETRY_DENIED_SECONDS = 30
@@ -49,7 +49,7 @@ class Flow:
     async def keep_connected(self) -> None:
         earlier = self.ledger.commits.subscriptions()
         self.subscribed(earlier | set(self.session.filters))
-        await self.session.run(self._settings.broker.client_id or f"sentinel-{self.ledger.instance}", earlier)
+        await self.session.run(self.ledger.instance, earlier)
 
     async def keep_committing(self) -> None:
         intake = self.intake

@@ -27,6 +27,9 @@ _MOST_EXPENDABLE_BYTES = 64 << 20
 _MOST_BYTES = 1 << 30
 _OVERHEAD_BYTES = 300
 MOST_DENIED = 10_000
+# Some brokers deny a publication by hanging up. After so many in a row, publishing rests and intake goes on.
+_HANG_UPS, _REST_SECONDS = 3, 60.0
+_DENIED_FIX = "let this user write there in the broker's ACL, or use --no-publish"
 
 
 def _bytes(publication: Publication) -> int:
@@ -47,6 +50,8 @@ class Outbox:
         self._refresh: Iterator[Publication] = iter(())
         self._answered_at = 0.0
         self._denying = False
+        self._hung_up_on: list[Held | None] = []
+        self._resting_until = 0.0
 
     def __len__(self) -> int:
         return len(self._denied) + self.unanswered
@@ -80,6 +85,8 @@ class Outbox:
 
     def attach(self, connection: Connection | None) -> None:
         """Use a new connection, or none. What the last one left unanswered is sent again."""
+        if connection is None:
+            self._note_hang_up()
         self._put_back(self._sent.values())
         self._sent = {}
         self._connection = connection
@@ -92,12 +99,14 @@ class Outbox:
 
     def pump(self, judged: int) -> None:
         connection = self._connection
-        if connection is None or not connection.is_open:
+        if connection is None or not connection.is_open or time.monotonic() < self._resting_until:
             return
         if not self._sent:
             self._answered_at = time.monotonic()
         if not self._waiting:
             self.add(judged + 1, islice(self._refresh, connection.window))
+        if not self._waiting:
+            return
         while self._waiting and len(self._sent) < connection.window:
             held = self._waiting.popleft()
             self._waiting_bytes -= _bytes(held[1])
@@ -121,8 +130,7 @@ class Outbox:
         self.denials += 1
         if not self._denying:
             self._denying = True
-            fix = "let this user write there in the broker's ACL, or use --no-publish"
-            log.error("publish_denied", topic=publication.topic, reason=refusal, fix=fix)
+            log.error("publish_denied", topic=publication.topic, reason=refusal, fix=_DENIED_FIX)
         if publication.expendable:
             self.dropped["denied"] += 1
             return
@@ -145,6 +153,14 @@ class Outbox:
     def discard_up_to(self, position: int) -> None:
         while self._waiting and self._waiting[0][0] <= position:
             self._waiting_bytes -= _bytes(self._waiting.popleft()[1])
+
+    def _note_hang_up(self) -> None:
+        oldest = next(chain(self._denied.values(), self._sent.values()), None)
+        self._hung_up_on = [*self._hung_up_on[1 - _HANG_UPS :], oldest]
+        if oldest and self._hung_up_on == [oldest] * _HANG_UPS:
+            self.denials += 1
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            log.error("publish_denied", topic=oldest[1].topic, reason="the broker hangs up", fix=_DENIED_FIX)
 
     def _held(self) -> Iterator[Held]:
         return chain(self._denied.values(), self._sent.values(), self._waiting)

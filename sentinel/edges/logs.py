@@ -71,8 +71,10 @@ def configure_logs(settings: LogSettings) -> None:
 
 
 def _level(event: Event) -> int:
+    if event.kind == "expired":
+        return logging.DEBUG
     if event.kind != "source":
-        return logging.DEBUG if event.kind == "expired" else logging.INFO
+        return logging.WARNING if event.details.get("active") else logging.INFO
     if event.details["state"] in ("suspect", "quarantined", "silent"):
         return logging.INFO if event.details.get("muted") else logging.WARNING
     return logging.DEBUG if event.details["previous"] == "learning" else logging.INFO

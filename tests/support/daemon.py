@@ -1,5 +1,6 @@
 """`sentinel run` as a real process."""
 
+import contextlib
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.environment import free_port
@@ -85,6 +87,10 @@ class Daemon:
         return self.wait()
 
     def kill(self):
+        if self.process and self.is_running():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(self.process.pid).children():
+                    child.kill()
         return self.stop(signal.SIGKILL)
 
     def wait(self):

@@ -13,6 +13,8 @@ from paho.mqtt import client as paho
 from tests.support.environment import free_port, lacking, program
 from tests.support.waiting import is_listening, wait_for
 
+_WINDOW = 500
+
 
 def recent_mosquitto():
     """Mosquitto 2.0.20, which keeps to its window of unacknowledged messages where 2.0.11 does not."""
@@ -37,10 +39,9 @@ class Mosquitto:
         self.process = None
         lines = [
             f"user {getpass.getuser()}",
-            "per_listener_settings true",
             "persistence true",
             f"persistence_location {self.folder}/",
-            "max_queued_messages 0",
+            "max_queued_messages 10000000",
             "set_tcp_nodelay true",
             *settings,
             f"listener {self.port} 127.0.0.1",
@@ -48,6 +49,8 @@ class Mosquitto:
         ]
         if users or acl or tls or websockets:
             self.guarded_port = free_port()
+            # Only here, because with it Mosquitto 2.0.20 queues nothing for a client that is away.
+            lines.insert(0, "per_listener_settings true")
             lines += [f"listener {self.guarded_port} 127.0.0.1", f"allow_anonymous {str(not users).lower()}"]
             lines += ["protocol websockets", "socket_domain ipv4"] if websockets else []
             lines += self._passwords(users) if users else []
@@ -89,8 +92,8 @@ class Mosquitto:
         with Client(self.port) as client:
             client.publish(messages, qos, retain)
 
-    def subscriber(self, *filters):
-        return Client(self.port, filters)
+    def subscriber(self, *filters, qos=1):
+        return Client(self.port, filters, qos)
 
     def _passwords(self, users):
         path = self.write("passwords", "".join(f"{name}:{word}\n" for name, word in users.items()))
@@ -111,22 +114,20 @@ class Mosquitto:
 class Client:
     """Use it in a `with`. `messages` holds all that has come on `filters`."""
 
-    def __init__(self, port, filters=()):
+    def __init__(self, port, filters=(), qos=1):
         self.messages = []
-        self._room = threading.Semaphore(self._WINDOW)
+        self._room = threading.Semaphore(_WINDOW)
         self._client = paho.Client(paho.CallbackAPIVersion.VERSION2)
         self._client.max_inflight_messages = 0
         self._client.on_message = lambda _, __, message: self.messages.append(message)
         self._client.on_publish = lambda *_: self._room.release()
         ready = threading.Event()
         self._client.on_subscribe = lambda *_: ready.set()
-        subscriptions = [(each, 1) for each in filters]
+        subscriptions = [(each, qos) for each in filters]
         self._client.on_connect = lambda *_: self._client.subscribe(subscriptions) if filters else ready.set()
         self._client.connect("127.0.0.1", port)
         self._client.loop_start()
         assert ready.wait(60)
-
-    _WINDOW = 500
 
     def __enter__(self):
         return self
@@ -142,9 +143,9 @@ class Client:
             self._client.publish(
                 topic, payload if isinstance(payload, bytes) else json.dumps(payload), qos, retain
             )
-        for _ in range(self._WINDOW):
+        for _ in range(_WINDOW):
             assert self._room.acquire(timeout=60)
-        self._room.release(self._WINDOW)
+        self._room.release(_WINDOW)
 
     def payloads(self, prefix=""):
         """The JSON of the messages so far whose topics begin so."""

@@ -33,8 +33,8 @@ def items(count):
     ]
 
 
-def ratings(count):
-    draws = np.random.default_rng(0).integers(0, [20, 30], size=(count, 2)).tolist()
+def ratings(count, users=20, things=30):
+    draws = np.random.default_rng(0).integers(0, [users, things], size=(count, 2)).tolist()
     return [
         ("ratings", {"user": f"u{user}", "item": f"i{item}", "rating": 1 + item % 5}) for user, item in draws
     ]

@@ -5,8 +5,7 @@ A connection is never reopened, so an acknowledgement cannot reach a session tha
 
 import asyncio
 import contextlib
-import io
-import socket
+import functools
 import time
 from collections.abc import Iterable
 from typing import Any, Protocol
@@ -20,6 +19,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from sentinel.config.service import BrokerSettings
 from sentinel.edges.mqtt import causes
+from sentinel.edges.mqtt.buffered import BufferedClient
 from sentinel.edges.mqtt.causes import BrokerError
 from sentinel.edges.pipeline.publications import Publication
 
@@ -28,7 +28,6 @@ RECEIVE_MAXIMUM = 4096
 _SEND_MAXIMUM = 256
 _READ_TURN_SECONDS = 0.02
 _CONNACK_SECONDS = 10
-_CHUNK_BYTES = 1 << 16
 
 
 class Listener(Protocol):
@@ -43,50 +42,6 @@ class Listener(Protocol):
         """All that was read has been handed over."""
 
 
-class _BufferedClient(paho.Client):
-    """paho makes three system calls to read a message and one to acknowledge it. This shares them out."""
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        self._incoming = io.BytesIO()
-        self.outgoing = bytearray()
-        self.dry = False
-        self._sending = b""
-        super().__init__(*args, **options)
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        if data := self._incoming.read(bufsize):
-            return data
-        self.dry = True
-        self._incoming = io.BytesIO(super()._sock_recv(_CHUNK_BYTES))
-        self.dry = False
-        return self._incoming.read(bufsize)
-
-    def _sock_send(self, buf: bytes | bytearray) -> int:
-        self.outgoing += buf
-        return len(buf)
-
-    def send_buffered(self) -> bool:
-        """Whether all has gone. TLS and websockets must be offered the same bytes again after a stall."""
-        while self._sending or self.outgoing:
-            if not self._sending:
-                self._sending = bytes(self.outgoing[:_CHUNK_BYTES])
-                del self.outgoing[:_CHUNK_BYTES]
-            try:
-                sent = super()._sock_send(self._sending)
-            except BlockingIOError:
-                return False
-            if not sent:
-                return False
-            self._sending = self._sending[sent:]
-        return True
-
-    def _sock_close(self) -> None:
-        # paho closes the socket as soon as it believes that its DISCONNECT has gone.
-        with contextlib.suppress(OSError):
-            self.send_buffered()
-        super()._sock_close()
-
-
 class Connection:
     def __init__(
         self,
@@ -96,6 +51,7 @@ class Connection:
         listener: Listener,
         *,
         v5: bool,
+        persistent: bool = True,
     ) -> None:
         """Raises `SettingsError`. Secrets are read anew for each connection, so they can be rotated."""
         self.v5 = v5
@@ -105,6 +61,7 @@ class Connection:
         self.paused = False
         self._settings = settings
         self._listener = listener
+        self._persistent = persistent
         self._loop = asyncio.get_running_loop()
         self._accepted = asyncio.Event()
         self._ended = asyncio.Event()
@@ -112,6 +69,7 @@ class Connection:
         self._answers: dict[int, list[ReasonCode]] = {}
         self._answered = asyncio.Event()
         self._largest_packet = 1 << 28
+        self._stalled = False
         self._descriptor: int | None = None
         self._next_turn: asyncio.Handle | None = None
         self._client = self._configured_client(client_id, will)
@@ -127,8 +85,7 @@ class Connection:
         except (OSError, UnicodeError) as error:
             raise causes.failure(self._settings, error) from None
         connected: Any = self._client.socket()
-        plain = getattr(connected, "_socket", connected)
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._client.send_without_delay()
         self._descriptor = connected.fileno()
         self._loop.add_reader(connected.fileno(), self._read)
         self.flush()
@@ -186,10 +143,11 @@ class Connection:
         except OSError:
             # The reader sees the end too, after whatever the broker said last.
             done = True
-        if self._descriptor is not None and done:
-            self._loop.remove_writer(self._descriptor)
-        elif self._descriptor is not None:
+        if self._descriptor is not None and not done:
             self._loop.add_writer(self._descriptor, self.flush)
+        elif self._descriptor is not None and self._stalled:
+            self._loop.remove_writer(self._descriptor)
+        self._stalled = not done
 
     def pause(self, paused: bool) -> None:
         """Stop reading or go on, for a broker that sends more than it was asked to."""
@@ -206,15 +164,15 @@ class Connection:
         if self.is_open and not with_will:
             self._client.disconnect()
             self.flush()
-        self._client._sock_close()
+        self._client.hang_up()
         self._end(None)
 
-    def _configured_client(self, client_id: str, will: Publication | None) -> _BufferedClient:
+    def _configured_client(self, client_id: str, will: Publication | None) -> BufferedClient:
         settings, address = self._settings, self._settings.address
-        client = _BufferedClient(
+        client = BufferedClient(
             CallbackAPIVersion.VERSION2,
             client_id,
-            clean_session=None if self.v5 else False,
+            clean_session=None if self.v5 else not self._persistent,
             protocol=paho.MQTTv5 if self.v5 else paho.MQTTv311,
             transport="websockets" if address.websockets else "tcp",
             reconnect_on_failure=False,
@@ -230,8 +188,8 @@ class Connection:
             client.username_pw_set(user, causes.password(settings) or None)
         if will:
             client.will_set(will.topic, will.payload, 1, will.retain)
-        received, published = self._listener.received, self._listener.published
-        client.on_message = lambda _, __, message: received(self, message)
+        published = self._listener.published
+        client.deliver = functools.partial(self._listener.received, self)
         client.on_publish = lambda _, __, mid, reason, ___: published(
             mid, str(reason) if reason.is_failure else None
         )
@@ -249,7 +207,8 @@ class Connection:
             self._client.connect(address.host, address.port, keepalive)
             return
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.SessionExpiryInterval = max(1, round(self._settings.session_expiry_days * 86400))
+        if self._persistent:
+            properties.SessionExpiryInterval = max(1, round(self._settings.session_expiry_days * 86400))
         properties.ReceiveMaximum = RECEIVE_MAXIMUM
         self._client.connect(address.host, address.port, keepalive, clean_start=False, properties=properties)
 

@@ -42,6 +42,56 @@ def status_message(settings: Settings, word: str) -> Publication:
     return Publication(f"{settings.publish.prefix}/status", word.encode(), retain=True)
 
 
+def client_id_of(settings: Settings, instance: str) -> str:
+    return settings.broker.client_id or f"sentinel-{instance}"
+
+
+async def _connect(
+    settings: Settings, client_id: str, listener: Listener, *, persistent: bool = True
+) -> Connection:
+    will = status_message(settings, "offline") if settings.publish.enabled else None
+    versions = {"auto": [True, False], "5": [True], "3.1.1": [False]}[settings.broker.protocol]
+    while True:
+        connection = Connection(
+            settings.broker, client_id, will, listener, v5=versions.pop(0), persistent=persistent
+        )
+        try:
+            await connection.open()
+        except BrokerError as error:
+            connection.close(with_will=True)
+            if not (versions and error.try_older_protocol):
+                raise
+        else:
+            return connection
+
+
+class _Deaf:
+    def heard(self, *_: object) -> None:
+        """Nothing is acknowledged, so the broker keeps it all."""
+
+    received = published = turn_ended = heard
+
+
+async def probe(settings: Settings, instance: str) -> str | None:
+    """Try the broker once, so that a newcomer hears of a mistake before a long compilation.
+
+    Raises `BrokerError` if it is a lasting one, and otherwise logs and returns the problem.
+    """
+    try:
+        # An id that the user chose may have a session already, which a clean one would wipe.
+        persistent = bool(settings.broker.client_id)
+        connection = await _connect(
+            settings, client_id_of(settings, instance), _Deaf(), persistent=persistent
+        )
+    except BrokerError as error:
+        if error.lasting:
+            raise
+        log.error("broker_unavailable", cause=str(error), retrying=True)
+        return str(error)
+    connection.close(with_will=False)
+    return None
+
+
 class Session:
     def __init__(self, settings: Settings, owner: Owner) -> None:
         self.filters = disjoint_cover(stream.topic for stream in settings.streams)
@@ -54,15 +104,15 @@ class Session:
         self._owner = owner
         self._stale: list[str] = []
 
-    async def run(self, client_id: str, earlier_filters: set[str]) -> None:
+    async def run(self, instance: str, earlier_filters: set[str]) -> None:
         """Raises `BrokerError` or `SettingsError` for a wrong setting, but only before its first success."""
         self._stale = sorted(earlier_filters - set(self.filters))
-        failures = 0
+        client_id, failures = client_id_of(self._settings, instance), 0
         while True:
             await self._owner.connecting()
             started = time.monotonic()
             try:
-                await self._serve(await self._connect(client_id))
+                await self._serve(await _connect(self._settings, client_id, self._owner))
             except (BrokerError, SettingsError) as error:
                 if not self.connections and (isinstance(error, SettingsError) or error.lasting):
                     raise
@@ -77,25 +127,6 @@ class Session:
             self.connection.close(with_will=with_will)
             self.connection = None
             self._owner.disconnected()
-
-    async def _connect(self, client_id: str) -> Connection:
-        protocol = self._settings.broker.protocol
-        try:
-            return await self._open(client_id, v5=protocol != "3.1.1")
-        except BrokerError as error:
-            if protocol != "auto" or not error.try_older_protocol:
-                raise
-        return await self._open(client_id, v5=False)
-
-    async def _open(self, client_id: str, *, v5: bool) -> Connection:
-        will = status_message(self._settings, "offline") if self._settings.publish.enabled else None
-        connection = Connection(self._settings.broker, client_id, will, self._owner, v5=v5)
-        try:
-            await connection.open()
-        except BrokerError:
-            connection.close(with_will=True)
-            raise
-        return connection
 
     async def _serve(self, connection: Connection) -> None:
         self.connection = connection

@@ -79,7 +79,7 @@ class Publisher:
     def event(self, event: Event) -> Iterator[Publication]:
         topic = f"{self._settings.prefix}/events/{escaped(self._stream)}/{escaped(event.kind)}"
         yield Publication(topic, to_json(self.describe(event)))
-        if event.source is not None and event.kind == "source":
+        if event.source is not None and event.kind in ("source", "diagnosis"):
             yield self.state(event.fleet, event.source, event.details)
         elif event.source is not None and event.kind == "expired":
             yield Publication(self.state_topic(event.fleet, event.source), b"", retain=True)

@@ -1,0 +1,95 @@
+"""The time from publish to published answer, at half the top rate, with scrapes and snapshots running.
+
+    python -m benchmarks.latency
+
+The top rate is that of draining a backlog, answers included. A reading's answer is its clean copy.
+Latency counts from when a message was due, so a publisher that falls behind hides nothing.
+"""
+
+import signal
+import threading
+import time
+
+import click
+import numpy as np
+
+from benchmarks._daemon import broker_in_scratch, poll_gently, version_of
+from tests.support import traffic
+from tests.support.daemon import Daemon
+
+TARGET_MS = 250
+BACKLOG = 20_000
+KINDS = {
+    "readings": (
+        ["--topic", "sensors/#", "--purify"],
+        lambda count: traffic.readings(count // 1000 + 1, 1000),
+    ),
+    "items": (["--items", "labels/#"], traffic.items),
+    "ratings": (["--ratings", "ratings"], lambda count: traffic.ratings(count, users=2000, things=1000)),
+}
+
+
+def paced(messages, rate, due):
+    started = time.monotonic()
+    for number, (topic, payload) in enumerate(messages):
+        due.append(started + number / rate)
+        if (early := due[-1] - time.monotonic()) > 0.001:
+            time.sleep(early)
+        yield topic, payload | {"id": number}
+
+
+def scrape_until(stop, daemon):
+    while not stop.wait(1):
+        daemon.get("/metrics")
+
+
+def measure(kind, seconds):
+    flags, make = KINDS[kind]
+    flags = [*flags, "--message-time"] if kind == "readings" else flags
+    environment = {"SENTINEL_SNAPSHOT_SECONDS": "2", "SENTINEL_BROKER_KEEPALIVE_SECONDS": "600"}
+    with (
+        broker_in_scratch() as (broker, folder),
+        Daemon(folder, broker.url, *flags, environment=environment) as daemon,
+    ):
+
+        def settled(count):
+            taken = daemon.metric("sentinel_messages_total")
+            return taken >= count and not daemon.metric("sentinel_publications_waiting")
+
+        daemon.process.send_signal(signal.SIGSTOP)
+        broker.publish(make(BACKLOG)[:BACKLOG])
+        started = time.monotonic()
+        daemon.process.send_signal(signal.SIGCONT)
+        poll_gently(lambda: settled(BACKLOG), 0.1)
+        top = BACKLOG / (time.monotonic() - started)
+
+        count, due, stop = int(top / 2 * seconds), [], threading.Event()
+        messages = make(BACKLOG + count)[BACKLOG : BACKLOG + count]
+        snapshots = daemon.metric("sentinel_snapshots_total")
+        threading.Thread(target=scrape_until, args=[stop, daemon], daemon=True).start()
+        with broker.subscriber("sentinel/answers/#", "sentinel/clean/#", qos=0) as watcher:
+            broker.publish(paced(messages, top / 2, due))
+            poll_gently(lambda: settled(BACKLOG + count))
+            time.sleep(1)
+        stop.set()
+        snapshots = daemon.metric("sentinel_snapshots_total") - snapshots
+        answers = zip(watcher.messages, watcher.payloads(), strict=True)
+        delays_ms = [1000 * (message.timestamp - due[payload["id"]]) for message, payload in answers]
+        median, slow = np.percentile(delays_ms, [50, 99])
+        click.echo(
+            f"{kind:9} top {top:6,.0f} a second; at half, p50 {median:3.0f} ms and p99 {slow:3.0f} ms "
+            f"({len(delays_ms):,} answers to {count:,}, {snapshots:.0f} snapshots, {version_of(broker)})"
+        )
+
+
+@click.command(help=__doc__)
+@click.option("--seconds", default=15, show_default=True)
+@click.argument("kinds", nargs=-1, type=click.Choice(list(KINDS)))
+def main(seconds: int, kinds: tuple[str, ...]) -> None:
+    for kind in kinds or KINDS:
+        measure(kind, seconds)
+    click.echo(f"target: p99 of at most {TARGET_MS} ms")
+
+
+if __name__ == "__main__":
+    main()

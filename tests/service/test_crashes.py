@@ -1,0 +1,36 @@
+"""`kill -9`, with a real Mosquitto."""
+
+import pytest
+
+from tests.support import traffic
+from tests.support.crashes import survive
+from tests.support.daemon import Daemon
+from tests.support.failing import STEPS
+from tests.support.mosquitto import Mosquitto, recent_mosquitto
+from tests.support.waiting import wait_for
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+@pytest.mark.parametrize("recent", [False, True], ids=["debian", "2.0.20"])
+def test_a_kill_at_each_commit_step_loses_nothing_and_counts_nothing_twice(tmp_path, recent, protocol):
+    points = ["before:publish", "before:delivered", "before:journal", "after:journal", "after:acknowledge"]
+    points += ["after:judge", "in:0.003", "in:0.02", "before:rename", "before:prune", "after:prune"]
+    assert set(STEPS) <= {point.partition(":")[2] for point in points}
+    with Mosquitto(tmp_path, binary=recent_mosquitto() if recent else None) as broker:
+        survive(tmp_path, broker, protocol, traffic.readings(700, liar_from=400), points)
+
+
+def test_a_payload_that_kills_the_process_makes_no_crash_loop(tmp_path):
+    """Once live, once in a replay with others, and twice alone: the fifth start sets it aside."""
+    messages = traffic.readings(100)
+    messages.insert(600, ("sensors/poison", messages[600][1]))
+    with Mosquitto(tmp_path) as broker:
+        daemon, _ = survive(tmp_path, broker, "5", messages, ["poison"] * 4, snapshot_seconds=600)
+    assert [entry["topic"] for entry in daemon.logged("entry_set_aside")] == ["sensors/poison"]
+
+
+def test_a_killed_daemon_leaves_its_will(tmp_path):
+    with Mosquitto(tmp_path) as broker, broker.subscriber("sentinel/status") as watcher:
+        with Daemon(tmp_path, broker.url, "--topic", "#"):
+            wait_for(lambda: watcher.messages)
+        wait_for(lambda: [each.payload for each in watcher.messages] == [b"online", b"offline"], "the will")

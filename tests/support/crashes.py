@@ -1,0 +1,55 @@
+"""Crash a daemon under load, and compare what it ends with against a run that nothing interrupted."""
+
+from sentinel.config.service import Settings
+from sentinel.config.stream import StreamSettings
+from sentinel.core.snapshot import pack
+from sentinel.edges.pipeline import Pipeline
+from sentinel.edges.store.folder import read_identity
+from sentinel.edges.store.snapshots import Snapshots
+from tests.support import traffic
+from tests.support.daemon import Daemon
+from tests.support.embedded import Embedded
+from tests.support.waiting import wait_for
+
+CONFIG = """
+snapshot_seconds = {snapshot_seconds}
+[broker]
+protocol = "{protocol}"
+[[streams]]
+topic = "sensors/#"
+message_time = true
+"""
+
+
+def survive(folder, broker, protocol, messages, points, snapshot_seconds=0.05):
+    """Queue the messages, and die at each point while draining them. Assert that no harm came of it."""
+    with Embedded(
+        folder, broker.url, CONFIG.format(snapshot_seconds=snapshot_seconds, protocol=protocol)
+    ) as first:
+        config = first.state.with_suffix(".toml")
+    broker.publish(messages)
+    sound = [each for each in messages if not each[0].endswith("/poison")]
+    expected = Pipeline(StreamSettings(message_time=True), Settings(), read_identity(first.state).instance)
+    events = [expected.publisher.describe(each) for each in expected.apply(traffic.arriving(sound)).events]
+    assert events
+
+    environment = {"SENTINEL_TEST_FAILURES": " ".join(points)}
+    daemon = Daemon(folder, broker.url, config, environment=environment, module="tests.support.failing")
+    with broker.subscriber("sentinel/events/#") as watcher:
+        try:
+            daemon.start(ready=False)
+            daemon.wait_for(lambda: len(daemon.logged("killed")) == len(points), "every kill", 600)
+            daemon.wait_for_messages(len(sound), 600)
+            # Whatever the broker sends again comes before a message that is published now.
+            broker.publish([("sensors/end", b"")])
+            daemon.wait_for(lambda: daemon.metric("sentinel_messages_refused_total") == 1, "the last message")
+            wait_for(lambda: {each["id"] for each in watcher.payloads()} == {each["id"] for each in events})
+            assert daemon.stop() == 0
+        finally:
+            daemon.kill()
+    heard = {(each["id"], each["source"], each.get("state"), each["time"]) for each in watcher.payloads()}
+    assert heard == {(each["id"], each["source"], each.get("state"), each["time"]) for each in events}
+    [saved] = Snapshots(daemon.state).read()["streams"]
+    assert saved["messages"] == len(sound) + 1
+    assert pack(saved["engine"]) == pack(expected.engine.save())
+    return daemon, len(watcher.payloads()) - len(events)
