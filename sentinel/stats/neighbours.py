@@ -42,6 +42,19 @@ def distance(space: Space, one: Singles, other: Singles) -> float:
 
 
 @inner
+def rank_in(nearest: NDArray[np.int32], found: int, distances: Singles, slot: int) -> int:
+    """Insert a slot among the `found` nearest so far, if it belongs there. Return how many there are now."""
+    at = found
+    while at and distances[nearest[at - 1]] > distances[slot]:
+        if at < len(nearest):
+            nearest[at] = nearest[at - 1]
+        at -= 1
+    if at < len(nearest):
+        nearest[at] = slot
+    return min(found + 1, len(nearest))
+
+
+@inner
 def find_nearest(
     space: Space,
     columns: Singles,
@@ -66,12 +79,7 @@ def find_nearest(
     for _ in range(size):
         slot = (slot if slot else size) - 1
         if distances[slot] < worst:
-            at = min(found, len(nearest) - 1)
-            found = at + 1
-            while at and distances[nearest[at - 1]] > distances[slot]:
-                nearest[at] = nearest[at - 1]
-                at -= 1
-            nearest[at] = slot
+            found = rank_in(nearest, found, distances, slot)
             if found == len(nearest):
                 worst = distances[nearest[found - 1]]
     return found

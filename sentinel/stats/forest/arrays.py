@@ -23,7 +23,7 @@ wide = cast(Callable[[Any], int], np.int64)
 
 NONE = -1
 # A tree votes from the deepest node that holds this much weight. The forest picks the best by trial.
-LEAF_SIZES = (0.1, 4.0, 16.0, 64.0)
+LEAF_SIZES = (0.9, 4.0, 16.0, 64.0)
 # Trees that do not vote, and know only recent items. If they do better, the older items are stale.
 SCOUTS = 2
 
@@ -50,7 +50,8 @@ ITEM = np.dtype(
         ("source", np.int32),
         ("label", np.int32),
         ("weight", np.float32),
-        ("reprieves", np.uint16),
+        ("reprieves", np.uint8),
+        ("missed", np.bool_),  # the forest had predicted another class
         ("vouched", np.bool_),  # its source is established
         ("scarce", np.bool_),  # of a class or source that the window holds little of
     ]

@@ -13,7 +13,7 @@ class ErrorWatch:
 
     def _restart(self, counts: list[int]) -> None:
         self.counts = list(counts)
-        self._detector = ADWIN(delta=0.01, clock=1, min_window_length=2, grace_period=4)
+        self._detector = ADWIN(delta=0.01, clock=1, min_window_length=1, grace_period=4)
         for count in counts:
             self._detector.update(count)
 

@@ -185,7 +185,7 @@ def regrow(forest: Trees, tree: int, slots: Slots) -> None:
 
 
 @inner
-def _reweigh_one(forest: Trees, slot: int, weight: float) -> None:
+def reweigh_one(forest: Trees, slot: int, weight: float) -> None:
     nodes, links, item = forest.nodes, forest.links, forest.items[slot]
     for tree in range(len(forest.trees)):
         link = links[tree, slot]
@@ -209,7 +209,7 @@ def _reweigh_one(forest: Trees, slot: int, weight: float) -> None:
 def reweigh(forest: Trees, slots: Slots, weight: float) -> None:
     """Change what items weigh. At 0 they are unlearned, and their slots are free."""
     for slot in slots:
-        _reweigh_one(forest, wide(slot), weight)
+        reweigh_one(forest, wide(slot), weight)
 
 
 @inner
@@ -223,7 +223,7 @@ def plant(forest: Trees, values: Values, label: int, weight: float) -> int:
         if item["serial"] == 0 or not item["scarce"] or item["reprieves"] >= _REPRIEVES:
             break
         item["reprieves"] += 1
-    _reweigh_one(forest, slot, 0.0)
+    reweigh_one(forest, slot, 0.0)
     state["serial"] += 1
     item["serial"], item["label"], item["weight"] = state["serial"], label, weight
     item["time_ns"], item["reprieves"], item["vouched"], item["scarce"] = 0, 0, False, False

@@ -12,8 +12,10 @@ from sentinel.stats.forest.growth import regrow, reweigh
 BLOCK = 32
 
 # The lead, in items, at which the scouts have shown that the older items mislead.
-_STALE_AT = 10.0
-_SHORTEST_SPAN = 2 * BLOCK
+_STALE_AT = 24.0
+# The same, within this many items of a rise in errors.
+_STALE_AFTER_RISE_AT, _AFTER_RISE = 8.0, 1000
+_SHORTEST_SPAN = BLOCK // 2
 
 
 class Forest:
@@ -73,12 +75,13 @@ class Forest:
             return False
         blocks = self._errors.update(int(state["misses"]))
         state["misses"], self._told_at = 0, serial
-        if state["scouts_lead"] >= _STALE_AT:
+        risen = self._rose_at and serial - self._rose_at < _AFTER_RISE
+        if state["scouts_lead"] >= (_STALE_AFTER_RISE_AT if risen else _STALE_AT):
             self._drop_stale()
             return True
         if blocks:
-            self._rose_at = serial - blocks * BLOCK
             held = self.held()
+            self._rose_at = self._change_point(held[-2 * (blocks + 1) * BLOCK :])
             for scout in range(SCOUTS):
                 self._regrow(self.voters + scout, held)
         elif serial - self._regrown_at >= self.arrays.nodes["total"][0, 0] / self.voters / 2:
@@ -91,9 +94,15 @@ class Forest:
             self._turn, self._regrown_at = self._turn + 1, serial
         return False
 
+    def _change_point(self, slots: Slots) -> int:
+        """The serial from which misses ran furthest above their mean. ADWIN tells only the block."""
+        items = self.arrays.items[slots]
+        excess = np.cumsum((items["missed"] - items["missed"].mean())[::-1])[::-1]
+        return int(items["serial"][excess.argmax()]) if len(items) else 0
+
     def _regrow(self, tree: int, held: Slots) -> None:
         if tree >= self.voters:
-            span = max(min(len(held) // 4, self.serial - self._rose_at), _SHORTEST_SPAN)
+            span = max(min(max(len(held) // 4, 4 * BLOCK), self.serial - self._rose_at), _SHORTEST_SPAN)
             self.arrays.trees["since"][tree] = self.serial - span
             held = held[self.arrays.items["serial"][held] >= self.serial - span]
         regrow(self.arrays, tree, held)
@@ -106,7 +115,7 @@ class Forest:
         self.reweigh(held[old & lately_seen], 0.0)
         self.arrays.state["scouts_lead"] = 0.0
         self.arrays.losses[:] *= 0.1
-        self.drifts += 1
+        self.drifts, self._rose_at = self.drifts + 1, 0
         self.renew()
 
     def _mark_scarce(self, held: Slots) -> None:

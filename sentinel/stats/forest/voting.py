@@ -100,7 +100,9 @@ def learn(forest: Trees, values: Values, label: int, weight: float, predicted: i
         share = forest.counts[tree, at, label] / max(forest.nodes[tree, at]["total"], 1e-3)
         lead += -share / voters if tree < voters else share / SCOUTS
     state["scouts_lead"] = max(state["scouts_lead"] + lead, 0.0)
-    return plant(forest, values, label, weight)
+    slot = plant(forest, values, label, weight)
+    forest.items[slot]["missed"] = predicted != label
+    return slot
 
 
 @borrowing_kernel

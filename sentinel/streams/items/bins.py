@@ -38,12 +38,13 @@ FEATURE = np.dtype(
         ("suspicion", np.float64),  # 1 is enough to flag it
         ("information", np.float64),  # what its bin tells of the label, in nats an item
         ("movement", np.float64),  # how often it changes bin from one item to the next
+        ("independence", np.float64),  # near 0 for a slow signal, and 1 if items are unrelated
         ("watched", np.float64),  # how many items those two rest on
         ("fault_serial", np.int64),  # the forest's serial when suspicion last left zero
         ("flagged_ns", np.int64),
+        ("retrial_until", np.int64),  # a serial; after a drift, a flagged feature is used until then
         ("bin", np.int16),  # of the item being judged
         ("last_bin", np.int16),
-        ("last_label", np.int32),
         ("flagged", np.bool_),
         ("relearned", np.bool_),  # flagged, and its reference now describes its new behaviour
     ]
@@ -84,21 +85,24 @@ def watch(bins: Bins, label: int, serial: int, sensitivity: float) -> None:
         feature = bins.features[column]
         if feature["bin"] == NONE:
             continue
-        moved, relabelled = feature["bin"] != feature["last_bin"], label != feature["last_label"]
-        feature["last_bin"], feature["last_label"] = feature["bin"], label
+        jump, feature["last_bin"] = abs(feature["bin"] - feature["last_bin"]), feature["bin"]
         surprise = bins.surprises[column, feature["bin"], label]
         if surprise != 0.0 and feature["suspicion"] < 0.25:
             feature["watched"] = min(feature["watched"] + 1.0, _MEMORY)
             feature["information"] += (-surprise - feature["information"]) / feature["watched"]
-            feature["movement"] += (moved - feature["movement"]) / feature["watched"]
-        # A slow signal that stays in its bin says the same thing again, which is no new evidence.
-        if (moved or relabelled) and feature["watched"] >= 100.0:
+            feature["movement"] += ((jump > 0) - feature["movement"]) / feature["watched"]
+        if feature["watched"] >= 100.0:
             if feature["suspicion"] == 0.0:
                 feature["fault_serial"] = serial
             if feature["flagged"]:
                 surprise += _TELLING / 2
             elif feature["information"] < _TELLING:
                 surprise = -1.0
+            else:
+                surprise -= 0.2 * feature["information"]
+            # A slow signal that stays near its last bin says the same thing again, which is little evidence.
+            if jump <= 1:
+                surprise *= feature["independence"]
             step = surprise * sensitivity / _CORRUPT_AT
             feature["suspicion"] = min(max(feature["suspicion"] + step, 0.0), 2.0)
 
@@ -185,6 +189,7 @@ class Histograms:
         # A feature that seldom changes bin has given fewer independent draws than it has items.
         if_independent = 1 - np.square(usual_in_bin / np.maximum(usual_total, 1)).sum(1)
         independence = np.minimum((bins.features["movement"] + 0.01) / (if_independent + 0.01), 1.0) ** 2
+        bins.features["independence"] = independence
         counts = self.count(rows, labels) * independence[:, None, None].astype(np.float32)
         in_bin = counts.sum(2)
         overfull = _improbable(in_bin, in_bin.sum(1, keepdims=True), usual_in_bin, usual_total, in_bin.size)
@@ -207,10 +212,17 @@ class Histograms:
             wavering.sum() > 1
             and features["information"][wavering].sum() > 0.6 * features["information"][telling].sum()
         ):
-            features["suspicion"][sound] = features["watched"][sound] = features["information"][sound] = 0.0
-            self.arrays.surprises[sound] = 0.0
+            self.discard_references()
             return []
         return [int(column) for column in np.flatnonzero(due)]
+
+    def discard_references(self) -> None:
+        """Hold nothing against a feature or a bin until the next survey. Flagged features stay flagged."""
+        bins = self.arrays
+        sound = ~bins.features["flagged"]
+        for field in ("suspicion", "watched", "information"):
+            bins.features[field][sound] = 0.0
+        bins.surprises[sound] = bins.reference[sound] = bins.flags[:] = 0
 
     def save(self) -> Saved:
         return {name: array.copy() for name, array in self.arrays._asdict().items()}

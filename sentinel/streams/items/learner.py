@@ -10,7 +10,7 @@ from sentinel.streams.items import bins
 from sentinel.streams.items.evidence import allocate_court
 from sentinel.streams.items.monitor import Monitor
 from sentinel.streams.items.schema import Features, Schema
-from sentinel.streams.items.scoring import CERTAINTY_STEPS, SUSPECT_WEIGHT, Bench, contradicted
+from sentinel.streams.items.scoring import CERTAINTY_STEPS, Bench, contradicted
 from sentinel.streams.items.witnesses import allocate_testimony
 
 # In labelled items: how often bins are tested, and the noise is estimated.
@@ -19,6 +19,8 @@ _REVIEW_EVERY, _ASSESS_EVERY = 4 * BLOCK, 8 * BLOCK
 _FEWEST_TO_ANCHOR = 200
 # A feature's type is put to at most this many sources.
 _JURY = 8
+# How many items a flagged feature has, after a drift, to show that it tells the label in a new way.
+_RETRIAL = 1024
 
 
 class Learner:
@@ -86,9 +88,8 @@ class Learner:
         if trust["established"]:
             items["vouched"][slots] = True
         if not shunned:
-            self.forest.reweigh(slots, SUSPECT_WEIGHT if standing == State.SUSPECT else 1.0)
             return
-        outcomes["counts"][outcomes["source"] == source] = False
+        outcomes["weight"][outcomes["source"] == source] = 0.0
         recent["shunned"][recent["source"] == source] = True
         # What it taught before it turned is kept, where the others bear it out.
         sound = np.array(
@@ -112,7 +113,7 @@ class Learner:
         """The upkeep after each block of labelled items."""
         state, events = self.court.state[0], []
         if self.forest.tend():
-            self._survey_at = 0
+            self._start_afresh()
             summary = "the labels have changed meaning, so older items were dropped and the trees regrown"
             events.append(Event("drift", now_ns, self.fleet, None, {"summary": summary}))
         if state["labelled"] >= self._survey_at:
@@ -124,6 +125,14 @@ class Learner:
         if state["labelled"] % _ASSESS_EVERY == 0 and self.monitor.assess(self.schema.classes.names):
             events.append(self._headroom_event(now_ns))
         return events
+
+    def _start_afresh(self) -> None:
+        """After a drift, what the features used to tell is void. The flagged ones are tried again."""
+        features = self.histograms.arrays.features
+        self.histograms.discard_references()
+        features["relearned"] = features["flagged"]
+        features["retrial_until"] = self.forest.serial + _RETRIAL
+        self._survey_at = 0
 
     def latest(self) -> Slots:
         """The monitor's slots that bins are tested on. A quarantined source's items are out already."""
@@ -165,15 +174,17 @@ class Learner:
             feature, name = features[column], self.schema.features.names[column]
             flagged = column not in mended
             if flagged:
-                feature["flagged_ns"] = now_ns
+                feature["flagged_ns"], feature["retrial_until"] = now_ns, 0
             elif not feature["relearned"]:
                 forest.values[forest.items["serial"] >= feature["fault_serial"], column] = np.nan
-            forest.columns["muted"][column] = feature["flagged"] = flagged
+            feature["flagged"] = flagged
             feature["relearned"] = False
             summary = "no longer tells the label as it did, and is ignored" if flagged else "is in use again"
             details = {"feature": name, "flagged": flagged, "summary": f"feature {name} {summary}"}
             events.append(Event("feature", now_ns, self.fleet, None, details))
-        if events:
+        muted = features["flagged"] & (features["retrial_until"] <= self.forest.serial)
+        if (muted != forest.columns["muted"]).any():
+            forest.columns["muted"] = muted
             self.forest.renew()
             self._survey()
         return events

@@ -15,7 +15,9 @@ from sentinel.stats.robustness import effective_noise, expected_error, headroom
 
 # An item and this many neighbours are taken to share a true class. More would straddle boundaries.
 _GROUP = 3
-_FEWEST_FOR_ESTIMATE = 400
+# The neighbours of the first items are too far away for that.
+_SPARSE = 128
+_FEWEST_FOR_ESTIMATE = 384
 # Below this β its bias cannot be told, so the headroom is that of the worse of a push and a nuke.
 _BIAS_KNOWN_FROM = 0.1
 
@@ -25,7 +27,8 @@ RECENT = np.dtype(
         ("label", np.int32),  # NONE in a free slot
         ("group", np.int32, (_GROUP,)),  # its nearest neighbours' labels
         ("guess", np.int32),  # the plain k-NN vote
-        ("surprise", np.float32),  # whether it missed its peers' vote, less the chance that it would
+        ("expected", np.int32),  # its peers' vote, or NONE
+        ("surprise", np.float32),  # whether it missed that vote, less the chance that it would
         ("shunned", np.bool_),  # its source is quarantined
     ]
 )
@@ -39,6 +42,7 @@ class Recent(NamedTuple):
     # Scratch space.
     distances: Values
     nearest: Slots
+    own_nearest: Slots
     tally: Floats
 
 
@@ -60,13 +64,15 @@ def neighbours_vote(recent: Recent, found: int, source: int, wary: bool) -> int:
 
 
 @inner
-def remember(recent: Recent, found: int, values: Values, label: int, guess: int) -> int:
+def remember(recent: Recent, values: Values, label: int, guess: int) -> int:
     """Put the item of the last search into the window, and return its slot."""
     slot: int = recent.added[0] % len(recent.items)
     recent.added[0] += 1
     item = recent.items[slot]
     for rank in range(_GROUP):
-        item["group"][rank] = recent.items[recent.nearest[rank]]["label"] if found >= _GROUP else NONE
+        item["group"][rank] = (
+            recent.items[recent.nearest[rank]]["label"] if recent.added[0] > _SPARSE else NONE
+        )
     item["label"], item["guess"] = label, guess
     for column in range(len(values)):
         recent.columns[column, slot] = values[column]
@@ -84,6 +90,7 @@ class Monitor:
             space=Space(np.zeros(0, np.float32), np.zeros(0, np.float32)),
             distances=np.zeros(size, np.float32),
             nearest=np.zeros(settings.neighbours, np.int32),
+            own_nearest=np.zeros(10, np.int32),
             tally=np.zeros(0),
         )
         self.arrays.items["label"] = self.arrays.items["source"] = NONE

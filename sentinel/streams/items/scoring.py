@@ -8,10 +8,19 @@ from sentinel.records import Floats, Rows, State, Verdict
 from sentinel.stats.borrowing import borrowing_kernel
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import NONE, Row, Trees, Values, wide
+from sentinel.stats.forest.growth import reweigh_one
 from sentinel.stats.forest.voting import CERTAIN, largest, learn, vote
 from sentinel.stats.neighbours import find_nearest
 from sentinel.streams.items.bins import Bins, place, watch
-from sentinel.streams.items.evidence import Court, evidence_of, record_outcome, upheaval, usual_chance
+from sentinel.streams.items.evidence import (
+    Court,
+    evidence_of,
+    own_excess,
+    parrot_ratio,
+    record_outcome,
+    upheaval,
+    usual_chance,
+)
 from sentinel.streams.items.monitor import Recent, neighbours_vote, remember
 from sentinel.streams.items.reasons import DISPUTED, MISLABELLING, QUERY, WITHHELD
 from sentinel.streams.items.witnesses import Testimony, hear_witnesses, remoteness
@@ -19,7 +28,6 @@ from sentinel.trust.machine import LEARNING, OK, OPERATOR, QUARANTINED, establis
 
 # The label of a quarantined source's item, when it names a class that the stream does not know.
 UNHEARD_OF = -2
-SUSPECT_WEIGHT = 0.25
 CERTAINTY_STEPS = 20
 
 _ESTABLISHED_AFTER = 20
@@ -92,6 +100,23 @@ def _score(scores: Floats, case: Row) -> None:
 
 
 @inner
+def _weight(bench: Bench, trust: Row, labeller: Row, source: int) -> float:
+    """What a source's items weigh. When that changes, so do all its items since suspicion arose."""
+    doubt = min(int(trust["suspicion"] / 0.15), 4)
+    weight = 0.5**doubt
+    if doubt != labeller["doubt"]:
+        labeller["doubt"] = doubt
+        for slot in range(len(bench.forest.items)):
+            item = bench.forest.items[slot]
+            if item["source"] == source and (item["time_ns"] >= trust["fault_ns"] or item["weight"] < weight):
+                reweigh_one(bench.forest, slot, weight)
+        for outcome in bench.court.outcomes:
+            if outcome["source"] == source and outcome["weight"] > 0.0:
+                outcome["weight"] = weight
+    return weight
+
+
+@inner
 def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: Row) -> None:
     forest, recent, court = bench.forest, bench.recent, bench.court
     source, label, state = wide(case["source"]), wide(case["label"]), court.state[0]
@@ -105,13 +130,16 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     shares = bench.heard.shares if witnesses else forest.votes[forest.state[0]["level"]]
     expected = largest(shares)
     missed, usual = label != expected, usual_chance(court, shares[expected])
-    chance = usual + (1.0 - usual) * min(upheaval(court, recent, found, source if witnesses else NONE), 1.0)
+    unrest = min(upheaval(court, recent, found, source if witnesses else NONE), 1.0)
+    chance, parrot = usual + (1.0 - usual) * unrest, 1.0
     informed = forest.state[0]["serial"] >= _FEWEST_TAUGHT and case["predicted"] != NONE
     if missed and witnesses and _own_ground(bench, values, source, found, witnesses):
         informed = False
     if informed and witnesses:
         _note(labeller, label, expected, chance)
-        evidence = evidence_of(court, missed, chance)
+        overall = forest.counts[0, 0, labeller["last_label"]] / forest.nodes[0, 0]["total"]
+        parrot = parrot_ratio(labeller, label, shares, np.float64(overall), unrest)
+        evidence = evidence_of(court, labeller, missed, chance, own_excess(recent, source, expected), parrot)
         weigh(trust, evidence, MISLABELLING, np.float64(labeller["missed"]), case["time_ns"])
     if not trust["established"] and labeller["labelled"] >= _ESTABLISHED_AFTER and trust["suspicion"] < 0.25:
         establish(trust, case["time_ns"])
@@ -142,17 +170,17 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     surprise = missed - usual if informed else 0.0
     if label != UNHEARD_OF:
         guess = neighbours_vote(recent, found, source, False)
-        seen = recent.items[remember(recent, found, values, label, guess)]
+        seen = recent.items[remember(recent, values, label, guess)]
         seen["source"], seen["shunned"] = source, shunned
-        seen["surprise"] = 0.0 if on_probation else surprise
+        seen["expected"], seen["surprise"] = expected if informed else NONE, surprise
     if shunned:
         return
-    if informed:
-        record_outcome(court, source, trust["established"], shares[expected], missed, surprise)
+    weight = _weight(bench, trust, labeller, source)
+    if informed and not (parrot > 1.0 and labeller["run"] > 4.0):
+        record_outcome(court, source, trust["established"], weight, shares[expected], missed, surprise)
     if case["predicted"] != NONE:
         _score(bench.scores, case)
     if not withheld:
-        weight = SUSPECT_WEIGHT if trust["standing"] == State.SUSPECT.value else 1.0
         item = forest.items[learn(forest, values, label, weight, wide(case["predicted"]))]
         item["source"], item["time_ns"], item["vouched"] = source, case["time_ns"], trust["established"]
         watch(bench.bins, label, item["serial"], state["sensitivity"])

@@ -88,22 +88,17 @@ def hear_witnesses(forest: Trees, values: Values, source: int, anchored: bool, h
     """
     for label in range(len(heard.shares)):
         heard.shares[label] = 0.0
-    count, trees = 0, 0
+    count, total = 0, 0.0
     for tree in range(len(forest.trees) - SCOUTS):
         found = _gather(forest, tree, values, source, anchored, heard, wide(count))
-        total = 0.0
         for witness in range(found):
+            heard.shares[forest.items[heard.slots[count + witness]]["label"]] += heard.weights[witness]
             total += heard.weights[witness]
-        for witness in range(found):
-            heard.shares[forest.items[heard.slots[count + witness]]["label"]] += (
-                heard.weights[witness] / total
-            )
         count += found
-        trees += found > 0
     for witness in range(1, count):
         if forest.items[heard.slots[witness]]["source"] != forest.items[heard.slots[0]]["source"]:
             for label in range(len(heard.shares)):
-                heard.shares[label] /= trees
+                heard.shares[label] /= total
             return count
     return 0
 
