@@ -24,7 +24,7 @@ class ErrorWatch:
         self._detector.update(errors)
         if self._detector.drift_detected:
             blocks, rose = int(self._detector.width), self._detector.estimation > before
-            self._restart([])
+            self._restart(self.counts[-max(blocks // 2, 1) :])
             return blocks if rose else 0
         if len(self.counts) >= _MAX_BLOCKS:
             self._restart(self.counts[_MAX_BLOCKS // 2 :])

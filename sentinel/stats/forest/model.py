@@ -95,10 +95,12 @@ class Forest:
         return False
 
     def _change_point(self, slots: Slots) -> int:
-        """The serial from which misses ran furthest above their mean. ADWIN tells only the block."""
+        """The serial from which misses were nearer their latest rate than their mean."""
         items = self.arrays.items[slots]
-        excess = np.cumsum((items["missed"] - items["missed"].mean())[::-1])[::-1]
-        return int(items["serial"][excess.argmax()]) if len(items) else 0
+        if not len(items):
+            return 0
+        midway = (items["missed"].mean() + items["missed"][-BLOCK:].mean()) / 2
+        return int(items["serial"][np.cumsum(items["missed"][::-1] - midway)[::-1].argmax()])
 
     def _regrow(self, tree: int, held: Slots) -> None:
         if tree >= self.voters:

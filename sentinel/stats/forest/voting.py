@@ -99,7 +99,7 @@ def learn(forest: Trees, values: Values, label: int, weight: float, predicted: i
         at = forest.trees[tree]["voter"]
         share = forest.counts[tree, at, label] / max(forest.nodes[tree, at]["total"], 1e-3)
         lead += -share / voters if tree < voters else share / SCOUTS
-    state["scouts_lead"] = max(state["scouts_lead"] + lead, 0.0)
+    state["scouts_lead"] = max(state["scouts_lead"] + min(weight, 1.0) * lead, 0.0)
     slot = plant(forest, values, label, weight)
     forest.items[slot]["missed"] = predicted != label
     return slot

@@ -1,46 +1,39 @@
 """How much one label says against its source.
 
-An honest source misses its peers' vote too, and more often where the items are hard. So the chance of a
-miss is measured: on sources in good standing, at the same strength of vote, and raised wherever they
-have lately been missing more. The evidence is the log likelihood ratio between a source whose odds of a
-miss are `_LIAR_ODDS` times that and one that is like its peers. Its running sum is Page's CUSUM.
+The evidence is a log likelihood ratio between a liar and a source that is like its peers, so its running
+sum is Page's CUSUM. There are three ways to lie, each with its own ratio: everywhere, in places, and by
+giving one label whatever the item. They are mixed by how well each has explained this source so far.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from sentinel.records import Floats, Rows
+from sentinel.records import Floats
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import Row
 from sentinel.stats.neighbours import rank_in
 from sentinel.streams.items.monitor import Recent
 
+# A liar's odds of a miss, over an honest source's.
 _LIAR_ODDS = 6.0
 # No source is expected to be more careful than this, so a few slips never add up.
 _LEAST_CHANCE = 0.02
-_PATIENCE = 0.01
+# The chance, with each label, of turning to another way of lying.
 _SWITCH = 0.02
-_STRENGTHS = 10
-_OUTCOMES = 1024
-_LATELY = 40
+# In nats a label: what is forgiven of any source, and of one that misses no more than its peers.
+_PATIENCE = 0.01
+FORGIVEN = 0.05
+# A source's running shares rest on about this many of its labels.
+_MEMORY = 50.0
 
-OUTCOME = np.dtype(
-    [
-        ("source", np.int32),
-        ("surprise", np.float32),  # `missed`, less the chance that it would
-        ("strength", np.uint8),
-        ("missed", np.bool_),
-        ("weight", np.float32),  # as its source's items weigh; 0 in a free slot
-    ]
-)
 LABELLER = np.dtype(
     [
         ("labelled", np.int64),
         ("longest_gap_ns", np.int64),
         ("doubt", np.int32),  # how many times the weight of its latest items has been halved
-        ("ways", np.float32, (3,)),  # if it lies, the chance of each way of lying
+        ("ways", np.float32, (3,)),  # if it lies, the chance of each way
+        ("apart", np.float32),  # how much of its items' neighbourhood is its own, beyond its share
         # Over its recent labels that had witnesses: how many, the share that missed, and its peers' share.
         ("witnessed", np.float32),
         ("missed", np.float32),
@@ -55,130 +48,51 @@ LABELLER = np.dtype(
         ("lead", np.int32),
     ]
 )
-COURT = np.dtype(
-    [
-        ("labelled", np.int64),
-        ("outcomes", np.int64),
-        ("newcomer_credit", np.float64),
-        ("sensitivity", np.float64),
-        ("anchored", np.bool_),
-    ]
-)
-
-
-class Court(NamedTuple):
-    state: Rows  # one row
-    outcomes: Rows
-    chances: Floats  # [strength]: the weight of the outcomes, and of the misses among them
-
-
-def allocate_court() -> Court:
-    return Court(np.zeros(1, COURT), np.zeros(_OUTCOMES, OUTCOME), np.zeros((_STRENGTHS, 2)))
 
 
 @inner
-def strength_of(share: float) -> int:
-    """A vote's bin. They are narrow near 1, where most votes are and the chance falls fastest."""
-    return min(int(_STRENGTHS * math.sqrt(max(1.0 - share, 0.0) / 0.7)), _STRENGTHS - 1)
+def note(labeller: Row, label: int, expected: int, chance: float) -> None:
+    """Keep a source's record, which also explains its state."""
+    labeller["witnessed"] = min(labeller["witnessed"] + 1.0, _MEMORY)
+    labeller["missed"] += ((label != expected) - labeller["missed"]) / labeller["witnessed"]
+    labeller["expected"] += (chance - labeller["expected"]) / labeller["witnessed"]
+    if label == expected:
+        return
+    if labeller["lead"] == 0:
+        labeller["said"], labeller["instead_of"] = label, expected
+    same = labeller["said"] == label and labeller["instead_of"] == expected
+    labeller["lead"] = min(labeller["lead"] + (1 if same else -1), 20)
 
 
 @inner
-def calibrate(court: Court) -> None:
-    """Count the recent misses at each strength of vote, the newest weighing most."""
-    chances, added = court.chances, court.state[0]["outcomes"]
-    for strength in range(_STRENGTHS):
-        chances[strength, 0] = chances[strength, 1] = 0.0
-    size = min(added, _OUTCOMES)
-    for age in range(size):
-        outcome = court.outcomes[(added - 1 - age) % _OUTCOMES]
-        weight = outcome["weight"] * (1.0 - age / size) ** 2
-        chances[outcome["strength"], 0] += weight
-        chances[outcome["strength"], 1] += outcome["missed"] * weight
-
-
-@inner
-def usual_chance(court: Court, share: float) -> float:
-    """The chance that a source in good standing misses a vote of this strength."""
-    strength, weight, misses = strength_of(share), 0.0, 0.0
-    for near in range(_STRENGTHS):
-        closeness = 0.25 ** abs(near - strength)
-        weight += closeness * court.chances[near, 0]
-        misses += closeness * court.chances[near, 1]
-    return (misses + 3.0 * max(1.0 - share, 0.25)) / (weight + 3.0)
-
-
-@inner
-def _excess(surprise: float, squares: float, count: int) -> float:
-    """The share of labels that missed beyond expectation, less one deviation of that figure."""
-    return max(surprise - math.sqrt(squares), 0.0) / max(count, 4)
-
-
-@inner
-def upheaval(court: Court, recent: Recent, found: int, source: int) -> float:
-    """How much more than usual the other sources have been missing: just now, or near this item."""
-    added, surprise, squares, count = court.state[0]["outcomes"], 0.0, 0.0, 0
-    lately = 0.0
-    for age in range(min(added, _OUTCOMES)):
-        outcome = court.outcomes[(added - 1 - age) % _OUTCOMES]
-        if outcome["weight"] > 0.0 and outcome["source"] != source:
-            surprise += outcome["surprise"]
-            squares += outcome["surprise"] ** 2
-            count += 1
-            if count % (_LATELY // 4) == 0:
-                lately = max(lately, _excess(surprise, squares, count))
-            if count == _LATELY:
-                break
-    surprise, squares, count = 0.0, 0.0, 0
-    for rank in range(found):
-        item = recent.items[recent.nearest[rank]]
-        if item["source"] != source and not item["shunned"]:
-            surprise += item["surprise"]
-            squares += item["surprise"] ** 2
-            count += 1
-    return max(lately, _excess(surprise, squares, count))
-
-
-@inner
-def record_outcome(
-    court: Court, source: int, established: bool, weight: float, share: float, missed: bool, surprise: float
-) -> int:
-    """Add to what is usual. Beside established sources, all newcomers together supply at most a third."""
-    state = court.state[0]
-    if established:
-        state["newcomer_credit"] = min(state["newcomer_credit"] + 0.5, 8.0)
-    elif state["anchored"]:
-        if state["newcomer_credit"] < 1.0:
-            return -1
-        state["newcomer_credit"] -= 1.0
-    slot: int = state["outcomes"] % _OUTCOMES
-    outcome = court.outcomes[slot]
-    outcome["source"], outcome["surprise"], outcome["missed"] = source, surprise, missed
-    outcome["strength"], outcome["weight"] = strength_of(share), weight
-    state["outcomes"] += 1
-    if state["outcomes"] % 8 == 0:
-        calibrate(court)
-    return slot
-
-
-@inner
-def own_excess(recent: Recent, source: int, expected: int) -> float:
-    """The share of lies among this source's own nearest earlier items, by the last search.
+def look_around(labeller: Row, recent: Recent, found: int, source: int, expected: int) -> float:
+    """Update how far apart a source lives. Return the share of lies among its own nearest earlier items.
 
     Items on which its peers voted as they do now count most, since a liar may wrong only one class.
     """
-    nearest, found = recent.own_nearest, 0
-    for age in range(min(recent.added[0], len(recent.items))):
-        slot = (recent.added[0] - 1 - age) % len(recent.items)
-        if recent.items[slot]["source"] == source and recent.items[slot]["expected"] >= 0:
-            found = rank_in(nearest, found, recent.distances, slot)
+    size, nearest, own, ranked = min(recent.added[0], len(recent.items)), recent.own_nearest, 0, 0
+    slot = recent.added[0] % len(recent.items)
+    for _ in range(size):
+        slot = (slot if slot else size) - 1
+        if recent.items[slot]["source"] == source:
+            own += 1
+            if recent.items[slot]["expected"] >= 0:
+                ranked = rank_in(nearest, ranked, recent.distances, slot)
+    if 0 < own < size:
+        near = 0
+        for rank in range(min(found, 3)):
+            near += recent.items[recent.nearest[rank]]["source"] == source
+        apart = (near / min(found, 3) - own / size) / max(1.0 - own / size, 0.25)
+        labeller["apart"] += (apart - labeller["apart"]) / min(labeller["labelled"], _MEMORY / 2)
     surprise, room, weight = 0.0, 0.5, 1.0
-    for rank in range(found):
+    for rank in range(ranked):
         item = recent.items[nearest[rank]]
         part = weight if item["expected"] == expected else 0.4 * weight
         surprise += part * item["surprise"]
         room += part * (item["surprise"] + (item["label"] == item["expected"]))
         weight *= 0.85
-    return min(max(surprise / room, 0.0), 0.8)
+    # A source that misses no more than its peers overall has hard places, and not dishonest ones.
+    return max(min(surprise / room, 8.0 * (labeller["missed"] - labeller["expected"]), 0.8), 0.0)
 
 
 @inner
@@ -191,7 +105,7 @@ def parrot_ratio(labeller: Row, label: int, shares: Floats, overall: float, unre
     last, ratio = labeller["last_label"], 1.0
     if labeller["run"] >= 2.0 and labeller["run_support"] <= overall + 0.2 * (1.0 - overall):
         chance = min(max(shares[last], overall) + unrest + 0.03, 1.0)
-        ratio = 0.1 + (0.9 / chance if label == last else 0.0)
+        ratio = 1.0 if chance == 1.0 else 0.1 + (0.9 / chance if label == last else 0.0)
     if label != last:
         labeller["last_label"], labeller["run"] = max(label, 0), 0.0
     if label >= 0:
@@ -201,28 +115,29 @@ def parrot_ratio(labeller: Row, label: int, shares: Floats, overall: float, unre
 
 
 @inner
-def evidence_of(
-    court: Court, labeller: Row, missed: bool, chance: float, local_lies: float, parrot: float
-) -> float:
-    """In the trust machine's units, where 1 quarantines.
-
-    An honest source reaches a sum of h once in about e^h items at worst. So h grows with the logarithm
-    of the stream's length, and a stream that runs for ever stays as quiet as a short one.
-    """
-    state, chance = court.state[0], min(max(chance, _LEAST_CHANCE), 0.99)
+def nats_against(labeller: Row, missed: bool, chance: float, local_lies: float, parrot: float) -> float:
+    """`chance` is an honest source's chance of a miss on this item."""
+    chance = min(max(chance, _LEAST_CHANCE), 0.99)
     ratios = (
         (_LIAR_ODDS if missed else 1.0) / (1.0 + (_LIAR_ODDS - 1.0) * chance),
         1.0 - local_lies + (local_lies / chance if missed else 0.0),
         parrot,
     )
     ways, mixed = labeller["ways"], 0.0
-    if not labeller["ways"][0]:
+    if not ways[0]:
         ways[0] = ways[1] = ways[2] = 1 / 3
     for way in range(3):
         mixed += ways[way] * ratios[way]
     for way in range(3):
         ways[way] = (1.0 - 3 * _SWITCH) * ways[way] * ratios[way] / mixed + _SWITCH
-    nats = math.log(mixed) - _PATIENCE
-    if labeller["missed"] < labeller["expected"] + 0.05 and parrot <= 1.0:
-        nats -= 4 * _PATIENCE
-    return nats * state["sensitivity"] / (math.log(state["labelled"] + 500.0) + 2.0)  # type: ignore[no-any-return]
+    like_its_peers = labeller["missed"] < labeller["expected"] + 0.05 and parrot <= 1.0
+    return math.log(mixed) - (FORGIVEN if like_its_peers else _PATIENCE)
+
+
+@inner
+def nats_to_quarantine(labelled: int) -> float:
+    """An honest source's sum reaches h once in about e^h labels at worst.
+
+    So h grows with the logarithm of the stream's length, and a long stream stays as quiet as a short one.
+    """
+    return math.log(labelled + 500.0) + 2.0

@@ -19,6 +19,7 @@ from sentinel.streams.items.learner import Learner
 from sentinel.streams.items.reasons import ABSTAINED, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
 from sentinel.streams.items.schema import Features
 from sentinel.streams.items.scoring import CASE, UNHEARD_OF, judge_cases
+from sentinel.streams.items.standing import hold_hearings
 from sentinel.streams.judge import Judge
 from sentinel.trust.machine import OK, TOO_MANY_SOURCES, silence
 from sentinel.trust.table import REFUSED, SourceTable, grown
@@ -66,11 +67,22 @@ class ItemsJudge(Judge[Items]):
                 self._labelled += 1
                 if self._labelled % BLOCK == 0:
                     self._flush()
-                    self._events += self.learner.tend(time_ns)
+                    self._tend(time_ns)
             if len(self._queue) >= _LONGEST_QUEUE:
                 self._flush()
         self._flush()
         return self._answers()
+
+    def _tend(self, now_ns: int) -> None:
+        if self.learner.stream["charges"][0]:
+            charged = self.learner.docket["source"][: self.learner.stream["charges"][0]].tolist()
+            hold_hearings(self.learner.bench, self.table.trust, self.labellers, now_ns)
+            trust = self.table.trust
+            changed = [
+                row for row in charged if row != NONE and trust["state"][row] != trust["announced"][row]
+            ]
+            self._events += [self.announce(self.fleet, row) for row in changed]
+        self._events += self.learner.tend(now_ns)
 
     def _encode(self, source: int, features: Features, label: str | None) -> tuple[bytes, int, int]:
         """An item's row, the code of its label, and why it is refused."""
@@ -198,3 +210,4 @@ class ItemsJudge(Judge[Items]):
         silence(trust, 0)
         trust["standing"], trust["fault_ns"] = State.QUARANTINED, 1
         self.learner.follow(0, trust)
+        hold_hearings(self.learner.bench, self.table.trust, self.labellers, 0)

@@ -3,20 +3,21 @@
 import numpy as np
 
 from sentinel.config.stream import StreamSettings
-from sentinel.records import Event, Saved, State
+from sentinel.records import DAY_NS, Event, Rows, Saved, State
 from sentinel.stats.forest.arrays import NONE, Row, Slots
 from sentinel.stats.forest.model import BLOCK, Forest
 from sentinel.streams.items import bins
-from sentinel.streams.items.evidence import allocate_court
+from sentinel.streams.items.bench import CERTAINTY_STEPS, CHARGE, DOCKET_SIZE, STREAM, Bench
 from sentinel.streams.items.monitor import Monitor
+from sentinel.streams.items.norms import allocate_norms, outcomes_each
 from sentinel.streams.items.schema import Features, Schema
-from sentinel.streams.items.scoring import CERTAINTY_STEPS, Bench, contradicted
+from sentinel.streams.items.standing import contradicted
 from sentinel.streams.items.witnesses import allocate_testimony
 
 # In labelled items: how often bins are tested, and the noise is estimated.
 _REVIEW_EVERY, _ASSESS_EVERY = 4 * BLOCK, 8 * BLOCK
 # Established sources anchor the window once they have taught half of it, and at least this many items.
-_FEWEST_TO_ANCHOR = 200
+_FEWEST_TO_ANCHOR = 512
 # A feature's type is put to at most this many sources.
 _JURY = 8
 # How many items a flagged feature has, after a drift, to show that it tells the label in a new way.
@@ -30,8 +31,9 @@ class Learner:
         self.forest = Forest(own.trees, own.max_nodes, own.max_depth, own.window, own.xi)
         self.monitor = Monitor(own)
         self.histograms = bins.Histograms()
-        self.court = allocate_court()
-        self.court.state["sensitivity"] = settings.sensitivity
+        self.norms = allocate_norms()
+        self.stream, self.docket = np.zeros(1, STREAM), np.zeros(DOCKET_SIZE, CHARGE)
+        self.stream["sensitivity"] = settings.sensitivity
         self.scores = np.zeros((CERTAINTY_STEPS, 3))
         self._survey_at = 0
         # By feature: how many items since the last survey gave it the other type, then from which sources.
@@ -46,7 +48,14 @@ class Learner:
         self.histograms.widen(columns, classes)
         heard = allocate_testimony(self.forest.voters, classes)
         self.bench = Bench(
-            self.forest.arrays, self.monitor.arrays, self.histograms.arrays, self.court, heard, self.scores
+            self.forest.arrays,
+            self.monitor.arrays,
+            self.histograms.arrays,
+            self.norms,
+            heard,
+            self.stream,
+            self.docket,
+            self.scores,
         )
 
     def object_to_type(self, features: Features, name: str, source: int) -> bool:
@@ -83,14 +92,15 @@ class Learner:
         """Bring what a source taught into line with its standing."""
         standing, items = trust["standing"], self.forest.arrays.items
         shunned = standing == State.QUARANTINED
-        outcomes, recent = self.court.outcomes, self.monitor.arrays.items
+        outcomes, recent = self.norms.outcomes, self.monitor.arrays.items
         slots = np.flatnonzero(items["source"] == source)
         if trust["established"]:
             items["vouched"][slots] = True
         if not shunned:
             return
         outcomes["weight"][outcomes["source"] == source] = 0.0
-        recent["shunned"][recent["source"] == source] = True
+        own = recent["source"] == source
+        recent["shunned"][own], recent["believed"][own] = True, False
         # What it taught before it turned is kept, where the others bear it out.
         sound = np.array(
             [
@@ -106,18 +116,21 @@ class Learner:
 
     def disown(self, sources: list[int]) -> None:
         """These rows are about to name other sources. What they taught stays, as nobody's."""
-        for rows in (self.forest.arrays.items, self.monitor.arrays.items, self.court.outcomes):
+        for rows in (self.forest.arrays.items, self.monitor.arrays.items, self.norms.outcomes, self.docket):
             rows["source"][np.isin(rows["source"], sources)] = NONE
 
     def tend(self, now_ns: int) -> list[Event]:
         """The upkeep after each block of labelled items."""
-        state, events = self.court.state[0], []
+        state, events = self.stream[0], []
         if self.forest.tend():
             self._start_afresh()
             summary = "the labels have changed meaning, so older items were dropped and the trees regrown"
             events.append(Event("drift", now_ns, self.fleet, None, {"summary": summary}))
         if state["labelled"] >= self._survey_at:
             self._survey()
+        if state["anchored"] and now_ns - state["established_ns"] > DAY_NS:
+            # The established sources have gone, and somebody has to teach.
+            state["anchored"] = self.forest.arrays.items["vouched"] = False
         events += self._review_features(now_ns)
         if state["labelled"] % _REVIEW_EVERY == 0:
             latest, recent = self.latest(), self.monitor.arrays
@@ -143,12 +156,10 @@ class Learner:
     def _survey(self) -> None:
         """Take stock of the window: its sources, its names, and each feature's scale and histogram."""
         forest, recent, held = self.forest.arrays, self.monitor.arrays, self.forest.held()
-        state, items = self.court.state[0], forest.items[held]
+        state, items = self.stream[0], forest.items[held]
         self._survey_at = int(state["labelled"]) + min(len(held) // 8, 512)
-        vouched = int(items["vouched"].sum())
-        state["anchored"] = vouched >= max(
-            _FEWEST_TO_ANCHOR, len(held) * (0.05 if state["anchored"] else 0.5)
-        )
+        state["anchored"] |= items["vouched"].sum() >= max(_FEWEST_TO_ANCHOR, len(held) / 2)
+        state["outcomes_each"] = outcomes_each(self.norms)
         self._objections.clear()
         labels = np.union1d(items["label"], recent.items["label"]).tolist()
         values = forest.values[held]
@@ -200,14 +211,18 @@ class Learner:
             )
         return Event("headroom", now_ns, self.fleet, None, {"low": low, **estimate, "summary": summary})
 
+    def _own_arrays(self) -> dict[str, Rows]:
+        outcomes, added, chances, _ = self.norms
+        norms = {"outcomes": outcomes, "outcomes_added": added, "chances": chances}
+        return {**norms, "stream": self.stream, "docket": self.docket, "scores": self.scores}
+
     def save(self) -> Saved:
         return {
             "schema": self.schema.save(),
             "forest": self.forest.save(),
             "monitor": self.monitor.save(),
             "bins": self.histograms.save(),
-            "court": [array.copy() for array in self.court],
-            "scores": self.scores.copy(),
+            "arrays": {name: array.copy() for name, array in self._own_arrays().items()},
             "survey_at": self._survey_at,
             "objections": [[name, *objection] for name, objection in self._objections.items()],
         }
@@ -218,10 +233,10 @@ class Learner:
         lost = self.forest.load(saved["forest"])
         self.monitor.load(saved["monitor"])
         self.histograms.load(saved["bins"])
-        sensitivity = self.court.state["sensitivity"].copy()
-        for array, kept in zip(self.court, saved["court"], strict=True):
-            array[...] = kept
-        self.court.state["sensitivity"] = sensitivity
-        self.scores[...], self._survey_at = saved["scores"], saved["survey_at"]
+        sensitivity = self.stream["sensitivity"].copy()
+        for name, array in self._own_arrays().items():
+            array[...] = saved["arrays"][name]
+        self.stream["sensitivity"] = sensitivity
+        self._survey_at = saved["survey_at"]
         self._objections = {name: objection for name, *objection in saved["objections"]}
         return [f"the {lost} oldest items, which a smaller items.window has no room for"] if lost else []

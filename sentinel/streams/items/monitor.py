@@ -8,7 +8,7 @@ import numpy as np
 from sentinel.config.items import ItemsSettings
 from sentinel.records import Floats, Rows, Saved
 from sentinel.stats.compiled import inner
-from sentinel.stats.forest.arrays import NONE, Slots, Values, widened
+from sentinel.stats.forest.arrays import NONE, Slots, Values, wide, widened
 from sentinel.stats.forest.voting import largest
 from sentinel.stats.neighbours import CATEGORY_SCALE, FARTHEST, UNRELATED, Noise, Space, estimate_noise
 from sentinel.stats.robustness import effective_noise, expected_error, headroom
@@ -30,6 +30,7 @@ RECENT = np.dtype(
         ("expected", np.int32),  # its peers' vote, or NONE
         ("surprise", np.float32),  # whether it missed that vote, less the chance that it would
         ("shunned", np.bool_),  # its source is quarantined
+        ("believed", np.bool_),  # its source is neither that, nor a newcomer beside established ones
     ]
 )
 
@@ -40,6 +41,7 @@ class Recent(NamedTuple):
     added: Rows  # one count
     space: Space
     # Scratch space.
+    values: Values
     distances: Values
     nearest: Slots
     own_nearest: Slots
@@ -47,25 +49,26 @@ class Recent(NamedTuple):
 
 
 @inner
-def neighbours_vote(recent: Recent, found: int, source: int, wary: bool) -> int:
+def neighbours_vote(recent: Recent, found: int, left_out: int) -> int:
     """The commonest label among the nearest, where a tie goes to the nearer. NONE if nobody votes.
 
-    A wary vote leaves out this source and the quarantined ones.
+    Only believed items vote, and none from the source `left_out`; unless that is NONE, when all do.
     """
     tally = recent.tally
     for label in range(len(tally)):
         tally[label] = 0.0
     for rank in range(found):
         item = recent.items[recent.nearest[rank]]
-        if not (wary and (item["shunned"] or item["source"] == source)):
+        if left_out == NONE or (item["believed"] and item["source"] != left_out):
             tally[item["label"]] += 1.0 + 0.5 ** (rank + 2)
     best = largest(tally)
     return best if tally[best] > 0.0 else NONE
 
 
 @inner
-def remember(recent: Recent, values: Values, label: int, guess: int) -> int:
+def remember(recent: Recent, found: int, values: Values, label: int) -> int:
     """Put the item of the last search into the window, and return its slot."""
+    guess = neighbours_vote(recent, found, wide(NONE))
     slot: int = recent.added[0] % len(recent.items)
     recent.added[0] += 1
     item = recent.items[slot]
@@ -88,6 +91,7 @@ class Monitor:
             columns=np.zeros((0, size), np.float32),
             added=np.zeros(1, np.int64),
             space=Space(np.zeros(0, np.float32), np.zeros(0, np.float32)),
+            values=np.zeros(0, np.float32),
             distances=np.zeros(size, np.float32),
             nearest=np.zeros(settings.neighbours, np.int32),
             own_nearest=np.zeros(10, np.int32),
@@ -103,6 +107,7 @@ class Monitor:
         self.arrays = arrays._replace(
             columns=widened(arrays.columns, 0, columns, np.nan),
             space=Space(*(widened(part, 0, columns, 1.0) for part in arrays.space)),
+            values=widened(arrays.values, 0, columns),
             tally=widened(arrays.tally, 0, classes),
         )
 
@@ -140,7 +145,7 @@ class Monitor:
         k, budget = self.settings.neighbours, self.settings.error_budget
         biases = np.array([mu] if beta >= _BIAS_KNOWN_FROM else [0.0, 1.0])
         room = float(headroom(k, (1 - beta) * len(items), beta * len(items), biases, share, budget).min())
-        believed = items[~items["shunned"]]
+        believed = items[items["believed"]]
         return {
             "positive_class": name,
             "beta": beta,

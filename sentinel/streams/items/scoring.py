@@ -1,41 +1,37 @@
 """One item's way through the stream: predict, compare, weigh the source, and then perhaps learn."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sentinel.records import Floats, Rows, State, Verdict
 from sentinel.stats.borrowing import borrowing_kernel
 from sentinel.stats.compiled import inner
-from sentinel.stats.forest.arrays import NONE, Row, Trees, Values, wide
-from sentinel.stats.forest.growth import reweigh_one
+from sentinel.stats.forest.arrays import NONE, Row, Values, wide
 from sentinel.stats.forest.voting import CERTAIN, largest, learn, vote
 from sentinel.stats.neighbours import find_nearest
-from sentinel.streams.items.bins import Bins, place, watch
-from sentinel.streams.items.evidence import (
-    Court,
-    evidence_of,
-    own_excess,
-    parrot_ratio,
-    record_outcome,
-    upheaval,
-    usual_chance,
-)
-from sentinel.streams.items.monitor import Recent, neighbours_vote, remember
-from sentinel.streams.items.reasons import DISPUTED, MISLABELLING, QUERY, WITHHELD
-from sentinel.streams.items.witnesses import Testimony, hear_witnesses, remoteness
-from sentinel.trust.machine import LEARNING, OK, OPERATOR, QUARANTINED, establish, hear, weigh
+from sentinel.streams.items.bench import CERTAINTY_STEPS, Bench
+from sentinel.streams.items.bins import place, watch
+from sentinel.streams.items.evidence import FORGIVEN, look_around, nats_against, note, parrot_ratio
+from sentinel.streams.items.monitor import neighbours_vote, remember
+from sentinel.streams.items.norms import record_outcome, unrest_lately, unrest_nearby, usual_chance
+from sentinel.streams.items.reasons import DISPUTED, QUERY, WITHHELD
+from sentinel.streams.items.standing import CHARGED, add_evidence, weight_of
+from sentinel.streams.items.witnesses import hear_witnesses, remoteness
+from sentinel.trust.machine import LEARNING, OK, OPERATOR, QUARANTINED, establish, hear
 
 # The label of a quarantined source's item, when it names a class that the stream does not know.
 UNHEARD_OF = -2
-CERTAINTY_STEPS = 20
 
+# A row that no source has.
+_NOBODY = -2
 _ESTABLISHED_AFTER = 20
 # No label is disputed before the forest has been taught this many.
 _FEWEST_TAUGHT = 30
-# A source's shares of misses rest on about this many of its labels, and the scores on this many items.
-_SOURCE_MEMORY = 50.0
 _SCORE_MEMORY = 2000.0
+# The remoteness beyond which an item is its source's own business, by how many of its three nearest
+# neighbours are that source's.
+_OWN_GROUND = (6.0, 3.0, 1.0, 0.7)
+# The chance of a miss that is added for a source whose neighbourhood is wholly its own.
+_APART_CHANCE = 0.6
 
 # An item on its way. `reason` comes in as its refusal, or OK.
 CASE = np.dtype(
@@ -52,40 +48,36 @@ CASE = np.dtype(
 )
 
 
-class Bench(NamedTuple):
-    """Everything that an item is judged with."""
-
-    forest: Trees
-    recent: Recent
-    bins: Bins
-    court: Court
-    heard: Testimony
-    # [step of certainty]: recent predictions, those that matched the label, and their summed certainty.
-    scores: Floats
-
-
 @inner
-def _own_ground(bench: Bench, values: Values, source: int, found: int, witnesses: int) -> bool:
+def _own_ground(bench: Bench, values: Values, source: int, found: int, witnesses: int, apart: float) -> bool:
     """Whether an item lies where its source has been and the others have not."""
-    remote = remoteness(bench.forest, bench.recent.space, values, bench.heard, witnesses)
     own = 0
     for rank in range(min(found, 3)):
         own += bench.recent.items[bench.recent.nearest[rank]]["source"] == source
-    return remote > (6.0, 3.0, 1.0, 0.7)[own]
+    remote = remoteness(bench.forest, bench.recent.space, values, bench.heard, witnesses)
+    return remote > _OWN_GROUND[own] * (1.0 - 0.7 * apart)
 
 
 @inner
-def _note(labeller: Row, label: int, expected: int, chance: float) -> None:
-    """Keep what explains a source's state."""
-    labeller["witnessed"] = min(labeller["witnessed"] + 1.0, _SOURCE_MEMORY)
-    labeller["missed"] += ((label != expected) - labeller["missed"]) / labeller["witnessed"]
-    labeller["expected"] += (chance - labeller["expected"]) / labeller["witnessed"]
-    if label == expected:
-        return
-    if labeller["lead"] == 0:
-        labeller["said"], labeller["instead_of"] = label, expected
-    same = labeller["said"] == label and labeller["instead_of"] == expected
-    labeller["lead"] = min(labeller["lead"] + (1 if same else -1), 20)
+def _parrot(bench: Bench, labeller: Row, label: int, unrest: float) -> float:
+    """A run of one label says nothing where sources are given one class each, so that all have runs."""
+    forest, stream, last = bench.forest, bench.stream[0], labeller["last_label"]
+    overall = np.float64(forest.counts[0, 0, last]) / max(forest.nodes[0, 0]["total"], 1e-3)
+    if labeller["run"]:
+        repeats = ((label == last) - overall) / max(1.0 - overall, 0.25)
+        step = 1.0 / min(stream["labelled"] / 4 + 1.0, 200.0)
+        stream["repeats"] += step * (repeats - stream["repeats"])
+        stream["own_repeats"] += step * ((label == last) - stream["own_repeats"])
+        stream["any_repeats"] += step * ((label == stream["last_label"]) - stream["any_repeats"])
+    stream["last_label"] = label
+    return parrot_ratio(labeller, label, bench.heard.shares, overall, unrest + (stream["repeats"] > 0.55))
+
+
+@inner
+def _specialism(stream: Row) -> float:
+    """Towards 1 where each source is given one class, so that the hard items of a class are all one's."""
+    own = (stream["own_repeats"] - stream["any_repeats"]) / max(1.0 - stream["any_repeats"], 0.25)
+    return min(max((own - 0.7) / 0.2, 0.0), 1.0)  # type: ignore[no-any-return]
 
 
 @inner
@@ -100,64 +92,63 @@ def _score(scores: Floats, case: Row) -> None:
 
 
 @inner
-def _weight(bench: Bench, trust: Row, labeller: Row, source: int) -> float:
-    """What a source's items weigh. When that changes, so do all its items since suspicion arose."""
-    doubt = min(int(trust["suspicion"] / 0.15), 4)
-    weight = 0.5**doubt
-    if doubt != labeller["doubt"]:
-        labeller["doubt"] = doubt
-        for slot in range(len(bench.forest.items)):
-            item = bench.forest.items[slot]
-            if item["source"] == source and (item["time_ns"] >= trust["fault_ns"] or item["weight"] < weight):
-                reweigh_one(bench.forest, slot, weight)
-        for outcome in bench.court.outcomes:
-            if outcome["source"] == source and outcome["weight"] > 0.0:
-                outcome["weight"] = weight
-    return weight
+def _may_teach(stream: Row, on_probation: bool, now_ns: int) -> bool:
+    """Beside established sources, all newcomers together teach at most a third of the items."""
+    if not on_probation:
+        stream["newcomer_credit"] = min(stream["newcomer_credit"] + 0.5, 16.0)
+        stream["established_ns"] = now_ns
+        return True
+    allowed: bool = stream["newcomer_credit"] >= 1.0
+    stream["newcomer_credit"] -= allowed
+    return allowed
 
 
 @inner
 def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: Row) -> None:
-    forest, recent, court = bench.forest, bench.recent, bench.court
-    source, label, state = wide(case["source"]), wide(case["label"]), court.state[0]
-    state["labelled"] += 1
+    forest, recent, stream = bench.forest, bench.recent, bench.stream[0]
+    source, label, now_ns = wide(case["source"]), wide(case["label"]), case["time_ns"]
+    stream["labelled"] += 1
     labeller["labelled"] += 1
+
+    # 1. What do the others say here, and how likely is an honest source to say otherwise?
     found = find_nearest(
         recent.space, recent.columns, recent.added[0], values, recent.distances, recent.nearest
     )
-    witnesses = hear_witnesses(forest, values, source, state["anchored"], bench.heard)
+    witnesses = hear_witnesses(forest, values, source, stream["anchored"], bench.heard)
     # With no peers, the label can still be held against the forest, but says nothing of its source.
     shares = bench.heard.shares if witnesses else forest.votes[forest.state[0]["level"]]
+    left_out = source if witnesses else _NOBODY
     expected = largest(shares)
-    missed, usual = label != expected, usual_chance(court, shares[expected])
-    unrest = min(upheaval(court, recent, found, source if witnesses else NONE), 1.0)
-    chance, parrot = usual + (1.0 - usual) * unrest, 1.0
-    informed = forest.state[0]["serial"] >= _FEWEST_TAUGHT and case["predicted"] != NONE
-    if missed and witnesses and _own_ground(bench, values, source, found, witnesses):
-        informed = False
-    if informed and witnesses:
-        _note(labeller, label, expected, chance)
-        overall = forest.counts[0, 0, labeller["last_label"]] / forest.nodes[0, 0]["total"]
-        parrot = parrot_ratio(labeller, label, shares, np.float64(overall), unrest)
-        evidence = evidence_of(court, labeller, missed, chance, own_excess(recent, source, expected), parrot)
-        weigh(trust, evidence, MISLABELLING, np.float64(labeller["missed"]), case["time_ns"])
-    if not trust["established"] and labeller["labelled"] >= _ESTABLISHED_AFTER and trust["suspicion"] < 0.25:
-        establish(trust, case["time_ns"])
-
-    shunned = trust["standing"] == State.QUARANTINED.value
-    unlikely = informed and missed and chance < 0.4
-    disputed = (
-        (
-            unlikely
-            and shares[label] <= 0.25 * state["sensitivity"] * shares[expected]
-            and neighbours_vote(recent, found, source if witnesses else NONE, True) != label
-        )
-        if not shunned
-        else False
+    missed, usual = label != expected, usual_chance(bench.norms, shares[expected])
+    local_lies, apart = look_around(labeller, recent, found, source, expected), max(labeller["apart"], 0.0)
+    unrest = max(
+        unrest_lately(bench.norms, left_out, stream["outcomes_each"]),
+        unrest_nearby(recent, found, left_out),
+        _APART_CHANCE * max(apart**2, _specialism(stream)),
     )
+    chance = usual + (1.0 - usual) * unrest
+    informed = forest.state[0]["serial"] >= _FEWEST_TAUGHT and case["predicted"] != NONE
+    if missed and witnesses and _own_ground(bench, values, source, found, witnesses, apart):
+        informed = False
+
+    # 2. What does that say of the source?
+    nats, parrot = -FORGIVEN, 1.0
+    if informed and witnesses:
+        note(labeller, label, expected, chance)
+        parrot = _parrot(bench, labeller, label, unrest)
+        nats = nats_against(labeller, missed, chance, local_lies, parrot)
+    add_evidence(bench, trust, labeller, source, nats, now_ns)
+    if not trust["established"] and labeller["labelled"] >= _ESTABLISHED_AFTER and trust["suspicion"] < 0.25:
+        establish(trust, now_ns)
+    shunned = trust["standing"] == State.QUARANTINED.value
+    on_probation = stream["anchored"] and not trust["established"]
+
+    # 3. And of the label? The neighbours give a second opinion.
+    disputed = informed and missed and not shunned and chance < 0.4
+    disputed = disputed and shares[label] <= 0.25 * stream["sensitivity"] * shares[expected]
+    disputed = disputed and neighbours_vote(recent, found, left_out) != label
     in_flagged_bin = place(bench.bins, values)
-    on_probation = state["anchored"] and not trust["established"]
-    withheld = (disputed and in_flagged_bin) or (unlikely and on_probation)
+    withheld = (disputed and in_flagged_bin) or (missed and (on_probation or trust["suspicion"] > CHARGED))
     if shunned:
         case["verdict"], case["reason"] = Verdict.BAD.value, OPERATOR if trust["held"] else QUARANTINED
     elif disputed:
@@ -167,23 +158,26 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     else:
         case["verdict"] = Verdict.GOOD.value
 
+    # 4. The monitor sees every label. The forest and the norms see those that are believed.
     surprise = missed - usual if informed else 0.0
     if label != UNHEARD_OF:
-        guess = neighbours_vote(recent, found, source, False)
-        seen = recent.items[remember(recent, values, label, guess)]
-        seen["source"], seen["shunned"] = source, shunned
+        seen = recent.items[remember(recent, found, values, label)]
+        seen["source"], seen["shunned"], seen["believed"] = source, shunned, not (shunned or on_probation)
         seen["expected"], seen["surprise"] = expected if informed else NONE, surprise
     if shunned:
         return
-    weight = _weight(bench, trust, labeller, source)
-    if informed and not (parrot > 1.0 and labeller["run"] > 4.0):
-        record_outcome(court, source, trust["established"], weight, shares[expected], missed, surprise)
+    weight = weight_of(bench, trust, labeller, source)
+    if informed and not on_probation and not (parrot > 1.0 and labeller["run"] > 4.0):
+        record_outcome(bench.norms, source, weight, shares[expected], missed, surprise)
     if case["predicted"] != NONE:
         _score(bench.scores, case)
-    if not withheld:
+    # While established sources are unsettled, a newcomer who agrees with the forest props up the past.
+    if withheld or trust["suspicion"] > CHARGED or (on_probation and unrest > 0.2):
+        return
+    if _may_teach(stream, on_probation, now_ns):
         item = forest.items[learn(forest, values, label, weight, wide(case["predicted"]))]
-        item["source"], item["time_ns"], item["vouched"] = source, case["time_ns"], trust["established"]
-        watch(bench.bins, label, item["serial"], state["sensitivity"])
+        item["source"], item["time_ns"], item["vouched"] = source, now_ns, trust["established"]
+        watch(bench.bins, label, item["serial"], weight * stream["sensitivity"])
 
 
 @borrowing_kernel
@@ -210,15 +204,3 @@ def judge_cases(bench: Bench, trusts: Rows, labellers: Rows, rows: Values, cases
         if trust["state"] != trust["announced"]:
             return at
     return len(cases)
-
-
-@borrowing_kernel
-def contradicted(bench: Bench, slot: int) -> bool:
-    """Whether the other sources' items now speak against one in the forest's window."""
-    forest = bench.forest
-    for tree in range(len(forest.trees)):
-        forest.trees[tree]["leaf"] = forest.links[tree, slot]["leaf"]
-    item = forest.items[slot]
-    source, anchored = wide(item["source"]), bench.court.state[0]["anchored"]
-    witnesses = hear_witnesses(forest, forest.values[slot], source, anchored, bench.heard)
-    return bool(witnesses == 0 or bench.heard.shares[item["label"]] < 0.5)

@@ -10,9 +10,9 @@ from sentinel.records import Measure
 from sentinel.stats.certainty import certainty
 from sentinel.stats.forest.arrays import LEAF_SIZES, Row
 from sentinel.stats.forest.voting import allowance
+from sentinel.streams.items.bench import CERTAINTY_STEPS
 from sentinel.streams.items.bins import BINS, FLAGS
 from sentinel.streams.items.learner import Learner
-from sentinel.streams.items.scoring import CERTAINTY_STEPS
 
 # The most features, bins or classes that a view or a labelled metric lists.
 _LISTED = 20

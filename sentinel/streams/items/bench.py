@@ -1,0 +1,47 @@
+"""Everything that the compiled code judges an item with."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sentinel.records import Floats, Rows
+from sentinel.stats.forest.arrays import Trees
+from sentinel.streams.items.bins import Bins
+from sentinel.streams.items.monitor import Recent
+from sentinel.streams.items.norms import Norms
+from sentinel.streams.items.witnesses import Testimony
+
+CERTAINTY_STEPS = 20
+DOCKET_SIZE = 256
+
+STREAM = np.dtype(
+    [
+        ("labelled", np.int64),
+        ("charges", np.int64),  # how many rows of the docket are in use
+        ("established_ns", np.int64),  # when an established source last gave a label
+        ("newcomer_credit", np.float64),  # how many items the newcomers may teach now
+        ("outcomes_each", np.int64),
+        # How often a source repeats its own last label beyond chance; how often plainly; and how often a
+        # label repeats the stream's last, whoever gave that.
+        ("repeats", np.float64),
+        ("own_repeats", np.float64),
+        ("any_repeats", np.float64),
+        ("last_label", np.int64),
+        ("sensitivity", np.float64),
+        ("anchored", np.bool_),  # established sources have taught enough to hold newcomers to it
+    ]
+)
+# A source that has enough evidence against it to be quarantined, and how many outcomes there were then.
+CHARGE = np.dtype([("source", np.int64), ("since", np.int64)])
+
+
+class Bench(NamedTuple):
+    forest: Trees
+    recent: Recent
+    bins: Bins
+    norms: Norms
+    heard: Testimony
+    stream: Rows  # one row
+    docket: Rows
+    # [step of certainty]: recent predictions, those that matched the label, and their summed certainty.
+    scores: Floats
