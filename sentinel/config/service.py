@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from sentinel.config.base import Count, Positive, Section
+from sentinel.config.cluster import ClusterSettings
 from sentinel.config.stream import StreamSettings
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
@@ -124,6 +125,7 @@ class Settings(Section, frozen=True):
     publish: PublishSettings = PublishSettings()
     log: LogSettings = LogSettings()
     limits: LimitSettings = LimitSettings()
+    cluster: ClusterSettings = ClusterSettings()
     streams: tuple[StreamSettings, ...] = ()
 
     @property

@@ -35,7 +35,10 @@ class Intake:
         self.redelivered = 0
         self.unacknowledged = 0
         self._clock = clock
-        self._router = Router({each.topic: each.key for each in settings.streams}, settings.publish.prefix)
+        entities = f"{settings.publish.home_assistant_prefix}/binary_sensor/sentinel_"
+        self._router = Router(
+            {each.topic: each.key for each in settings.streams}, settings.publish.prefix, entities
+        )
         self._payload_limits = {each.key: each.decoding.max_payload_bytes for each in settings.streams}
         self._most_waiting = settings.limits.max_waiting
         self._bytes = 0

@@ -99,4 +99,6 @@ def _move_retained_states(
     if not before.publish.enabled:
         old = {}
     gone = [each._replace(payload=b"") for topic, each in old.items() if topic not in new]
-    ledger.outbox.add(ledger.position + 1, gone + [each for topic, each in new.items() if topic not in old])
+    ledger.outbox.add(
+        ledger.position + 1, gone + [each for topic, each in new.items() if old.get(topic) != each]
+    )

@@ -59,8 +59,8 @@ def disjoint_cover(filters: Iterable[str]) -> list[str]:
 class Router:
     """Gives each topic to one stream: the one whose filter is more exact at the first level that differs."""
 
-    def __init__(self, streams_by_filter: Mapping[str, str], own_prefix: str) -> None:
-        self._own = own_prefix + "/"
+    def __init__(self, streams_by_filter: Mapping[str, str], own_prefix: str, *also_own: str) -> None:
+        self._own = (own_prefix + "/", *also_own)
         self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
         for topic_filter, stream in streams_by_filter.items():
             vagueness = [{"+": 1, "#": 2}.get(level, 0) for level in topic_filter.split("/")]

@@ -83,9 +83,7 @@ def test_each_transition_has_an_event_and_a_retained_state_until_its_source_expi
     judging = pipeline()
     step = judging.apply(traffic.arriving(MESSAGES["readings"]))
     events = payloads(step, "sentinel/events/readings/")
-    assert [event["id"] for event in events] == [
-        f"i-readings-{number + 1}" for number in range(len(step.events))
-    ]
+    assert len({event["id"] for event in events}) == len(step.events) > 12
     retained = {each.topic: each.payload for each in step.publications if each.retain}
     assert len(retained) == 12
     assert json.loads(retained["sentinel/sources/readings/temperature/sensors/s0"])["state"] == "quarantined"

@@ -64,7 +64,7 @@ class Pipeline:
         for fleet, table in list(judge.tables.items()):
             for row in np.flatnonzero(table.trust["announced"] != State.LEARNING).tolist():
                 if judge.tables.get(fleet) is table and table.trust[row]["announced"] != State.LEARNING:
-                    yield self.publisher.state(fleet, table.names[row], judge.explain(fleet, row))
+                    yield from self.publisher.state(fleet, table.names[row], judge.explain(fleet, row))
 
     def save(self) -> Saved:
         """A copy of the whole state, which later entries do not change."""

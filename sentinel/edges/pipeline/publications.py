@@ -8,8 +8,10 @@ import msgspec
 import numpy as np
 
 from sentinel.config.service import PublishSettings
+from sentinel.edges.pipeline.home_assistant import discovery, discovery_topic
 from sentinel.edges.topics import escaped
 from sentinel.records import (
+    SECOND_NS,
     STATE_NAMES,
     VERDICT_NAMES,
     Event,
@@ -57,18 +59,22 @@ class Publisher:
         self._instance = instance
         self._reasons = reasons
 
-    def state_topic(self, fleet: str, source: str) -> str:
+    def state(self, fleet: str, source: str, details: Mapping[str, Any] | None) -> Iterator[Publication]:
+        """All that is retained for a source. With no details, what clears it."""
+        settings, names = self._settings, (self._stream, fleet, source)
         levels = escaped(self._stream), escaped(fleet), escaped(source, keep_levels=True)
-        return "/".join([self._settings.prefix, "sources", *levels])
-
-    def state(self, fleet: str, source: str, details: Mapping[str, Any]) -> Publication:
-        fields = {"stream": self._stream, "fleet": fleet, "source": source, **with_dates(details)}
-        return Publication(self.state_topic(fleet, source), to_json(fields), retain=True)
+        topic = "/".join([settings.prefix, "sources", *levels])
+        if settings.home_assistant:
+            entity = discovery(settings, *names, topic) if details else b""
+            yield Publication(discovery_topic(settings, *names), entity, retain=True)
+        fields = details and {"stream": self._stream, "fleet": fleet, "source": source, **with_dates(details)}
+        yield Publication(topic, to_json(fields) if fields else b"", retain=True)
 
     def describe(self, event: Event) -> dict[str, Any]:
         """An event as JSON values. Its id is the same however often a crash repeats it."""
         return with_dates(event.details) | {
-            "id": f"{self._instance}-{self._stream}-{event.number}",
+            # A restored backup counts the same numbers again, but at other times.
+            "id": f"{self._instance}-{self._stream}-{event.number}-{event.time_ns // SECOND_NS}",
             "kind": event.kind,
             "time": iso_times([event.time_ns])[0],
             "stream": self._stream,
@@ -79,10 +85,10 @@ class Publisher:
     def event(self, event: Event) -> Iterator[Publication]:
         topic = f"{self._settings.prefix}/events/{escaped(self._stream)}/{escaped(event.kind)}"
         yield Publication(topic, to_json(self.describe(event)))
-        if event.source is not None and event.kind in ("source", "diagnosis"):
-            yield self.state(event.fleet, event.source, event.details)
-        elif event.source is not None and event.kind == "expired":
-            yield Publication(self.state_topic(event.fleet, event.source), b"", retain=True)
+        if event.source is not None and event.kind in ("source", "diagnosis", "expired"):
+            yield from self.state(
+                event.fleet, event.source, None if event.kind == "expired" else event.details
+            )
 
     def answers(
         self, batch: Items | Ratings, judged: Judged, topics: Sequence[str], ids: Sequence[Any]

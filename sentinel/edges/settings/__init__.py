@@ -19,12 +19,12 @@ __all__ = ["SettingsError", "load_settings", "state_folder"]
 
 _SHORT_VARIABLES = {
     "broker.url": "SENTINEL_BROKER",
+    "cluster.url": "SENTINEL_NATS",
     "broker.username": "SENTINEL_USERNAME",
     "broker.password": "SENTINEL_PASSWORD",
     "broker.password_file": "SENTINEL_PASSWORD_FILE",
 }
 _FILTER_VARIABLES = {"readings": "SENTINEL_TOPIC", "items": "SENTINEL_ITEMS", "ratings": "SENTINEL_RATINGS"}
-_BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -84,9 +84,10 @@ def _read(path: Path) -> dict[str, Any]:
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
     # A path in a file means the same wherever the daemon is started.
-    for table, key in [(values, "state"), *((broker, key) for key in _BROKER_FILES)]:
-        if table.get(key):
-            table[key] = str(path.parent / Path(table[key]).expanduser())
+    for table in (values, broker, values.get("cluster", {})):
+        for key, value in table.items():
+            if value and (key == "state" or key.endswith("_file")):
+                table[key] = str(path.parent / os.path.expanduser(value))  # noqa: PTH111 (it never raises)
     return values
 
 
@@ -128,7 +129,7 @@ def _with_filters(streams: list[dict[str, Any]], kind: str, wanted: Sequence[str
 
 
 def _check_addresses(settings: Settings) -> None:
-    broker, prefix = settings.broker, settings.publish.prefix
+    broker = settings.broker
     try:
         address = broker.address
     except ValueError as error:
@@ -143,8 +144,10 @@ def _check_addresses(settings: Settings) -> None:
         raise wrong("broker.key_file", broker.key_file, "set broker.cert_file as well")
     if (broker.password or broker.password_file) and not broker.credentials[0]:
         raise SettingsError("a password is set without a user: set --username or broker.username")
-    if filter_problem(prefix) or {"+", "#"} & set(prefix) or prefix.endswith("/") or prefix.startswith("$"):
-        raise wrong("publish.prefix", prefix, "use a topic with no wildcard, such as 'sentinel'")
+    for name in ("prefix", "home_assistant_prefix"):
+        prefix = getattr(settings.publish, name)
+        if filter_problem(prefix) or {"+", "#"} & set(prefix) or prefix[-1] == "/" or prefix[0] == "$":
+            raise wrong(f"publish.{name}", prefix, "use a topic with no wildcard, and no / at its end")
 
 
 def _named(streams: Sequence[StreamSettings], own_prefix: str) -> tuple[StreamSettings, ...]:

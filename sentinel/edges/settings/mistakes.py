@@ -10,7 +10,7 @@ from msgspec import inspect
 
 from sentinel.config.service import Settings
 
-_SECRET = re.compile(r"password|token|url|^broker$")
+_SECRET = re.compile(r"password|token|url|^(broker|cluster)$")
 _PLAIN_WORDS = {
     "`int`": "a whole number",
     "`float`": "a number",
