@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from sentinel.records import Floats, Rows
+from sentinel.records import DAY_NS, HOUR_NS, Floats, Rows
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.blame import GUILTY, charge, part_chance
-from sentinel.streams.ratings.layout import BINS, FORECASTS, MODELS, SHAPES, Memory, Row
+from sentinel.streams.ratings.layout import BINS, FORECASTS, MODELS, NEVER_NS, SHAPES, Memory, Row
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, on_scale
 from sentinel.streams.ratings.profiles import nearest_step, odds_under
 from sentinel.streams.ratings.stretches import (
@@ -34,6 +34,7 @@ _FRINGE_SHARE = 0.05
 # Below the first evidence nothing is suspected. At the second, an attack is as likely as not.
 _NEGLIGIBLE, _EVEN_ODDS = 0.5, 0.85
 _EM_STEPS = 4
+_QUIET_GAPS, _LONGEST_QUIET_NS = 16, 3650 * DAY_NS
 # A known fake's odd rating is more likely a careless filler than a vote, and counts for no more than this.
 _FILLER_ODDS = 2.0
 
@@ -124,12 +125,23 @@ def _accuse(
         linked = own["target"] == entry["item"] and own["direction"] == direction
         if linked or chance * part > part_chance(own):
             own["target"], own["direction"] = entry["item"], direction
-            own["attack_chance"], own["part_odds"] = chance, part_odds
+            own["attack_chance"], own["part_odds"], own["part_ns"] = chance, part_odds, entry["time_ns"]
             own["part_size"] = on_scale(memory.stream[0], entry["value"]) - entry["predicted"]
             for cell in range(2 * MODELS):
                 own["attack_mix"][cell // MODELS, cell % MODELS] = mix[cell // MODELS, cell % MODELS]
             charge(memory, int(np.int64(entry["rater"])), now_ns)
     return fakes
+
+
+@inner
+def _set_end(known: Row, direction: int) -> None:
+    """Wait for `_QUIET_GAPS` of the attack's average gap, and longer while few fakes make that unsure."""
+    wait = math.expm1(_QUIET_GAPS / (known["fakes"][direction] + 2))
+    until, until_ns = known["until"][direction], known["until_ns"][direction]
+    quiet_ns = wait * (float(until_ns) - float(known["since_ns"][direction]))
+    quiet_ns = min(max(quiet_ns, HOUR_NS), _LONGEST_QUIET_NS)
+    known["ends_ns"][direction] = min(until_ns, NEVER_NS - _LONGEST_QUIET_NS) + int(quiet_ns)
+    known["ends"][direction] = until + int(max(wait * (until - known["since"][direction]), WINDOW))
 
 
 @inner
@@ -142,7 +154,7 @@ def _review_direction(
         start += 1
     found = likeliest_stretch(odds, int(start), len(window), direction)
     before, evidence, cleared = known["evidence"][direction], 0.0, True
-    if found.log_odds * work["sensitivity"] > _NEGLIGIBLE * THRESHOLD:
+    if found.log_odds * work["sensitivity"] > _NEGLIGIBLE * THRESHOLD and memory.stream[0]["error"] > 0.0:
         evidence, cleared = weigh_stretch(memory, window, odds, found, direction)
         evidence *= work["sensitivity"]
     if before >= 1.0 and not cleared:
@@ -159,12 +171,14 @@ def _review_direction(
         memory.alarms[work["alarms"]] = 2 * item + direction
         work["alarms"] += 1
     if evidence >= 1.0:
+        known["fakes"][direction] = fakes
+        known["veiled"][direction] = (found.vote - FIRST_VOTE) % SHAPES > 0
         first, last = log[window[found.first]], log[window[found.last - 1]]
         if before < 1.0 or known["since"][direction] >= log[window[0]]["serial"]:
             known["since"][direction], known["since_ns"][direction] = first["serial"], first["time_ns"]
         known["until"][direction], known["until_ns"][direction] = last["serial"], last["time_ns"]
-        known["fakes"][direction] = fakes
-        known["veiled"][direction] = (found.vote - FIRST_VOTE) % SHAPES > 0
+        _set_end(known, direction)
+        work["due_ns"] = min(work["due_ns"], known["ends_ns"][direction])
 
 
 @inner
@@ -202,5 +216,5 @@ def work_off(memory: Memory, odds: Floats, now_ns: int) -> None:
         ):
             known["reviewed"], known["unreviewed"] = serial, 0
             _review(memory, int(item), odds, now_ns)
-        if known["uncounted"] * _PATIENCE >= size:
+        if known["uncounted"] * (WINDOW if suspected else _PATIENCE) >= size:
             _recount(memory, int(item))

@@ -1,12 +1,10 @@
 """Turn what is known of a rater into suspicion, and suspicion into the weight of its ratings."""
 
-import math
-
 from sentinel.records import State
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.layout import LOCKSTEP, PROFILE, PUSH, Memory, Row
 from sentinel.streams.ratings.profiles import odds_under
-from sentinel.trust.machine import CEILING, weigh
+from sentinel.trust.machine import CEILING, describe, weigh
 
 # A rater is quarantined when it is this likely to have joined an attack, and cleared below the other.
 GUILTY, _CLEARED = 0.9, 0.3
@@ -15,7 +13,7 @@ _FAKES = 0.02
 # A rater's items are looked at again once its weight has moved this far.
 _WEIGHT_STEP = 0.2
 # In nats of lockstep: where suspicion starts, where it quarantines, and the most that is remembered.
-_TWIN_LOG_NOTED, _TWIN_LOG_GUILTY, TWIN_LOG_LIMIT = 6.0, 13.0, 40.0
+_TWIN_LOG_NOTED, _TWIN_LOG_GUILTY, TWIN_LOG_LIMIT = 8.0, 13.0, 40.0
 # A profile is noted from these odds, against the raters at large and on its weaker side in nats. It
 # makes a rater suspect but never quarantines it: odd people exist, and alone they do no harm.
 _PROFILE_ODDS_NOTED, _PROFILE_LOG_NOTED, _PROFILE_SUSPICION = 20.0, 5.0, 0.75
@@ -57,7 +55,8 @@ def _suspicion(memory: Memory, rater: int, part: float) -> tuple[float, int]:
     if lockstep > suspicion and suspicion < 1.0:
         suspicion, reason = min(lockstep, CEILING), LOCKSTEP
     if own["profile_odds"] > _PROFILE_ODDS_NOTED:
-        weaker_log = math.log(min(own["side_odds"][0], own["side_odds"][1])) * sensitivity
+        choices, values = own["choice_logs"], own["value_logs"]
+        weaker_log = min(max(choices[0], choices[1]), max(values[0], values[1])) * sensitivity
         profile = min((weaker_log / _PROFILE_LOG_NOTED - 1) / 2, _PROFILE_SUSPICION)
         if profile > suspicion:
             suspicion, reason = profile, PROFILE
@@ -71,9 +70,11 @@ def charge(memory: Memory, rater: int, now_ns: int) -> None:
     part = part_chance(own)
     suspicion, reason = _suspicion(memory, rater, part)
     if suspicion != own["charged"]:
-        before, size = trust["state"], own["offset"] if reason >= PROFILE else own["part_size"]
+        before, in_attack = trust["state"], reason < PROFILE
+        size = own["part_size"] if in_attack else own["offset"]
         # Against the present level and not the last charge, so that rounding leaves no remainder.
         weigh(trust, suspicion - trust["suspicion"], reason, size, now_ns)
+        describe(trust, reason, size, own["part_ns"] if in_attack else now_ns)
         own["charged"] = suspicion
         if trust["state"] != before:
             note_change(memory, rater)

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from sentinel.config.ratings import LARGEST_RATING
 from sentinel.config.stream import StreamSettings
-from sentinel.records import HOUR_NS, Event, Judged, Measure, Ratings, Rows, Saved, State, Verdict
+from sentinel.records import Event, Judged, Measure, Ratings, Rows, Saved, State, Verdict
 from sentinel.streams.judge import Judge
 from sentinel.streams.ratings import monitor
 from sentinel.streams.ratings.layout import (
-    DIRECTIONS,
+    NEVER_NS,
     NO_ITEM,
     NO_USER,
     NOBODY,
@@ -36,10 +36,8 @@ from sentinel.trust.table import REFUSED, SourceTable
 FLEET = "ratings"
 
 _LONGEST_TICK = 1024
-# An attack has ended after this many of its own average gaps without a fake, and at least an hour.
-# The wait is longer while few fakes have come, and the average is unsure.
-_QUIET_GAPS = 12
-_NEVER = 2**63 - 1
+# All items are recounted once the scale or the mean has moved by this share of the scale.
+_DRIFT = 0.05
 
 
 class RatingsJudge(Judge[Ratings]):
@@ -51,10 +49,11 @@ class RatingsJudge(Judge[Ratings]):
         self.store = Store(settings, self.table)
         self.offered = 0  # ratings, refused ones included
         self.next_tick = 1
-        self.accepted = settings.ratings.scale or (-LARGEST_RATING, LARGEST_RATING)
+        self.accepted = (-LARGEST_RATING, LARGEST_RATING)
         # Announced and not yet ended, as (item, direction).
         self.attacks: list[tuple[int, int]] = []
-        self.now_ns = self.listening_since_ns = -_NEVER
+        self.now_ns = -NEVER_NS
+        self._take_given_scale()
 
     def process(self, batch: Ratings) -> Judged:
         records = np.zeros(len(batch.time_ns), RECORD)
@@ -96,25 +95,17 @@ class RatingsJudge(Judge[Ratings]):
 
     def _judge(self, records: Rows, timed: bool) -> list[Event]:
         events: list[Event] = []
-        at = 0
+        at, work = 0, self.store.work
         while at < len(records):
-            # The kernel stops before the first record that comes after an attack's end.
-            due_ns = (
-                min((self._end_ns(*attack) for attack in self.attacks), default=_NEVER) if timed else _NEVER
-            )
-            if records[at]["time_ns"] > due_ns:
+            if not timed:
+                work["due_ns"] = NEVER_NS
+            elif records[at]["time_ns"] > work["due_ns"]:
                 events += self.advance(int(records[at]["time_ns"]))
-                continue
-            end = (
-                at + int(records["time_ns"][at:].searchsorted(due_ns, "right"))
-                if self.attacks
-                else len(records)
-            )
-            reached = judge_records(self.store.memory, records[:end], at)
+            reached = judge_records(self.store.memory, records, at)
             if reached == at:
                 self.store.widen_pools(int(records[at]["item"]))
-                continue
-            at, self.now_ns = reached, int(records[reached - 1]["time_ns"])
+            else:
+                at, self.now_ns = reached, int(records[reached - 1]["time_ns"])
             events += self._news()
         return events
 
@@ -141,17 +132,8 @@ class RatingsJudge(Judge[Ratings]):
 
     def _attack_event(self, kind: str, item: int, direction: int, now_ns: int) -> Event:
         attack = monitor.describe_attack(self.store, item, direction)
-        return Event(kind, now_ns, FLEET, None, {**attack, "summary": monitor.summary_of(attack, kind)})
-
-    def _quiet_needed(self, item: int, direction: int, unit: str) -> int:
-        known = self.store.memory.items[item]
-        length = int(known["until" + unit][direction]) - int(known["since" + unit][direction])
-        return int(length * math.expm1(_QUIET_GAPS / (known["fakes"][direction] + 1)))
-
-    def _end_ns(self, item: int, direction: int) -> int:
-        """When an attack will have ended, if no more fakes come."""
-        last_ns = max(int(self.store.memory.items[item]["until_ns"][direction]), self.listening_since_ns)
-        return min(last_ns + max(self._quiet_needed(item, direction, "_ns"), HOUR_NS), _NEVER)
+        details = {**attack, "active": kind == "attack", "summary": monitor.summary_of(attack, kind)}
+        return Event(kind, now_ns, FLEET, None, details)
 
     def _close(self, item: int, direction: int, now_ns: int) -> Event:
         """End an attack. Its raters stay quarantined, and a later one is judged afresh."""
@@ -169,48 +151,63 @@ class RatingsJudge(Judge[Ratings]):
         self.next_tick += coming
         events: list[Event] = []
         if not timed:
-            for item, direction in list(self.attacks):
-                quiet = stream["serial"] - store.items[item]["until"][direction]
-                if quiet > max(self._quiet_needed(item, direction, ""), _LONGEST_TICK):
-                    events.append(self._close(item, direction, self.now_ns))
+            ended = [attack for attack in self.attacks if store.items["ends"][attack] < stream["serial"]]
+            events += [self._close(*attack, self.now_ns) for attack in ended]
+        # Raters return after years, so they expire only when the table is nearly full.
         if self.quota.used >= 0.9 * self.quota.limit:
-            events += self._make_room()
-        self._learn_scale()
-        self._refresh(store.tidy(coming))
+            events += self.sweep(FLEET, self.now_ns)
+        thinned = store.tidy(coming)
+        if not limits.scale:
+            self.accepted = learn_scale(stream, store.raters)
         learn_norms(store.memory)
+        self._recount(thinned)
+        self._follow_scale()
         return events + self._news()
 
-    def _learn_scale(self) -> None:
+    def _take_given_scale(self) -> None:
         stream, given = self.store.stream, self.settings.ratings.scale
         if given:
-            stream["low"], stream["high"] = stream["floor"], stream["ceiling"] = given
-        self.accepted = given or learn_scale(stream, self.store.raters)
+            stream["low"], stream["high"] = stream["floor"], stream["ceiling"] = self.accepted = given
 
-    def _make_room(self) -> list[Event]:
-        """Raters return after years, so they expire only when the table is nearly full."""
-        return self.sweep(FLEET, self.now_ns)
+    def _follow_scale(self) -> None:
+        """Offsets were taken from the mean, and from ratings clipped to the scale, as those then were."""
+        stream, raters = self.store.stream, self.store.raters
+        now, width = (stream["floor"], stream["mean"], stream["ceiling"]), stream["high"] - stream["low"]
+        if np.abs(stream["counted_for"] - now).max() > _DRIFT * width:
+            stream["counted_for"] = now
+            raters["offset"][np.abs(raters["offset"]) > width] = 0.0
+            self._recount(np.flatnonzero(self.store.item_sizes))
 
-    def _refresh(self, items: NDArray[np.int32]) -> None:
-        """Recount items that have lost ratings."""
+    def _recount(self, items: NDArray[Any], *, at_once: bool = True) -> None:
+        """Without `at_once`, each item has changed by one rating, which a large one may put off."""
         memory = self.store.memory
-        memory.items["uncounted"][items] += 1
+        memory.items["uncounted"][items] += memory.item_spans["size"][items] if at_once else 1
         memory.items["queued"][items] = True
         memory.queue[: len(items)], self.store.work["queued"] = items, len(items)
         reweigh(memory, NOBODY, self.now_ns)
 
     def advance(self, now_ns: int) -> list[Event]:
-        ends = sorted((self._end_ns(*attack), attack) for attack in self.attacks)
+        self.now_ns = now_ns
+        ends = sorted((int(self.store.items["ends_ns"][attack]), attack) for attack in self.attacks)
+        self.store.work["due_ns"] = next((end_ns for end_ns, _ in ends if end_ns >= now_ns), NEVER_NS)
         return [self._close(*attack, end_ns) for end_ns, attack in ends if end_ns < now_ns]
 
     def resume(self, now_ns: int) -> None:
-        self.listening_since_ns = now_ns
+        ends_ns = self.store.items["ends_ns"]
+        for attack in self.attacks:
+            ends_ns[attack] = min(int(ends_ns[attack]) + now_ns - self.now_ns, NEVER_NS)
+        self.now_ns = now_ns
 
     def reset(self, fleet: str, row: int) -> None:
-        self._refresh(self.store.remove_rater(row))
+        items = self.store.items_of(row)
+        self.store.remove_rater(row)
+        self._recount(items, at_once=False)
+
+    def forget(self, fleet: str, row: int, now_ns: int) -> list[Event]:
+        return super().forget(fleet, row, now_ns) + self._news()
 
     def announce_all(self, fleet: str) -> list[Event]:
         """The engine calls this after an operator's order, which takes effect on the ratings here."""
-        self.store.fit()
         raters, trust = self.store.raters, self.table.trust[: len(self.table.names)]
         pardoned = (raters["charged"] > 0) & (trust["suspicion"] == 0)
         for field in ("charged", "attack_chance", "part_odds", "choice_logs", "value_logs", "twin_log"):
@@ -219,26 +216,11 @@ class RatingsJudge(Judge[Ratings]):
         reweighed = (trust["standing"] == State.QUARANTINED) != (raters["weight"] == 0)
         for row in np.flatnonzero(pardoned | (reweighed & (raters["born"] > 0))).tolist():
             reweigh(self.store.memory, row, self.now_ns)
+            self._recount(self.store.items_of(row))
         return self._news() + super().announce_all(fleet)
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
-        own, trust = self.store.memory.raters[row], self.table.trust[row]
-        ratings = int(self.store.memory.rater_spans[row]["size"])
-        found: dict[str, Any] = {
-            "ratings": ratings,
-            "weight": float(own["weight"]),
-            "offset": float(own["offset"]),
-            "profile_odds": float(own["profile_odds"]),
-        }
-        summary = f"nothing is held against its {ratings} ratings"
-        if trust["held"]:
-            summary = f"an operator has set its {ratings} ratings aside"
-        elif trust["standing"] in (State.SUSPECT, State.QUARANTINED):
-            item = self.store.item_names[own["target"]] if own["target"] != NOBODY else None
-            found |= {"item": item, "direction": DIRECTIONS[own["direction"]]}
-            summary = f"it joined a {found['direction']} on {item or 'an item'}"
-            summary += f", with a rating {own['part_size']:+.2g} from the forecast"
-        return {**found, "summary": summary}
+        return monitor.rater_evidence(self.store, row)
 
     def fleets(self) -> list[dict[str, Any]]:
         return [{"fleet": FLEET, **monitor.overview(self.store, self.attacks)}]
@@ -254,16 +236,16 @@ class RatingsJudge(Judge[Ratings]):
             "accepted": list(self.accepted),
             "attacks": [list(attack) for attack in self.attacks],
             "now_ns": self.now_ns,
-            "listening_since_ns": self.listening_since_ns,
         }
 
     def load(self, saved: Saved) -> list[str]:
         self.store.load(saved["store"])
         self.offered, self.next_tick = saved["offered"], saved["next_tick"]
-        self.accepted = self.settings.ratings.scale or tuple(saved["accepted"])
+        self.accepted, self.now_ns = tuple(saved["accepted"]), saved["now_ns"]
         self.attacks = [(item, direction) for item, direction in saved["attacks"]]
-        self.now_ns, self.listening_since_ns = saved["now_ns"], saved["listening_since_ns"]
-        return []
+        self._take_given_scale()
+        limit = self.settings.ratings.max_ratings
+        return [f"the ratings beyond the newest {limit:,}"] if self.store.stream["stored"] > limit else []
 
     def warm_up(self) -> None:
         self.process(Ratings(np.zeros(2, np.int64), ["a", "a"], ["b", "b"], np.ones(2)))

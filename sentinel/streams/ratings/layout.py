@@ -27,6 +27,7 @@ PUSH, NUKE, PROFILE, LOCKSTEP, QUERY, OFF_SCALE, NO_USER, NO_ITEM, TOO_MANY_ITEM
 DIRECTIONS = ("push", "nuke")
 
 NOBODY = -1
+NEVER_NS = 2**63 - 1
 # A histogram's bins, which divide the scale evenly.
 BINS = 11
 # Predictions are grouped this finely, to learn which ratings follow them.
@@ -78,8 +79,11 @@ RATER = np.dtype(
         ("value_logs", np.float64, 2),  # and of each way to fake their ratings
         ("value_squares", np.float64, 2),
         ("profiled", np.float64),  # how many ratings those sums hold
-        ("side_odds", np.float64, 2),  # how much likelier its choices, and its values, are from a fake
-        ("model_odds", np.float64, (2, MODELS)),  # the same for each model, against the raters at large
+        (
+            "model_odds",
+            np.float64,
+            (2, MODELS),
+        ),  # both sides' odds for each model, against the raters at large
         ("profile_odds", np.float64),  # all of those together
         ("target", np.int64),  # the item of the attack that it most likely joined
         ("direction", np.int64),
@@ -87,6 +91,7 @@ RATER = np.dtype(
         ("attack_mix", np.float64, (2, MODELS)),  # how its fakes make their profiles
         ("part_odds", np.float64),  # that it took part, before its profile is considered
         ("part_size", np.float64),  # how far its rating lay from the prediction
+        ("part_ns", np.int64),  # and when it came
         ("twin_log", np.float64),  # evidence that it rates in lockstep with others
         ("charged", np.float64),  # the suspicion that all of this amounts to
         ("voted", np.int64),  # whether `lowest` and `highest` are set
@@ -112,8 +117,10 @@ ITEM = np.dtype(
         ("closed", np.int64, 2),  # ratings up to this serial belong to attacks that have ended
         ("since_ns", np.int64, 2),
         ("until_ns", np.int64, 2),
+        ("ends_ns", np.int64, 2),  # unless more fakes come
         ("since", np.int64, 2),  # the same as serials
         ("until", np.int64, 2),
+        ("ends", np.int64, 2),
         ("fakes", np.float64, 2),
         ("veiled", np.int64, 2),
         ("queued", np.int64),
@@ -139,7 +146,8 @@ STREAM = np.dtype(
         # Set at ticks, by `norms.py`.
         ("mean", np.float64),
         ("error", np.float64),  # the root mean square error of predictions
-        ("lookalikes", np.float64, 2),  # the share of raters whose choices, and values, look fake
+        ("counted_for", np.float64, 3),  # the floor, mean and ceiling at the last recount of all items
+        ("lookalikes", np.float64, (2, MODELS - 1)),  # the share of raters that each model of a fake fits
         ("edges", np.float64, BINS + 1),  # a bin that nobody uses has no width
         ("follows", np.float64, (FORECASTS, BINS)),  # the chance of each bin after each forecast
         ("votes", np.float64, (2 * SHAPES, BINS)),  # the chance of each bin from each kind of attacker
@@ -156,6 +164,7 @@ WORK = np.dtype(
         ("queued", np.int64),
         ("changed", np.int64),
         ("alarms", np.int64),
+        ("due_ns", np.int64),  # no attack ends before this
         ("neighbours", np.int64),
         ("sensitivity", np.float64),
     ]

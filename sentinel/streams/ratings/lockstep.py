@@ -23,6 +23,8 @@ _COPIED = 1 / 3
 _UNSHARED_LOG, _DISAGREED_LOG = math.log(1 - _COPIED), math.log(0.1)
 # Fewer shared items than this are a coincidence, however rare they are; fewer twins are friends.
 _LEAST_SHARED, _LEAST_TWINS = 3, 3
+# In nats: what a twin adds by being quarantined already, and a group by being e times larger.
+_CAUGHT_LOG, _GROUP_LOG = 3.0, 3.0
 # Only the latest ratings of both are compared.
 _COMPARED = 64
 # People are all shown the same well-known items: sharing one that this share of raters has counts half.
@@ -51,7 +53,8 @@ def _twin_log(memory: Memory, other: int, own_size: int) -> float:
             agreed += 1
         else:
             total += _DISAGREED_LOG - _UNSHARED_LOG
-    return total if agreed >= _LEAST_SHARED else 0.0
+    caught = memory.raters[other]["weight"] == 0.0
+    return total + _CAUGHT_LOG * caught if agreed >= _LEAST_SHARED else 0.0
 
 
 @inner
@@ -79,7 +82,7 @@ def find_twins(memory: Memory, rater: int, company: Floats, now_ns: int) -> None
             twins = 0
             for other in range(len(company)):
                 twins += company[other, 1] >= company[at, 1]
-            for_size = 2 * math.log(twins / _LEAST_TWINS)
+            for_size = _GROUP_LOG * math.log(twins / _LEAST_TWINS)
             if twins >= _LEAST_TWINS and company[at, 1] + for_size > group_log:
                 group_log, bonus = company[at, 1] + for_size, for_size
     group_log = min(group_log, TWIN_LOG_LIMIT)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sentinel.config.ratings import LARGEST_RATING
 from sentinel.records import Floats, Rows, State, Verdict
 from sentinel.stats.compiled import inner, kernel
 from sentinel.streams.ratings.attacks import WINDOW, work_off
@@ -126,11 +127,12 @@ def judge_records(memory: Memory, records: Rows, start: int) -> int:
         record = records[at]
         rater, item, now_ns = record["rater"], record["item"], record["time_ns"]
         learning = record["reason"] == OK
-        if work["changed"] or work["alarms"] or (learning and not has_room(memory, rater, item)):
+        news = work["changed"] or work["alarms"] or now_ns > work["due_ns"]
+        if news or (learning and not has_room(memory, rater, item)):
             return at
         if rater != NOBODY:
             hear(memory.trust[rater], now_ns)
-        if rater != NOBODY and not math.isnan(record["value"]):
+        if rater != NOBODY and abs(record["value"]) <= LARGEST_RATING:
             own = memory.raters[rater]
             own["lowest"] = min(own["lowest"], record["value"]) if own["voted"] else record["value"]
             own["highest"] = max(own["highest"], record["value"]) if own["voted"] else record["value"]

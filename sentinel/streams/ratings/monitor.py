@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sentinel.records import Floats, Measure, State
 from sentinel.stats.robustness import breaking_share, expected_error, fakes_needed
-from sentinel.streams.ratings.layout import BINS, DIRECTIONS
+from sentinel.streams.ratings.layout import BINS, DIRECTIONS, LOCKSTEP, NOBODY, PROFILE, SHAPES
 from sentinel.streams.ratings.norms import steps_of
 from sentinel.streams.ratings.store import Store
 
@@ -68,17 +68,17 @@ def describe_item(store: Store, item: int) -> dict[str, Any]:
 def describe_attack(store: Store, item: int, direction: int) -> dict[str, Any]:
     known, view = store.items[item], describe_item(store, item)
     entries = store.ratings_of(item)
-    raters = entries["rater"][entries["serial"] > known["closed"][direction]]
-    quarantined = store.table.trust["standing"][raters] == State.QUARANTINED
-    own = store.raters[raters]
-    raters = raters[quarantined & (own["direction"] == direction) & (own["part_odds"] > 0)]
+    voted = entries["vote_odds"].reshape(-1, 2, SHAPES)[:, direction].any(axis=1)
+    raters = entries["rater"][voted & (entries["serial"] > known["closed"][direction])]
+    raters = raters[store.table.trust["standing"][raters] == State.QUARANTINED]
     return {
         **view,
         "direction": DIRECTIONS[direction],
         "veiled": bool(known["veiled"][direction]),
         "since_ns": int(known["since_ns"][direction]),
         "until_ns": int(known["until_ns"][direction]),
-        "attackers": len(raters),
+        # An estimate, which counts the fakes that cannot be told from honest raters too.
+        "attackers": max(len(raters), round(known["fakes"][direction])),
         "raters": [store.table.names[rater] for rater in raters[:LISTED_RATERS]],
     }
 
@@ -88,9 +88,31 @@ def summary_of(attack: dict[str, Any], kind: str) -> str:
     if kind == "attack_withdrawn":
         return f"what looked like a {direction} on {item} was none, as later ratings show"
     raw, purified = ("none" if attack[key] is None else f"{attack[key]:.3g}" for key in ("raw", "purified"))
-    what = f"{'veiled ' if attack['veiled'] else ''}{direction} by {attack['attackers']} raters"
+    what = f"{'veiled ' if attack['veiled'] else ''}{direction} by about {attack['attackers']} raters"
     opening = f"{item} is under a {what}" if kind == "attack" else f"the {what} on {item} has ended"
     return f"{opening}: it is rated {raw} with them and {purified} without"
+
+
+def rater_evidence(store: Store, rater: int) -> dict[str, Any]:
+    own, trust = store.memory.raters[rater], store.table.trust[rater]
+    ratings = int(store.memory.rater_spans[rater]["size"])
+    found: dict[str, Any] = {"ratings": ratings}
+    found |= {field: float(own[field]) for field in ("weight", "offset", "profile_odds")}
+    if trust["held"]:
+        summary = f"an operator has set its {ratings} ratings aside"
+    elif trust["standing"] not in (State.SUSPECT, State.QUARANTINED):
+        summary = f"nothing is held against its {ratings} ratings"
+    elif trust["reason"] == LOCKSTEP:
+        summary = "it gives the same ratings to the same uncommon items as several other raters"
+    elif trust["reason"] == PROFILE:
+        summary = f"its {ratings} ratings look made up, in both the choice of items and the values"
+    else:
+        item = store.item_names[own["target"]] if own["target"] != NOBODY else None
+        found |= {"item": item, "direction": DIRECTIONS[own["direction"]]}
+        side = "above" if own["part_size"] > 0 else "below"
+        summary = f"it joined a {found['direction']} on {item or 'an item'}"
+        summary += f", with a rating {abs(own['part_size']):.2g} {side} the forecast"
+    return {**found, "summary": summary}
 
 
 def _exposure(store: Store) -> tuple[NDArray[np.intp], Floats]:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from sentinel.records import Floats
-from sentinel.streams.ratings.layout import AGES, BINS, FORECASTS, NOBODY, Memory, Row
+from sentinel.records import Floats, Rows
+from sentinel.streams.ratings.layout import AGES, BINS, FORECASTS, MODELS, NOBODY, Memory, Row
 
 _RECENT = 16384
 # A bin that holds less than this share of the ratings is a gap between the scale's steps.
@@ -20,7 +20,7 @@ _CURVE_RATINGS, _LEAST_CHANCE = 20.0, 0.002
 _VEIL = 0.3
 # Fakes are among the youngest of raters: each pair is a share of all raters, and of the fakes within it.
 _YOUNG = ((1 / 16, 0.3), (1 / 4, 0.4), (1.0, 0.3))
-_LEAST_LOOKALIKES = 0.02
+_LEAST_LOOKALIKES, _SAMPLED_RATERS = 0.005, 1024
 
 
 def steps_of(stream: Row, values: Floats, steps: int) -> NDArray[np.intp]:
@@ -75,6 +75,16 @@ def _learn_ages(stream: Row, ages: NDArray[np.int32], weights: Floats) -> None:
     stream["youth_odds"] = np.diff(fakes_younger) / np.diff(younger)
 
 
+def _learn_lookalikes(stream: Row, raters: Rows) -> None:
+    """One step of expectation maximisation. The models' shares leave some room for that of a person."""
+    fits = stream["lookalikes"] * np.exp(np.stack([raters["choice_logs"], raters["value_logs"]], axis=1))
+    person = 1 - stream["lookalikes"].sum(axis=1, keepdims=True)
+    shares = np.average(
+        fits / (person + fits.sum(axis=2, keepdims=True)), axis=0, weights=raters["weight"] + 1e-6
+    )
+    stream["lookalikes"] = _LEAST_LOOKALIKES + (1 - MODELS * _LEAST_LOOKALIKES) * shares
+
+
 def learn_norms(memory: Memory) -> None:
     stream = memory.stream[0]
     recent = memory.log[max(stream["logged"] - _RECENT, 0) : stream["logged"]]
@@ -89,10 +99,7 @@ def learn_norms(memory: Memory) -> None:
     )
     _learn_values(stream, values, predicted, recent["novice"][live] > 0, weights)
     _learn_ages(stream, recent["age"][live], weights)
-    # One step of expectation maximisation for the share of lookalikes.
-    odds = stream["lookalikes"] * memory.raters["side_odds"][raters]
-    share = np.average(odds / (odds + 1 - stream["lookalikes"]), axis=0)
-    stream["lookalikes"] = np.clip(share, _LEAST_LOOKALIKES, 0.5)
+    _learn_lookalikes(stream, memory.raters[raters[:: len(raters) // _SAMPLED_RATERS + 1]])
 
 
 def start_norms(stream: Row) -> None:
@@ -100,4 +107,4 @@ def start_norms(stream: Row) -> None:
     stream["follows"] = stream["votes"] = 1 / BINS
     stream["novice_bias"] = stream["youth_odds"] = stream["heat_units"] = 1.0
     stream["routes"] = 1 / len(stream["routes"])
-    stream["lookalikes"] = _LEAST_LOOKALIKES
+    stream["lookalikes"] = 1 / MODELS

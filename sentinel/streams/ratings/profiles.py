@@ -131,16 +131,15 @@ def score_value(memory: Memory, rater: int, item: int, value: float, person: flo
 
 @inner
 def sum_up(stream: Row, own: Row) -> None:
-    """Some people look just as fake on one side, so that side's odds stop at the inverse of their share."""
+    """Some people fit a model of a fake, so its odds stop at the inverse of their share."""
     own["profile_odds"] = 1.0
     for side in range(2):
-        logs = own["value_logs"] if side else own["choice_logs"]
+        logs, shares = own["value_logs"] if side else own["choice_logs"], stream["lookalikes"][side]
         first, second = math.exp(logs[0]), math.exp(logs[1])
-        own["side_odds"][side] = (first + second) / 2
-        among = 1 + stream["lookalikes"][side] * (own["side_odds"][side] - 1)
-        own["model_odds"][side, 0], own["model_odds"][side, 1] = first / among, second / among
+        at_large = 1 + shares[0] * (first - 1) + shares[1] * (second - 1)
+        own["model_odds"][side, 0], own["model_odds"][side, 1] = first / at_large, second / at_large
         own["model_odds"][side, 2] = 1.0
-        own["profile_odds"] *= _IMITATORS + (1 - _IMITATORS) * own["side_odds"][side] / among
+        own["profile_odds"] *= _IMITATORS + (1 - _IMITATORS) * (first + second) / (2 * at_large)
 
 
 @inner

@@ -11,6 +11,7 @@ from sentinel.streams.ratings.layout import (
     ENTRY,
     ITEM,
     MARK,
+    NEVER_NS,
     NOBODY,
     RATED,
     RATER,
@@ -64,6 +65,7 @@ class Store:
         )
         self.stream, self.work = self.memory.stream[0], self.memory.work[0]
         self.work["neighbours"], self.work["sensitivity"] = self.limits.neighbours, settings.sensitivity
+        self.work["due_ns"] = -NEVER_NS
         start_norms(self.stream)
 
     @property
@@ -83,6 +85,11 @@ class Store:
         start, size, _ = self.memory.item_spans[item].item()
         entries: Rows = self.memory.log[self.memory.entries[start : start + size]]
         return entries
+
+    def items_of(self, rater: int) -> NDArray[np.int32]:
+        start, size, _ = self.memory.rater_spans[rater].item()
+        items: NDArray[np.int32] = self.memory.rated["item"][start : start + size].copy()
+        return items
 
     def admit_item(self, name: str) -> int:
         """The item's row, which is new if the name is, or NOBODY at the limit."""
@@ -129,14 +136,11 @@ class Store:
             rated=grown(memory.rated, rated), entries=grown(memory.entries, entries)
         )
 
-    def remove_rater(self, rater: int) -> NDArray[np.int32]:
-        """Remove a rater's ratings and all that was learned of it. Return the items that it had rated."""
-        start, size, _ = self.memory.rater_spans[rater].item()
-        items: NDArray[np.int32] = self.memory.rated["item"][start : start + size].copy()
-        for place in reversed(range(size)):
+    def remove_rater(self, rater: int) -> None:
+        """Remove a rater's ratings and all that was learned of it."""
+        for place in reversed(range(self.memory.rater_spans[rater]["size"])):
             unlink(self.memory, rater, place)
         self.memory.raters[rater] = np.zeros((), RATER)
-        return items
 
     def tidy(self, coming: int) -> NDArray[np.int32]:
         """Keep within the limits, with this many ratings to come. Return the items that lost ratings."""
