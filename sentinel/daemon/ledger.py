@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from sentinel.config.service import Settings
+from sentinel.daemon.compiling import warm_up
 from sentinel.daemon.intake import RECEIPTS_KEPT
 from sentinel.daemon.migration import migrate, remembered, settings_of
 from sentinel.daemon.outbox import Outbox
@@ -134,7 +135,8 @@ class Ledger:
         # The journal is replayed under the settings that it was written under, so its events keep their ids.
         self._restore(saved, earlier)
         if saved is None or remembered(earlier) != remembered(self._settings):
-            self.pipelines, self._parked = migrate(self, earlier, self._settings, self._parked)
+            if saved is not None:
+                self.pipelines, self._parked = migrate(self, earlier, self._settings, self._parked)
             captured = self.capture()
             # Twice, so that a fall back to the older snapshot never crosses a change of settings.
             for _ in range(2):
@@ -161,8 +163,7 @@ class Ledger:
 
     def _load(self, saved: Saved | None, settings: Settings) -> None:
         self.pipelines = {each.key: Pipeline(each, settings, self.instance) for each in settings.streams}
-        for pipeline in self.pipelines.values():
-            pipeline.engine.warm_up()
+        warm_up(pipeline.engine for pipeline in self.pipelines.values())
         self.receipts.clear()
         self.outbox.clear()
         self.position = self.judged = self.damaged_commits = 0

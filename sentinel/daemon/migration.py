@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core.snapshot import pack, unpack
+from sentinel.daemon.compiling import warm_up
 from sentinel.edges.logs import log
 from sentinel.edges.pipeline import Pipeline
 from sentinel.records import DAY_NS, Saved
@@ -76,8 +77,8 @@ def migrate(
     ] + parked
     heirs = _heirs(earlier, settings.streams)
     pipelines = {stream.key: Pipeline(stream, settings, ledger.instance) for stream in settings.streams}
+    warm_up(pipeline.engine for pipeline in pipelines.values())
     for name, pipeline in pipelines.items():
-        pipeline.engine.warm_up()
         for loss in pipeline.load(unpack(heirs[name]["state"].tobytes())) if name in heirs else ():
             log.warning("state_not_kept", stream=name, what=loss)
     kept = [each for each in earlier if ledger.clock_ns - each["parked_ns"] < PARKED_DAYS * DAY_NS]

@@ -47,6 +47,8 @@ class Daemon:
     `module` is run in place of `sentinel`, for a test that injects a failure.
     """
 
+    command = "run"
+
     def __init__(self, folder, broker_url, *flags, environment=None, module="sentinel"):
         self.state = Path(folder, "state")
         self.port = free_port()
@@ -70,7 +72,7 @@ class Daemon:
     def start(self, *, ready=True):
         places = ["--broker", self.broker_url, "--state", self.state, "--listen", f"127.0.0.1:{self.port}"]
         self.process = subprocess.Popen(
-            [sys.executable, "-m", self.module, "run", *map(str, [*places, *self.flags])],
+            [sys.executable, "-m", self.module, self.command, *map(str, [*places, *self.flags])],
             env=os.environ | self.environment,
             cwd=Path(__file__).parents[2],
             stderr=subprocess.PIPE,
