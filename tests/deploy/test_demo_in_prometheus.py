@@ -1,0 +1,79 @@
+"""The rules and the dashboard, in a real Prometheus that scrapes the demo."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from string import Template
+
+from sentinel.edges.pipeline import TOO_FAST
+from sentinel.records import STATE_NAMES
+from sentinel.streams.readings.state import CONDITIONS, REASONS
+from tests.support.daemon import http_get
+from tests.support.environment import free_port
+from tests.support.prometheus import Prometheus
+from tests.support.shipped import ALERTS, DASHBOARD, panel_queries, rules
+from tests.support.waiting import wait_for
+
+VARIABLES = {"job": "sentinel", "stream": ".*", "fleet": "temperature", "__rate_interval": "1m"}
+SELECTOR = re.compile(r"\b((?:sentinel|process)_\w+)(?:\{([^{}]*)\})?")
+MATCHER = re.compile(r"""(\w+)(?:=~|!=|=)(?:["']([^"']*)["'])?""")
+# Values that a daemon may export, though the demo's need not.
+POSSIBLE = {"reason": {*REASONS, TOO_FAST}, "state": set(STATE_NAMES), "condition": set(CONDITIONS)}
+
+
+def unexported(prometheus, texts):
+    """The metrics, labels and label values that the texts name and that the daemon does not export."""
+    seen = [each["metric"] for each in prometheus.query('last_over_time({job="sentinel"}[1h])')]
+    missing = set()
+    for name, matchers in {found for text in texts for found in SELECTOR.findall(text)}:
+        own = [labels for labels in seen if labels["__name__"] == name]
+        missing |= set() if own else {name}
+        for label, wanted in MATCHER.findall(matchers):
+            values = {labels[label] for labels in own if label in labels}
+            literal = set(wanted.split("|")) if re.fullmatch(r"[\w|]+", wanted) else set()
+            if not values or literal - values - POSSIBLE.get(label, set()):
+                missing.add(f"{name}: {label} {wanted}")
+    return missing
+
+
+def test_every_panel_has_data_and_every_name_is_exported(tmp_path):
+    """One test, because the demo takes a while to bring on all three kinds."""
+    port, log = free_port(), tmp_path / "demo.log"
+    command = [sys.executable, "-m", "sentinel", "demo", f"--listen=127.0.0.1:{port}"]
+    empty = {query: title for title, query in panel_queries()}
+    variables = json.loads(DASHBOARD.read_text())["templating"]["list"]
+    texts = [*empty, *(each["query"] for each in variables)]
+    texts += [text for rule in rules() for text in (rule["expr"], *rule.get("annotations", {}).values())]
+
+    def all_have_data():
+        assert demo.poll() is None, log.read_text()
+        for query in list(empty):
+            result = prometheus.query(Template(query).substitute(VARIABLES))
+            assert not any("instance" in each["metric"] for each in result), query
+            if any(each["value"][1] != "NaN" for each in result):
+                del empty[query]
+        # Prometheus has nothing new before its next scrape.
+        time.sleep(1)
+        return not empty
+
+    with log.open("w") as output, Prometheus(tmp_path, port, [ALERTS]) as prometheus:
+        demo = subprocess.Popen(command, stdout=output, stderr=output)
+        try:
+            wait_for(all_have_data, lambda: f"data in {sorted(empty.values())}", 500)
+            prometheus.wait_for('ALERTS{alertname="SentinelRatingAttack"} and on () sentinel:flagged')
+            (group,) = json.loads(http_get(f"http://{prometheus.address}/api/v1/rules")[1])["data"]["groups"]
+
+            assert unexported(prometheus, texts) == set()
+            assert len(unexported(prometheus, ['sentinel_gone or sentinel_sources{state="gone"}'])) == 2
+            assert {
+                rule["name"]: rule.get("lastError") for rule in group["rules"] if rule["health"] != "ok"
+            } == {}
+            summaries = [
+                each["annotations"]["summary"] for rule in group["rules"] for each in rule.get("alerts", [])
+            ]
+            assert [summary for summary in summaries if "error expanding" in summary] == []
+        finally:
+            demo.terminate()
+            demo.wait()
