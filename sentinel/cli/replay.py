@@ -72,6 +72,7 @@ def _column_options(function: Callable[..., None]) -> Callable[..., None]:
     "--clean", type=_OUT, callback=_csv_name, help="Write the data without its bad records, as CSV."
 )
 @click.option("--events", type=_OUT, help="Write every transition, as JSON Lines.")
+@click.option("--report", type=_OUT, help="Write the status page's views as one HTML file.")
 @click.option(
     "--config", type=click.Path(dir_okay=False, path_type=Path), help="Take settings from a TOML file."
 )
@@ -121,8 +122,8 @@ def command(file: Path, **given: Any) -> None:
     from sentinel.edges.files.summary import Summary, bad_row_report
     from sentinel.edges.files.writing import check_apart
 
-    written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events") if given[name]}
-    outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"])
+    written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events", "report") if given[name]}
+    outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"], given["report"])
     findings, progress = Findings(), ProgressLine(sys.stderr)
     name = "standard input" if file == STANDARD_STREAM else harmless(str(file), 200)
     try:

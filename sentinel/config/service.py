@@ -115,6 +115,12 @@ class LimitSettings(Section, frozen=True):
     max_flagged_series: Count = 1000
 
 
+class HistorySettings(Section, frozen=True):
+    # Of the readings and transitions that the status page shows. 0 keeps none.
+    max_megabytes: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 500.0
+    days: Annotated[float, msgspec.Meta(gt=0, le=36500)] = 90.0
+
+
 class Settings(Section, frozen=True):
     listen: str = "127.0.0.1:8470"
     # Empty means sentinel/ in the user's state folder.
@@ -126,6 +132,7 @@ class Settings(Section, frozen=True):
     log: LogSettings = LogSettings()
     limits: LimitSettings = LimitSettings()
     cluster: ClusterSettings = ClusterSettings()
+    history: HistorySettings = HistorySettings()
     streams: tuple[StreamSettings, ...] = ()
 
     @property

@@ -13,7 +13,8 @@ from sentinel.daemon.checkpoints import Checkpoints
 from sentinel.daemon.flow import Flow
 from sentinel.daemon.ledger import Ledger, Observer
 from sentinel.daemon.vitals import disk_measures, flow_measures
-from sentinel.edges.http import make_app, serving
+from sentinel.edges.history import History
+from sentinel.edges.http import serving
 from sentinel.edges.logs import log
 from sentinel.edges.mqtt.session import probe
 from sentinel.edges.pipeline import Pipeline
@@ -31,7 +32,8 @@ class Daemon:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.folder = state_folder(settings)
-        self.observers: list[Observer] = []
+        self.history = History(self.folder, settings)
+        self.observers: list[Observer] = [self.history.observe]
         self.stopping = asyncio.Event()
         self._running: tuple[Flow, Checkpoints] | None = None
         self._starting = _RESTORING
@@ -52,6 +54,7 @@ class Daemon:
         if self._running:
             yield from flow_measures(self._running[0])
             yield from disk_measures(*self._running, self.folder)
+            yield from self.history.measures()
 
     def status(self) -> dict[str, Any]:
         connection = self._running[0].session.connection if self._running else None
@@ -66,8 +69,8 @@ class Daemon:
 
     async def run(self) -> None:
         """Until `stopping` is set. Raises `SettingsError`, `StateError` or `BrokerError`."""
-        with locked(self.folder):
-            async with serving(make_app(self), self.settings):
+        with locked(self.folder), self.history:
+            async with serving(self, self.folder, self.history):
                 with contextlib.closing((ledger := await self._restored()).commits):
                     flow, checkpoints = Flow(self.settings, ledger), Checkpoints(self.settings, ledger)
                     flow.session.problem = self._broker_problem or flow.session.problem

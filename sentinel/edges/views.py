@@ -1,20 +1,29 @@
 """Read-only views of pipelines, as JSON values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sentinel.core.engine import Engine
+from sentinel.edges.history.points import series_of
 from sentinel.edges.pipeline import Pipeline
 from sentinel.edges.pipeline.publications import iso_times, with_dates
 from sentinel.edges.service import Service
 from sentinel.records import STATE_NAMES, VERDICT_NAMES, State
+from sentinel.stats.robustness import expected_error
 from sentinel.trust.table import SourceTable
 
 VERSION = version("sensor-sentinel")
 WORST_FIRST = (State.QUARANTINED, State.SUSPECT, State.SILENT, State.TRUSTED, State.LEARNING)
+
+_MOST_SORTED_BY_NAME = 5000
+_MOST_SEARCHED_WORDS = 4
+_MOST_OTHER_FLEETS = 20
+_CHARTS = {"histogram", "histograms", "accuracy_by_certainty", "flagged_bins", "exposed"}
 
 
 class Place(NamedTuple):
@@ -50,39 +59,143 @@ def places(
             yield stream, name, table, rows if source is None else rows[rows == table.rows[source]]
 
 
+def ranked(
+    engines: Mapping[str, Engine],
+    states: Iterable[State] = WORST_FIRST,
+    fleet: str | None = None,
+    source: str | None = None,
+    search: str | None = None,
+) -> Iterator[tuple[str, str, SourceTable, NDArray[np.intp]]]:
+    """As `places`, the worst first: by state, then the muted last, then by fleet and the fault's size.
+
+    A name matches `search` if it holds each of its words, in any case.
+    """
+    tables = [
+        (stream, name, table, _matching(table, source, search), _muted(engine, table.trust))
+        for stream, engine in engines.items()
+        for name, table in engine.judge.tables.items()
+        if fleet in (None, name) and (source is None or source in table.rows)
+    ]
+    for state, last in product(states, (False, True)):
+        for stream, name, table, matching, muted in tables:
+            rows = np.flatnonzero(matching & (muted == last) & (table.trust["state"] == state))
+            if len(rows) <= _MOST_SORTED_BY_NAME:
+                rows = np.array(sorted(rows.tolist(), key=table.names.__getitem__), np.intp)
+            if state in (State.QUARANTINED, State.SUSPECT):
+                rows = rows[np.argsort(-np.abs(table.trust["size"][rows]), kind="stable")]
+            yield stream, name, table, rows
+
+
+def _matching(table: SourceTable, source: str | None, search: str | None) -> NDArray[np.bool_]:
+    rows: Iterable[int] = range(len(table.names)) if source is None else [table.rows[source]]
+    words = set((search or "").casefold().split()[:_MOST_SEARCHED_WORDS])
+    used: NDArray[np.bool_] = table.trust["used"].copy()
+    if source is None and not words:
+        return used
+    names = table.names
+    for word in words:
+        rows = [row for row in rows if word in names[row].casefold()]
+    found = np.zeros(len(used), bool)
+    found[list(rows)] = True
+    return used & found
+
+
+def _muted(engine: Engine, trust: Any) -> Any:
+    return trust["muted_until_ns"] > max(engine.now_ns, 0)
+
+
+def places_of(service: Service, source: str, stream: str | None, fleet: str | None) -> list[Place]:
+    """Each fleet that a source is in, that in which it is worst off first."""
+    engines = {name: each.engine for name, each in service.pipelines.items() if stream in (None, name)}
+    found = ranked(engines, fleet=fleet, source=source)
+    return [Place(stream, fleet, source) for stream, fleet, _, rows in found if len(rows)]
+
+
 def source_view(service: Service, place: Place) -> dict[str, Any] | None:
     """None if the source has gone."""
     pipeline = service.pipelines.get(place.stream)
     table = pipeline.engine.judge.tables.get(place.fleet) if pipeline else None
-    if pipeline is None or table is None or (row := table.rows.get(place.source)) is None:
+    if pipeline is None or table is None or place.source not in table.rows:
         return None
+    return source_row(pipeline.engine, place)
+
+
+def source_row(engine: Engine, place: Place) -> dict[str, Any]:
+    table = engine.judge.tables[place.fleet]
+    row = table.rows[place.source]
     trust = table.trust[row]
-    first_seen, last_seen = iso_times([trust["first_ns"], trust["last_ns"]])
+    first_seen, last_seen, until = iso_times([trust["first_ns"], trust["last_ns"], trust["muted_until_ns"]])
+    muted = bool(_muted(engine, trust))
     return {
         **place._asdict(),
-        **with_dates(pipeline.engine.judge.explain(place.fleet, row)),
+        **with_dates(engine.judge.explain(place.fleet, row)),
         "records": int(trust["records"]),
         "first_seen": first_seen,
         "last_seen": last_seen,
-        "muted": bool(trust["muted_until_ns"] > max(pipeline.engine.now_ns, 0)),
+        "muted": muted,
+        "muted_until": until if muted else None,
+    }
+
+
+def source_detail(engine: Engine, place: Place) -> dict[str, Any]:
+    """A source's row, with how its peers are doing and how it is doing in the stream's other fleets."""
+    view, tables = source_row(engine, place), engine.judge.tables
+
+    def glance(fleet: str, source: str) -> dict[str, Any]:
+        found = engine.judge.explain(fleet, tables[fleet].rows[source])
+        return {"fleet": fleet, "source": source, **{key: found.get(key) for key in ("state", "value")}}
+
+    others = (fleet for fleet, table in tables.items() if fleet != place.fleet and place.source in table.rows)
+    return {
+        **view,
+        "kind": engine.settings.kind,
+        "now": _now(engine),
+        "peers_now": [glance(place.fleet, peer) for peer in view.get("peers", ())],
+        "other_fleets": [glance(fleet, place.source) for fleet in islice(others, _MOST_OTHER_FLEETS)],
+    }
+
+
+def series_at(engine: Engine, place: Place) -> int:
+    """The number under which history keeps a source's points."""
+    row = engine.judge.tables[place.fleet].rows[place.source]
+    return int(series_of([place.source], [engine.judge.evidence(place.fleet, row).get("metric", "")])[0])
+
+
+def _now(engine: Engine) -> str | None:
+    return iso_times([engine.now_ns])[0] if engine.verdicts.any() else None
+
+
+def engine_view(engine: Engine) -> dict[str, Any]:
+    tables = engine.judge.tables
+    counts = {fleet: state_counts(table) for fleet, table in tables.items()}
+
+    def muted(table: SourceTable) -> dict[str, int]:
+        states = table.trust["state"][_muted(engine, table.trust)]
+        return dict(zip(STATE_NAMES, np.bincount(states, minlength=len(State)).tolist(), strict=True))
+
+    return {
+        "stream": engine.settings.key,
+        "kind": engine.settings.kind,
+        "now": _now(engine),
+        "verdicts": dict(zip(VERDICT_NAMES, engine.verdicts.sum(axis=1).tolist(), strict=True)),
+        "sources": {state: sum(each[state] for each in counts.values()) for state in STATE_NAMES},
+        "fleets": [
+            {**fleet, "states": counts[fleet["fleet"]], "muted": muted(tables[fleet["fleet"]])}
+            for fleet in engine.judge.fleets()
+        ],
     }
 
 
 def stream_view(pipeline: Pipeline) -> dict[str, Any]:
-    engine = pipeline.engine
-    counts = {fleet: state_counts(table) for fleet, table in engine.judge.tables.items()}
     return {
-        "stream": pipeline.name,
-        "kind": pipeline.settings.kind,
+        **engine_view(pipeline.engine),
         "topic": pipeline.settings.topic,
+        "message_time": pipeline.settings.message_time,
         "messages": pipeline.messages,
         "last_message": iso_times([pipeline.last_message_ns])[0] if pipeline.messages else None,
         "refused": dict(pipeline.refused),
         "ignored": dict(pipeline.ignored),
         "undecoded": pipeline.decoder.undecoded(),
-        "verdicts": dict(zip(VERDICT_NAMES, engine.verdicts.sum(axis=1).tolist(), strict=True)),
-        "sources": {state: sum(each[state] for each in counts.values()) for state in STATE_NAMES},
-        "fleets": [{**fleet, "states": counts.get(fleet["fleet"], {})} for fleet in engine.judge.fleets()],
     }
 
 
@@ -95,3 +208,34 @@ def status_view(service: Service) -> dict[str, Any]:
         **service.status(),
         "streams": [stream_view(pipeline) for pipeline in service.pipelines.values()],
     }
+
+
+def brief(status: Mapping[str, Any]) -> dict[str, Any]:
+    """A status without the charts of its fleets."""
+    streams = [
+        {
+            **stream,
+            "fleets": [{key: fleet[key] for key in fleet.keys() - _CHARTS} for fleet in stream["fleets"]],
+        }
+        for stream in status["streams"]
+    ]
+    return {**status, "streams": streams}
+
+
+def fleet_detail(status: Mapping[str, Any], stream: str | None, name: str) -> dict[str, Any] | None:
+    """One fleet of a status, with what a chart needs to know of its stream."""
+    for own in status["streams"]:
+        for fleet in own["fleets"] if stream in (None, own["stream"]) else ():
+            if fleet["fleet"] == name:
+                view = {**fleet, **{key: own[key] for key in ("stream", "kind", "now")}}
+                return view | (
+                    {"robustness": _with_curve(fleet["robustness"])} if fleet.get("robustness") else {}
+                )
+    return None
+
+
+def _with_curve(robustness: dict[str, Any]) -> dict[str, Any]:
+    """Theorem 2's error for each share of fakes, at today's bias, unless the judge gives a curve."""
+    shares = np.linspace(0, 1, 41)
+    errors = expected_error(robustness["k"], shares, robustness["mu"], robustness["positive_share"])
+    return {"curve": np.c_[shares, errors].round(6).tolist(), **robustness}

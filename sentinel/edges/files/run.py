@@ -36,6 +36,7 @@ class Outputs:
     events: Path | None = None
     # A folder. The run begins with the state in it, and leaves its own there.
     state: Path | None = None
+    report: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,9 @@ def replay(
     progress = progress or (lambda stage, share: None)
     with contextlib.ExitStack() as stack:
         # An output that cannot be written should fail before the work, not after it.
-        verdicts_out, clean_out, events_out = (
+        verdicts_out, clean_out, events_out, report_out = (
             stack.enter_context(created_output(out)) if out else None
-            for out in (outputs.verdicts, outputs.clean, outputs.events)
+            for out in (outputs.verdicts, outputs.clean, outputs.events, outputs.report)
         )
         if outputs.state:
             outputs.state.mkdir(parents=True, exist_ok=True)
@@ -81,10 +82,16 @@ def replay(
             from sentinel.edges.files.events import EventWriter
 
             observers = [*observers, EventWriter(events_out, engine)]
+        if report_out:
+            from sentinel.edges.files.report import Report
+
+            observers = [*observers, report := Report(path)]
         verdicts = Verdicts(kind, engine.reasons, loaded.names, timed=loaded.timed)
         _judge(loaded, engine, verdicts, observers, partial(progress, "Judging"))
         if verdicts_out or clean_out:
             _write(loaded, verdicts, verdicts_out, clean_out, partial(progress, "Writing"))
+        if report_out:
+            report.write(report_out, engine, timed=loaded.timed, unreadable=loaded.bad_rows.total())
     # Last, so that a run which fails can be repeated.
     if outputs.state:
         saved["engine"] = engine.save()

@@ -79,7 +79,7 @@ class Summary:
 
     def _quarantined(self) -> Iterator[str]:
         end_ns = self._findings.last_ns
-        ranked = _worst_first(self._findings.offenders, end_ns)
+        ranked = worst_first(self._findings.offenders, end_ns)
         if not ranked:
             if self._findings.verdicts.any():
                 judged = self._findings.verdicts[[Verdict.GOOD, Verdict.BAD]].any()
@@ -156,7 +156,7 @@ class Summary:
         return f"{span_ns / unit_ns:.0f} {unit}"
 
 
-def _worst_first(
+def worst_first(
     offenders: dict[tuple[str, str], Offender], end_ns: int
 ) -> list[tuple[tuple[str, str], Offender]]:
     """By a source's better place in its own fleet: for time in quarantine, or for the size of its error."""

@@ -1,22 +1,30 @@
-"""The HTTP server: health, readiness, metrics and the read-only API."""
+"""The HTTP server: health, readiness, metrics, the status page and its API."""
 
 import contextlib
 import errno
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from sentinel.config.service import Settings
-from sentinel.edges.http import api
+from sentinel.edges.access import advertised, new_token, read_token, write_token
+from sentinel.edges.history import History
+from sentinel.edges.http import actions, api
+from sentinel.edges.http.guard import add_safety_headers, guard, is_loopback
 from sentinel.edges.logs import log
 from sentinel.edges.metrics import make_registry
+from sentinel.edges.page import live_page
 from sentinel.edges.service import Service
 from sentinel.edges.settings import SettingsError
 
+_LARGEST_REQUEST_BYTES = 1 << 16
+_REACHED_AT = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
-def make_app(service: Service) -> web.Application:
+
+def make_app(service: Service, token: str, history: History | None = None) -> web.Application:
     registry = make_registry(service)
+    document = live_page()
 
     async def healthy(_: web.Request) -> web.Response:
         return web.Response(text="healthy\n")
@@ -29,26 +37,44 @@ def make_app(service: Service) -> web.Application:
         body = generate_latest(registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    app = web.Application()
-    app[api.SERVICE] = service
+    async def page(_: web.Request) -> web.Response:
+        policy = {"Content-Security-Policy": f"{document.policy}; frame-ancestors 'none'"}
+        return web.Response(text=document.html, content_type="text/html", headers=policy)
+
+    check = guard(token, on_loopback=is_loopback(service.settings.listen_address[0]))
+    app = web.Application(middlewares=[check], client_max_size=_LARGEST_REQUEST_BYTES)
+    app[api.SERVICE], app[api.HISTORY], app[api.STATUS] = service, history, api.Status(service)
+    app.on_response_prepare.append(add_safety_headers)
     app.add_routes([web.get("/-/healthy", healthy), web.get("/-/ready", ready), web.get("/metrics", metrics)])
-    app.add_routes(api.routes)
+    app.add_routes([web.get("/", page), *api.routes, *actions.routes])
     return app
 
 
 @contextlib.asynccontextmanager
-async def serving(app: web.Application, settings: Settings) -> AsyncIterator[None]:
-    """Raises `SettingsError` if the address cannot be had."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+async def serving(service: Service, folder: Path, history: History | None = None) -> AsyncIterator[None]:
+    """Serve, and leave the token and the address in the folder. Raises `SettingsError` or `StateError`."""
+    settings, stored = service.settings, read_token(folder)
+    token = stored or new_token()
+    runner = web.AppRunner(make_app(service, token, history), access_log=None, shutdown_timeout=1)
     await runner.setup()
-    try:
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(runner.cleanup)
         try:
             await web.TCPSite(runner, *settings.listen_address).start()
         except OSError as error:
             cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
             raise SettingsError(f"cannot listen on {settings.listen}: {cause}; change --listen") from None
         host, port = runner.addresses[0][:2]
-        log.info("listening", url=f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+        log.info("listening", url=_url(host, port))
+        try:
+            if stored is None:
+                write_token(folder, token)
+            stack.enter_context(advertised(folder, _url(_REACHED_AT.get(host, host), port)))
+        except OSError as error:
+            # A full disk must not stop a daemon that is about to wait for room.
+            log.error("commands_unavailable", cause=error.strerror, fix="free some space, and start again")
         yield
-    finally:
-        await runner.cleanup()
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

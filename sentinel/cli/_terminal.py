@@ -1,0 +1,65 @@
+"""The daemon's answers as text for a terminal."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+# Each state has a mark as well as a colour.
+_STATES = {
+    "quarantined": ("✗", "red"),
+    "suspect": ("?", "yellow"),
+    "silent": ("-", "magenta"),
+    "trusted": ("✓", "green"),
+    "learning": ("·", "cyan"),
+}
+
+
+def shown(text: str) -> str:
+    """Names come from the network, and must not steer a terminal."""
+    from sentinel.edges.files.problems import harmless
+
+    return harmless(text, 400)
+
+
+def local_time(moment: str | int) -> str:
+    """Of an ISO time, or of milliseconds since 1970."""
+    when = (
+        datetime.fromisoformat(moment) if isinstance(moment, str) else datetime.fromtimestamp(moment / 1000)
+    )
+    today = when.astimezone().date() == datetime.now().date()
+    return when.astimezone().strftime("%H:%M" if today else "%Y-%m-%d %H:%M")
+
+
+def state_label(state: str) -> str:
+    mark, colour = _STATES[state]
+    return click.style(f"{mark} {state}", fg=colour, bold=state == "quarantined")
+
+
+def sentence(row: Mapping[str, Any]) -> str:
+    """Such as "2.4 °C above its peers since 03:10"."""
+    text = shown(row["summary"])
+    if row["state"] == "silent":
+        text += f", last heard at {local_time(row['last_seen'])}"
+    elif row["state"] in ("quarantined", "suspect"):
+        text += f"{',' * (',' in text)} since {local_time(row['since'])}"
+    return text + (f" (muted until {local_time(row['muted_until'])})" if row.get("muted") else "")
+
+
+def echo_table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent: str = "") -> None:
+    """The last column may be of any length. No name is cut short, so that each can be pasted."""
+    from rich.cells import cell_len
+
+    rows = [[click.style(name, dim=True) for name in header], *rows] if header else rows
+    lengths = [[cell_len(click.unstyle(cell)) for cell in row] for row in rows]
+    widths = [min(max(column), 48) for column in zip(*lengths, strict=True)]
+    for row, own in zip(rows, lengths, strict=True):
+        cells = (cell + " " * (width - length) for cell, length, width in zip(row, own, widths, strict=True))
+        click.echo(indent + "  ".join(cells).rstrip())
+
+
+def echo_json(answer: object) -> None:
+    import json
+
+    click.echo(json.dumps(answer, indent=2))

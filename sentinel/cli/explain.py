@@ -1,0 +1,97 @@
+"""`sentinel explain`: why a source is in its state."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+import click
+
+from sentinel.cli._client import Unknown, connect, daemon_options, place_options
+from sentinel.cli._terminal import echo_json, echo_table, local_time, sentence, shown, state_label
+
+_BARS = "▁▂▃▄▅▆▇█"
+_SHOWN_POINTS, _SHOWN_EVENTS = 60, 10
+
+
+@click.command()
+@click.argument("source")
+@place_options
+@daemon_options
+def command(source: str, fleet: str | None, stream: str | None, as_json: bool, **given: Any) -> None:
+    """Say why a source is in its state, in each of its fleets."""
+    client = connect(**given)
+    rows = client.get("sources", source=source, fleet=fleet, stream=stream)["sources"]
+    places = [{key: row[key] for key in ("source", "fleet", "stream")} for row in rows]
+    try:
+        # With no place, the daemon says whether it is still starting or knows no such source.
+        views = [
+            client.get("source", **place)
+            for place in places or [{"source": source, "fleet": fleet, "stream": stream}]
+        ]
+    except Unknown:
+        raise client.unknown_source(source, fleet, stream) from None
+    if as_json:
+        echo_json({"sources": views})
+        return
+    for number, view in enumerate(views):
+        name = click.style(shown(source), bold=True)
+        click.echo("\n" * bool(number) + f"{name} in {shown(view['fleet'])}: {state_label(view['state'])}")
+        click.echo(f"  {sentence(view)}\n")
+        link = urlencode({key: view[key] for key in ("source", "fleet", "stream")})
+        facts = [
+            *_evidence(view),
+            *_recent(view["points"]),
+            *_history(view),
+            ("page", f"{client.url}/#{link}"),
+        ]
+        echo_table([(click.style(name, dim=True), text) for name, text in facts], indent="  ")
+
+
+def _evidence(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if view.get("value") is not None:
+        expected = "" if view["expected"] is None else f", where its peers imply {view['expected']:.6g}"
+        yield "reads", f"{view['value']:.6g}{expected}"
+    if checks := {name: level for name, level in view.get("checks", {}).items() if level >= 0.005}:
+        strongest_first = sorted(checks.items(), key=lambda check: -check[1])
+        yield (
+            "evidence",
+            ", ".join(f"{name} {level:.2f}" for name, level in strongest_first) + " (1 quarantines)",
+        )
+    for name, key in (("peers", "peers"), ("together with", "colluding_with")):
+        if view.get(key):
+            yield name, ", ".join(map(shown, view[key]))
+    if view.get("bad_clock"):
+        yield "clock", "wrong, so arrival times are used"
+    if "profile_odds" in view:
+        yield (
+            "profile",
+            f"odds of {view['profile_odds']:.3g} to 1 that it is fake; its weight is {view['weight']:.2f}",
+        )
+    yield (
+        "records",
+        f"{view['records']:,}, from {local_time(view['first_seen'])} to {local_time(view['last_seen'])}",
+    )
+
+
+def _recent(points: dict[str, list[Any]] | None) -> Iterator[tuple[str, str]]:
+    """The latest values and what was expected of them, on one scale."""
+    lines = {name: points[name][-_SHOWN_POINTS:] for name in ("value", "expected")} if points else {}
+    numbers = [number for line in lines.values() for number in line if number is not None]
+    if not points or not numbers:
+        return
+    low, high = min(numbers), max(numbers)
+    steps = (len(_BARS) - 1) / (high - low or 1)
+    for name, line in lines.items():
+        bars = "".join(" " if each is None else _BARS[round((each - low) * steps)] for each in line)
+        yield ("lately", f"{bars}  {low:.4g} to {high:.4g}") if name == "value" else (name, bars)
+    if any(bad := points["bad"][-_SHOWN_POINTS:]):
+        yield "bad", click.style("".join("x" if count else " " for count in bad), fg="red")
+
+
+def _history(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for number, event in enumerate(view["events"][:_SHOWN_EVENTS]):
+        if event["kind"] == "action":
+            text = f"an operator's order: {'unmute' if event.get('seconds') == 0 else event['verb']}"
+        else:
+            text = (f"{event['state']}: " if event["kind"] == "source" else "") + shown(event["summary"])
+        yield "" if number else "history", f"{local_time(event['time_ms'])}  {text}"

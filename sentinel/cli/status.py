@@ -1,0 +1,94 @@
+"""`sentinel status`: the fleets, and the sources that need attention."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from sentinel.cli._client import connect, daemon_options, place_options
+from sentinel.cli._terminal import echo_json, echo_table, local_time, sentence, shown, state_label
+
+_STATES = ("quarantined", "suspect", "silent", "trusted", "learning")
+_FLAGGED = _STATES[:3]
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="List trusted and learning sources too.")
+@click.option("--search", metavar="TEXT", help="List the sources whose names hold this, in any state.")
+@click.option(
+    "--limit", type=click.IntRange(0), default=20, show_default=True, help="The most sources to list."
+)
+@place_options
+@daemon_options
+def command(everything: bool, search: str | None, limit: int, as_json: bool, **given: Any) -> None:
+    """Show the fleets, and the sources that need attention."""
+    place = {name: given.pop(name) for name in ("fleet", "stream")}
+    client = connect(**given)
+    status = client.get("status", brief=None if as_json else 1)
+    states = None if everything or search else ",".join(_FLAGGED)
+    listed = client.get("sources", state=states, q=search, limit=limit, **place)
+    if as_json:
+        echo_json({**status, "total": listed["total"], "sources": listed["sources"]})
+        return
+    health = "is ready" if status["ready"] else "is not ready: " + shown("; ".join(status["problems"]))
+    click.secho(f"Sentinel {status['version']} at {client.url} {health}.", bold=True)
+    streams = [stream for stream in status["streams"] if place["stream"] in (None, stream["stream"])]
+    for stream in streams:
+        click.echo(shown(_traffic(stream)))
+    fleets = [
+        fleet for stream in streams for fleet in stream["fleets"] if place["fleet"] in (None, fleet["fleet"])
+    ]
+    if not fleets and any(place.values()):
+        known = [
+            f"{fleet['fleet']} in {each['stream']}" for each in status["streams"] for fleet in each["fleets"]
+        ]
+        raise click.ClickException(f"there is no such fleet or stream; known are: {shown(', '.join(known))}")
+    if fleets:
+        click.echo()
+        echo_table([_fleet_row(fleet) for fleet in fleets], ("fleet", *_STATES, ""))
+        click.echo()
+        _echo_sources(listed, flagged_only=states is not None)
+    if "cluster" in status:
+        click.echo()
+        echo_table([_cluster_row(each) for each in status["cluster"]], ("stream", "owner", "behind", ""))
+
+
+def _traffic(stream: dict[str, Any]) -> str:
+    opening = f"{stream['stream']} on {stream['topic']}: "
+    if not stream["messages"]:
+        return opening + "waiting for the first message"
+    refused = ", ".join(f"{count:,} {reason}" for reason, count in stream["refused"].items())
+    last = f"{stream['messages']:,} messages, the last at {local_time(stream['last_message'])}"
+    return opening + last + (f"; refused {refused}" if refused else "")
+
+
+def _troubles(fleet: dict[str, Any]) -> Iterator[str]:
+    yield from (condition.replace("_", " ") for condition in fleet.get("conditions", ()))
+    yield from (f"suspect feature {each['feature']}" for each in fleet.get("suspect_features", ()))
+    yield from (f"{attack['direction']} on {attack['item']}" for attack in fleet.get("attacks", ()))
+
+
+def _fleet_row(fleet: dict[str, Any]) -> list[str]:
+    counts = (f"{fleet['states'][state]:,}".rjust(len(state)) for state in _STATES)
+    return [shown(fleet["fleet"]), *counts, click.style(shown(", ".join(_troubles(fleet))), fg="yellow")]
+
+
+def _echo_sources(listed: dict[str, Any], *, flagged_only: bool) -> None:
+    rows = [
+        (shown(row["source"]), shown(row["fleet"]), state_label(row["state"]), sentence(row))
+        for row in listed["sources"]
+    ]
+    if rows:
+        echo_table(rows, ("source", "fleet", "state", ""))
+    if not listed["total"]:
+        click.echo("No source needs attention." if flagged_only else "No source matches.")
+    elif more := listed["total"] - len(rows):
+        click.echo(f"{more:,} more: raise --limit.")
+
+
+def _cluster_row(stream: dict[str, Any]) -> list[str]:
+    behind = "unknown" if stream["behind"] is None else f"{stream['behind']:,}"
+    lost = (
+        f"MESSAGES LOST: retention passed this stream {stream['gaps']:,} times" if stream.get("gaps") else ""
+    )
+    return [shown(stream["stream"]), shown(stream["owner"] or "nobody"), behind, click.style(lost, fg="red")]

@@ -1,0 +1,209 @@
+"""History for people: each source's readings and transitions, on disk, thinned and bounded.
+
+No verdict depends on it, so it never holds the daemon up. Steps are buffered, a thread writes them, and
+what the disk cannot take is counted and dropped. A damaged file is begun anew.
+"""
+
+import contextlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from sentinel.config.service import Settings
+from sentinel.edges.history.notes import Note, event_note, is_news, order_note
+from sentinel.edges.history.points import NO_POINTS, as_columns, joined, points_of, thinned_by_age
+from sentinel.edges.history.store import HISTORY, Store
+from sentinel.edges.logs import log
+from sentinel.edges.pipeline import Pipeline, Step
+from sentinel.records import Action, Measure, Rows
+
+_WRITE_EVERY_SECONDS = 30
+# In points, of which a note weighs as much as ten. Past the first a write begins; past the second, drops.
+_WRITE_AT, _MOST_BUFFERED, _NOTE_WEIGHT = 100_000, 1_000_000, 10
+_SHOWN_DETAIL, _SHOWN_NOTES = 128, 200
+
+
+@dataclass
+class _Buffer:
+    """What one stream has brought since the last write, and how far its engine had then come."""
+
+    points: list[Rows] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    weight: int = 0
+    records: int = 0
+    now_ns: int = 0
+
+
+class History:
+    """Use it in a `with`. `read` and `erase` wait for the disk, so call them in a thread."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self._path = folder / HISTORY
+        self._settings = settings.history
+        self._streams = [stream.key for stream in settings.streams]
+        self._store: Store | None = None
+        self._buffers: dict[str, _Buffer] = {}
+        self._written: dict[str, int] | None = None
+        self._observed: dict[str, int] = {}
+        self._dropped = 0
+        self._failing = self._closing = False
+        # Whoever needs both takes `_disk` first. The event loop never takes it.
+        self._disk, self._memory = threading.Lock(), threading.Lock()
+        self._due = threading.Event()
+        self._writer = threading.Thread(target=self._keep_writing, name="history", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._writer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing = True
+        self._due.set()
+        self._writer.join()
+        self.flush()
+        with self._disk:
+            if self._store:
+                self._store.close()
+            self._store = None
+
+    def observe(self, pipeline: Pipeline, step: Step, replayed: bool) -> None:
+        """An observer of the daemon."""
+        if not (step.judged or step.events) or not self._settings.max_megabytes:
+            return
+        records = int(pipeline.engine.verdicts.sum())
+        # A replay may bring records that are here already, and they come first.
+        fresh = records - self._seen(pipeline.name) if replayed else records
+        parts = []
+        for batch, judged in reversed(step.judged):
+            if fresh > 0:
+                parts.append(points_of(batch, judged, skip=max(len(batch.time_ns) - fresh, 0)))
+            fresh -= len(batch.time_ns)
+        notes = [event_note(event) for event in step.events if is_news(event)]
+        self._buffer(
+            pipeline, parts[::-1], notes, max(records, self._seen(pipeline.name)) if replayed else records
+        )
+
+    def note(self, pipeline: Pipeline, action: Action) -> None:
+        """Remember an order that has been carried out in one fleet."""
+        if self._settings.max_megabytes:
+            engine = pipeline.engine
+            now_ns = engine.now_ns if pipeline.settings.message_time else max(engine.now_ns, action.time_ns)
+            self._buffer(pipeline, [], [order_note(action, now_ns)], int(engine.verdicts.sum()))
+            # Unlike an event, no replay would bring it back.
+            self._due.set()
+
+    def read(self, stream: str, fleet: str, source: str | None, series: int | None) -> dict[str, Any]:
+        """A source's points and notes, or with neither `source` nor `series`, the fleet's own notes."""
+        parts, notes = [NO_POINTS], []
+        with self._disk:
+            with self._guarded():
+                if self._path.exists():
+                    notes = self._opened().notes(stream, fleet, source, _SHOWN_NOTES)
+                    parts += [] if series is None else [self._opened().points(stream, series)]
+            with self._memory:
+                buffer = self._buffers.get(stream, _Buffer())
+                waiting, latest = buffer.points[:], buffer.notes[::-1]
+        parts += [] if series is None else [part[part["series"] == series] for part in waiting]
+        latest_fields = [note.fields for note in latest if (note.fleet, note.source) == (fleet, source)]
+        return {
+            "points": as_columns(thinned_by_age(joined(parts), _SHOWN_DETAIL)),
+            "events": (latest_fields + [each for each in notes if each not in latest_fields])[:_SHOWN_NOTES],
+        }
+
+    def erase(self, stream: str, fleet: str, source: str, series: int, now_ns: int) -> None:
+        self.flush()
+        with self._disk, self._guarded():
+            if self._path.exists():
+                self._opened().erase(stream, fleet, source, series, now_ns)
+
+    def flush(self) -> None:
+        for stream in list(self._buffers):
+            untidy: list[int] = []
+            with self._disk, self._guarded():
+                with self._memory:
+                    if (buffer := self._buffers.pop(stream, None)) is None:
+                        continue
+                try:
+                    self._opened().write(stream, buffer.points, buffer.notes, buffer.records)
+                except sqlite3.Error:
+                    self._dropped += buffer.weight
+                    raise
+                self._failing = False
+                self._opened().expire_notes(stream, buffer.now_ns)
+                untidy = self._opened().untidy(stream)
+            # A shard at a time, so that a reader waits for no more than one.
+            for shard in untidy:
+                with self._disk, self._guarded():
+                    self._opened().tidy(stream, shard, buffer.now_ns if buffer else 0)
+
+    def measures(self) -> Iterator[Measure]:
+        size = 0
+        for path in self._files():
+            with contextlib.suppress(OSError):
+                size += path.stat().st_size
+        yield Measure("history_bytes", "Size of the status page's history on disk.", size)
+        yield Measure(
+            "history_limit_bytes", "The most that history may take.", self._settings.max_megabytes * 1e6
+        )
+        yield Measure(
+            "history_dropped_total", "Points of history that the disk could not take.", self._dropped
+        )
+
+    def _seen(self, stream: str) -> int:
+        """How many of a stream's records have been observed, in this process or an earlier one."""
+        if self._written is None:
+            self._written = {}
+            with self._disk, self._guarded():
+                self._written = self._opened().records() if self._path.exists() else {}
+        return self._observed.get(stream, self._written.get(stream, 0))
+
+    def _buffer(self, pipeline: Pipeline, parts: list[Rows], notes: list[Note], records: int) -> None:
+        weight = sum(map(len, parts)) + _NOTE_WEIGHT * len(notes)
+        with self._memory:
+            buffer = self._buffers.setdefault(pipeline.name, _Buffer())
+            buffer.records = self._observed[pipeline.name] = records
+            buffer.now_ns = pipeline.engine.now_ns
+            if buffer.weight >= _MOST_BUFFERED:
+                self._dropped += weight
+                return
+            buffer.points += parts
+            buffer.notes += notes
+            buffer.weight += weight
+        if buffer.weight >= _WRITE_AT:
+            self._due.set()
+
+    def _keep_writing(self) -> None:
+        while not self._closing:
+            self._due.wait(_WRITE_EVERY_SECONDS)
+            self._due.clear()
+            self.flush()
+
+    def _opened(self) -> Store:
+        # Not before it is needed, so that a daemon which refuses a folder leaves nothing in it.
+        if self._store is None:
+            self._store = Store(self._path, self._settings, len(self._streams))
+            self._store.keep_only(self._streams)
+        return self._store
+
+    def _files(self) -> list[Path]:
+        return [self._path.with_name(HISTORY + ending) for ending in ("", "-wal", "-shm")]
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if not self._failing:
+                log.error("history_unwritable", cause=str(error), fix="free some space; judging goes on")
+            self._failing = True
+        except (sqlite3.DatabaseError, ValueError) as error:
+            log.error("history_damaged", cause=str(error), fix="beginning it anew; no verdict depends on it")
+            if self._store:
+                self._store.close()
+            self._store = None
+            for path in self._files():
+                with contextlib.suppress(OSError):
+                    path.unlink()

@@ -1,0 +1,39 @@
+"""What is remembered of an event or an operator's order: enough for one line of a timeline."""
+
+from typing import Any, NamedTuple
+
+from sentinel.records import Action, Event
+
+_KEPT = ("state", "previous", "reason", "active", "item", "feature")
+_LONGEST_SUMMARY = 400
+
+
+class Note(NamedTuple):
+    """`number` is the event's own, or None for an order."""
+
+    number: int | None
+    fleet: str | None
+    source: str | None
+    fields: dict[str, Any]
+
+
+def is_news(event: Event) -> bool:
+    """Every honest source earns trust once, which would crowd out all else."""
+    return (event.details.get("previous"), event.details.get("state")) != ("learning", "trusted")
+
+
+def event_note(event: Event) -> Note:
+    fields = {key: event.details[key] for key in _KEPT if event.details.get(key) is not None}
+    if (since_ns := event.details.get("since_ns")) is not None:
+        fields["since_ms"] = since_ns // 1_000_000
+    summary = event.details["summary"][:_LONGEST_SUMMARY]
+    fields |= {"kind": event.kind, "time_ms": event.time_ns // 1_000_000, "summary": summary}
+    return Note(event.number, event.fleet, event.source, fields)
+
+
+def order_note(action: Action, now_ns: int) -> Note:
+    """`now_ns` is the stream's own time, which in a recording is not the operator's."""
+    fields = {"kind": "action", "time_ms": now_ns // 1_000_000, "verb": action.verb}
+    if action.verb == "mute":
+        fields["seconds"] = (action.until_ns - action.time_ns) / 1e9
+    return Note(None, action.fleet, action.source, fields)

@@ -1,0 +1,131 @@
+"""Records as points of a chart, and how they are thinned.
+
+Thinning keeps the last record of each slice of time as it was, so a chart shows only values that were
+really sent, each beside what was expected of it. The others leave their count and their extremes.
+"""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sentinel.records import Batch, Items, Judged, Ratings, Rows, Signal, Times, Verdict
+
+POINT = np.dtype(
+    [
+        ("series", "<u8"),
+        ("time_ns", "<i8"),
+        ("count", "<u4"),
+        ("bad", "<u4"),  # verdicts; for items, labels that differ from the prediction
+        ("value", "<f4"),
+        ("expected", "<f4"),
+        ("tolerance", "<f4"),
+        ("low", "<f4"),
+        ("high", "<f4"),
+    ]
+)
+NO_POINTS = np.zeros(0, POINT)
+
+
+def _digests(names: list[str], role: bytes) -> NDArray[np.uint64]:
+    known = {
+        name: hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8, person=role).digest()
+        for name in set(names)
+    }
+    return np.frombuffer(b"".join(map(known.__getitem__, names)), "<u8")
+
+
+def series_of(sources: list[str], metrics: list[str]) -> NDArray[np.uint64]:
+    """A number for each source and metric, which takes no table to remember. Only readings have a metric."""
+    return _digests(sources, b"source") ^ _digests(metrics, b"metric")
+
+
+def points_of(batch: Batch, judged: Judged, skip: int = 0) -> Rows:
+    """A point for each record after the first `skip`, but for queries and a device's coming and going."""
+    points = np.zeros(len(batch.time_ns), POINT)
+    points["time_ns"], points["count"], points["bad"] = batch.time_ns, 1, judged.verdict == Verdict.BAD
+    value: Any = np.nan
+    expected: Any = judged.predicted
+    if isinstance(batch, Items):
+        points["series"], expected = series_of(batch.source, [""]), np.nan
+        pairs = list(zip(batch.label, judged.predicted, strict=True))
+        points["bad"] = [label != predicted for label, predicted in pairs]
+        kept = np.array([None not in pair for pair in pairs], bool)
+    elif isinstance(batch, Ratings):
+        points["series"], value = series_of(batch.user, [""]), batch.rating
+        kept = ~np.isnan(value)
+    else:
+        points["series"], value = series_of(batch.source, batch.metric), batch.value
+        if batch.taken_ns is not None:
+            points["time_ns"] = batch.taken_ns
+        kept = ~np.isnan(value)
+        if batch.signal is not None:
+            kept |= batch.signal == Signal.BAD_READING
+    # A liar may send what no float32 holds.
+    with np.errstate(over="ignore"):
+        points["value"] = points["low"] = points["high"] = value
+        points["expected"] = expected
+        points["tolerance"] = np.nan if judged.tolerance is None else judged.tolerance
+    kept[:skip] = False
+    return points if kept.all() else points[kept]
+
+
+def chained(parts: list[Rows]) -> Rows:
+    # numpy would compare the fields of every part, which takes longer than copying a small one.
+    return np.frombuffer(b"".join(part.tobytes() for part in parts), POINT)
+
+
+def joined(parts: list[Rows]) -> Rows:
+    """By series, and then by time."""
+    points = chained(parts)
+    return points.take(np.lexsort((points["time_ns"], points["series"])))
+
+
+def _starts(*columns: NDArray[Any]) -> NDArray[np.intp]:
+    """Where each run begins in which none of the columns changes."""
+    changed = np.ones(len(columns[0]), bool)
+    changed[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    return np.flatnonzero(changed)
+
+
+def _ends_ns(points: Rows) -> tuple[Times, Times]:
+    """For each of some joined points, the first and last time of its series."""
+    starts = _starts(points["series"])
+    lengths = np.diff(starts, append=len(points))
+    times = points["time_ns"]
+    return times[starts].repeat(lengths), times[starts + lengths - 1].repeat(lengths)
+
+
+def _thinned(points: Rows, width_ns: NDArray[np.float64]) -> Rows:
+    # Slices are powers of two, so those of a later and coarser thinning hold whole earlier ones.
+    shift = np.log2(np.maximum(width_ns, 1)).astype(np.int64)
+    starts = _starts(points["series"], shift, points["time_ns"] >> shift)
+    kept = points.take(starts + np.diff(starts, append=len(points)) - 1)
+    for field, fold in (("count", np.add), ("bad", np.add), ("low", np.fmin), ("high", np.fmax)):
+        kept[field] = fold.reduceat(points[field], starts)
+    return kept
+
+
+def thinned_by_age(points: Rows, detail: int) -> Rows:
+    """Keep about `detail` of some joined points for each doubling of their age.
+
+    Age counts from a series' own last point, so the hours before a source fell silent stay sharp.
+    """
+    return _thinned(points, (_ends_ns(points)[1] - points["time_ns"]) / detail)
+
+
+def thinned_evenly(points: Rows, most: int) -> Rows:
+    """Keep about `most` of each series of some joined points, at most."""
+    first_ns, last_ns = _ends_ns(points)
+    return _thinned(points, (last_ns - first_ns) * (2 / most))
+
+
+def as_columns(points: Rows) -> dict[str, list[Any]]:
+    """One series as JSON values, where NaN will be null."""
+    columns = {"time_ms": (points["time_ns"] // 1_000_000).tolist()}
+    columns |= {field: points[field].tolist() for field in ("count", "bad")}
+    for field in ("value", "expected", "tolerance", "low", "high"):
+        # By way of text, 21.4 does not become 21.399999618530273.
+        columns[field] = points[field].astype(str).astype(float).tolist()
+    return columns

@@ -1,0 +1,74 @@
+// Where the views come from: the daemon's API, or the data inside a report.
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+const PATIENCE_MS = 20000;
+
+export class LiveBackend {
+  report = null;
+  #token = null;
+
+  /** It is kept for this tab alone. A browser that forbids storage keeps it until a reload. */
+  get token() {
+    try {
+      return this.#token ?? sessionStorage.getItem("token");
+    } catch {
+      return null;
+    }
+  }
+
+  set token(token) {
+    this.#token = token;
+    try {
+      sessionStorage.setItem("token", token);
+    } catch {
+      // `#token` serves.
+    }
+  }
+
+  async #ask(path, options = {}) {
+    const headers = /^[!-~]+$/.test(this.token ?? "") ? { Authorization: `Bearer ${this.token}` } : {};
+    // The address is relative, so the page works below any path of a proxy.
+    const response = await fetch(`api/v1/${path}`, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (response.ok) return response.json();
+    const answer = await response.json().catch(() => ({ error: `the answer was ${response.status}` }));
+    throw new Refusal(response.status, answer.error);
+  }
+
+  /** Null for a source or a fleet that is not known. */
+  async get(path, query) {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
+    try {
+      return await this.#ask(`${path}?${new URLSearchParams(given)}`);
+    } catch (error) {
+      if (["source", "fleet"].includes(path) && [400, 404, 503].includes(error.status)) return null;
+      throw error;
+    }
+  }
+
+  act(order) {
+    return this.#ask("actions", { method: "POST", body: JSON.stringify(order) });
+  }
+}
+
+export class ReportBackend {
+  constructor(report) {
+    this.report = report;
+  }
+
+  async get(path, query) {
+    const matches = (view) => ["source", "fleet"].every((name) => query[name] === undefined || query[name] === view[name]);
+    if (path === "status") return this.report.status;
+    if (path !== "sources") return this.report[`${path}s`].find(matches) ?? null;
+    const words = (query.q ?? "").toLowerCase().split(/\s+/);
+    const rows = this.report.sources.filter(
+      (row) => matches(row) && (!query.state || query.state.includes(row.state)) && words.every((word) => row.source.toLowerCase().includes(word)),
+    );
+    return { total: rows.length, sources: rows.slice(query.offset ?? 0).slice(0, query.limit) };
+  }
+}

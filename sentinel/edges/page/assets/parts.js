@@ -1,0 +1,94 @@
+// Pieces that several views use.
+
+import { h, svg } from "./dom.js";
+import { SECOND, capital, count, duration, moment, spaced, visible } from "./format.js";
+import { STATES } from "./words.js";
+
+// Each state has a shape of its own, so that none depends on colour.
+const SHAPES = {
+  quarantined: ["M5.1 1h5.8L15 5.1v5.8L10.9 15H5.1L1 10.9V5.1z", "M5.5 5.5l5 5m0-5l-5 5"],
+  suspect: ["M8 1l7.6 13.6H.4z", "M8 6v3.6m0 2.6v.1"],
+  silent: ["M2 2h12v12H2z", "M5 8h6"],
+  trusted: ["M8 1a7 7 0 100 14A7 7 0 008 1z", "M4.8 8.2l2.2 2.2 4.2-4.6"],
+  learning: ["M8 .5L15.5 8 8 15.5.5 8z", "M5 8h.1M8 8h.1M11 8h.1"],
+};
+
+export function icon(state, labelled = false) {
+  const [body, mark] = SHAPES[state];
+  const role = labelled ? { role: "img", "aria-label": state } : { "aria-hidden": "true" };
+  return svg("svg", { class: `icon ${state}`, viewBox: "0 0 16 16", ...role }, svg("path", { d: body }), svg("path", { d: mark }));
+}
+
+export const badge = (state) => h("span", { class: `badge ${state}` }, icon(state), capital(state));
+export const named = (text) => h("bdi", { class: "name" }, visible(text));
+
+export function address(place) {
+  const names = ["source", "fleet", "stream"].filter((name) => typeof place[name] === "string");
+  return `#${new URLSearchParams(names.map((name) => [name, place[name]]))}`;
+}
+
+export const sourceLink = (place, source) => h("a", { href: address({ ...place, source }) }, named(source));
+export const fleetLink = ({ fleet, stream }) => h("a", { href: address({ fleet, stream }) }, named(fleet));
+
+export function sourceLinks(place, sources, total = sources.length) {
+  const more = total > sources.length && h("li", null, `and ${count(total - sources.length)} more`);
+  return h("ul", { class: "inline" }, sources.map((source) => h("li", null, sourceLink(place, source))), more);
+}
+
+export function tally(states) {
+  const present = STATES.filter((state) => states[state]);
+  return h("ul", { class: "tally" }, present.map((state) => h("li", null, icon(state), h("b", null, count(states[state])), ` ${state}`)));
+}
+
+export const section = (title, ...body) => h("section", { "data-key": title }, h("h3", null, title), body);
+export const aside = (...text) => h("p", { class: "aside" }, text);
+export const notice = (state, title, ...text) => h("div", { class: `notice ${state}` }, icon(state), h("p", null, h("b", null, `${title}. `), text));
+
+/** Each figure is a label, a value and perhaps a remark. */
+export function figures(list) {
+  const one = ([label, value, remark]) => h("div", null, h("dt", null, label), h("dd", null, value, remark && h("small", null, remark)));
+  return h("dl", { class: "figures" }, list.filter(Boolean).map(one));
+}
+
+/** Every column after the first `words` holds numbers. */
+export function table(heads, rows, words = 1) {
+  const cells = (tag, row) => h("tr", null, row.map((cell, at) => h(tag, { class: at >= words && "number" }, cell)));
+  return h("div", { class: "scrolls" }, h("table", null, h("thead", null, cells("th", heads)), h("tbody", null, rows.map((row) => cells("td", row)))));
+}
+
+export function meter(label, share, text, state, threshold = null) {
+  const along = (part) => `${100 * Math.min(Math.max(part, 0), 1)}%`;
+  const bar = svg(
+    "svg",
+    { class: `bar ${state}`, "aria-hidden": "true" },
+    svg("rect", { class: "track", y: 3, width: "100%", height: 6, rx: 3 }),
+    svg("rect", { y: 3, width: along(share), height: 6, rx: 3 }),
+    threshold !== null && svg("line", { x1: along(threshold), x2: along(threshold), y2: 12 }),
+  );
+  return h("div", { class: "meter" }, h("span", null, label), h("b", null, text), bar);
+}
+
+const ORDERS = { quarantine: "Quarantined", release: "Released", relearn: "Told to relearn" };
+
+function eventText(event) {
+  if (event.kind === "action") {
+    const mute = event.seconds ? `Muted for ${duration(event.seconds * SECOND)}` : "Unmuted";
+    return [h("b", null, ORDERS[event.verb] ?? mute), " by an operator"];
+  }
+  const title = { source: event.state, diagnosis: "new diagnosis" }[event.kind] ?? spaced(event.kind);
+  return [event.kind === "source" && icon(event.state), h("b", null, capital(title)), `: ${visible(event.summary)}`];
+}
+
+const EVENTS_AT_FIRST = 6;
+
+/** Newest first. With `zooms`, a time is a button that shows the chart around it. */
+export function timeline(events, now, zooms = false) {
+  const entry = (event) => {
+    const when = moment(event.time_ms, now);
+    const button = { class: "link", "data-do": "zoom", "data-from": event.since_ms ?? event.time_ms, "data-to": event.time_ms, title: "Show in the chart" };
+    return h("li", null, zooms ? h("button", button, when) : h("span", null, when), h("p", null, event.text ?? eventText(event)));
+  };
+  const list = (part) => h("ol", { class: "timeline" }, part.map(entry));
+  const rest = events.slice(EVENTS_AT_FIRST);
+  return [list(events.slice(0, EVENTS_AT_FIRST)), rest.length > 0 && h("details", null, h("summary", null, `${count(rest.length)} earlier`), list(rest))];
+}

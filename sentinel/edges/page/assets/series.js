@@ -1,0 +1,183 @@
+// A source's own chart: what it sent, over what was expected, with the stretches in which it was flagged.
+
+import { h, svg } from "./dom.js";
+import { DAY, HOUR, MINUTE, SECOND, amount, calendar, capital, count, counted, known, moment, percent, toMs, withUnit } from "./format.js";
+import { aside } from "./parts.js";
+import { Plot, extent, legend, numberTicks, timeTicks } from "./plot.js";
+import { FLAGGED, isAccused } from "./words.js";
+
+const SPANS = { "1 h": HOUR, "24 h": DAY, "7 d": 7 * DAY, "30 d": 30 * DAY };
+// Before a fault, at least this many points show how the source used to behave.
+const POINTS_BEFORE = 30;
+const LABELS_A_STEP = 20;
+
+function pointsOf(columns) {
+  return columns.time_ms.map((_, at) => Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, values[at]])));
+}
+
+/** Each stay in a flagged state, from the fault's beginning. A suspicion that came to nothing is left out. */
+function stretchesOf(view, end) {
+  const stretches = [];
+  let open = null;
+  for (const event of view.events.filter((each) => each.kind === "source").reverse()) {
+    if (open) stretches.push({ ...open, to: event.time_ms });
+    open = ["quarantined", "silent"].includes(event.state) ? { state: event.state, from: event.since_ms } : null;
+  }
+  if (FLAGGED.includes(view.state)) {
+    stretches.push({ state: view.state, from: toMs(view.state === "silent" ? view.last_seen : view.since), to: end, lasts: true });
+  }
+  return stretches;
+}
+
+function around(points, from, to, end) {
+  const before = points.filter((point) => point.time_ms < from);
+  const start = Math.min(from - (to - from) * 0.7, before.at(-POINTS_BEFORE)?.time_ms ?? points[0].time_ms);
+  return [Math.max(start, Math.min(points[0].time_ms, from)), Math.min(to + (to - start) / 2, end)];
+}
+
+/** The ranges on offer, by name. The first is the default. */
+function rangesOf(view, points, stretches, end) {
+  const ranges = {};
+  const fault = view.past_fault && !isAccused(view) ? { from: view.past_fault.since_ms, to: view.past_fault.until_ms } : stretches.find((each) => each.lasts);
+  if (fault && view.kind !== "ratings") ranges.Fault = around(points, fault.from, fault.to, end);
+  const spans = Object.entries(calendar.rowOne === null ? SPANS : {}).filter(([, span]) => span < end - points[0].time_ms);
+  const filled = spans.filter(([, span]) => points.at(-8)?.time_ms > end - span);
+  for (const [name, span] of filled) ranges[name] = [end - span, end];
+  // A rater may have come for one afternoon, months ago.
+  ranges.All = [points[0].time_ms, view.kind === "ratings" ? points.at(-1).time_ms : end];
+  return ranges;
+}
+
+/** Split at the points that fail `holds`, and where time jumps by much more than it does nearby. */
+function runsOf(points, holds) {
+  const gap = (at) => (points[at] && points[at - 1] ? points[at].time_ms - points[at - 1].time_ms : 0);
+  const runs = [[]];
+  points.forEach((point, at) => {
+    const usual = Math.max(gap(at - 2), gap(at - 1), gap(at + 1), gap(at + 2));
+    if (!holds(point) || (usual && gap(at) > 6 * usual)) runs.push([]);
+    if (holds(point)) runs.at(-1).push(point);
+  });
+  return runs.filter((run) => run.length);
+}
+
+const pairs = (run, y) => run.map((point) => [point.time_ms, y(point)]);
+const isBad = (point) => point.bad === point.count;
+const crosses = (plot, places) => svg("path", { class: "cross", d: places.map(([x, y]) => `M${plot.x(x) - 3} ${plot.y(y) - 3}l6 6m0-6l-6 6`).join("") });
+
+const READINGS = {
+  title: (view) => `Readings${view.unit ? `, in ${view.unit}` : ""}`,
+  shown: (points) => points,
+  range: (points) => extent(points.flatMap((p) => [p.value, ...(p.bad ? [p.low, p.high] : []), ...(known(p.expected) ? [p.expected - p.tolerance, p.expected + p.tolerance] : [])])),
+  marks(plot, points) {
+    const expected = runsOf(points, (p) => known(p.expected) && known(p.tolerance));
+    const band = expected.map((run) => [...pairs(run, (p) => p.expected + p.tolerance), ...pairs(run, (p) => p.expected - p.tolerance).reverse()]);
+    const bad = runsOf(points, (p) => known(p.value) && isBad(p));
+    // A thinned point that stands for some bad readings shows the one that was farthest out.
+    const farthest = (p) => (Math.abs(p.high - (p.expected ?? p.value)) > Math.abs(p.low - (p.expected ?? p.value)) ? p.high : p.low);
+    const lone = [...bad.filter((run) => run.length < 4).flat(), ...points.filter((p) => p.bad && !(known(p.value) && isBad(p)))];
+    return [
+      plot.line("band", band),
+      plot.line("expected", expected.map((run) => pairs(run, (p) => p.expected))),
+      plot.line("value", runsOf(points, (p) => known(p.value)).map((run) => pairs(run, (p) => p.value))),
+      plot.line("value bad", bad.filter((run) => run.length >= 4).map((run) => pairs(run, (p) => p.value))),
+      crosses(plot, lone.map((p) => [p.time_ms, farthest(p) ?? plot.yRange[0]])),
+    ];
+  },
+  legend: (points) => [
+    ["line", "value", "Its readings"],
+    points.some((p) => known(p.expected)) && ["area", "band", "What its peers expected"],
+    points.some((p) => p.bad) && ["line", "value bad", "Judged bad"],
+    points.some((p) => p.bad) && ["mark", "cross", "Bad, briefly"],
+  ],
+  readout(p, view) {
+    const number = (value) => amount(value, p.tolerance ?? Math.abs(p.value) / 1000);
+    const expected = known(p.expected) ? `, expected ${number(p.expected)} ± ${amount(p.tolerance)}` : "";
+    const verdict = p.count > 1 ? `; ${count(p.bad)} bad of ${count(p.count)}` : p.bad ? "; bad" : "";
+    return `${known(p.value) ? withUnit(number(p.value), view.unit) : "an error"}${expected}${verdict}`;
+  },
+};
+
+const ITEMS = {
+  title: () => "Labels that differ from the prediction",
+  shown(points) {
+    return points.map((point, at) => {
+      let [bad, all] = [0, 0];
+      for (let back = at; back >= 0 && all < LABELS_A_STEP; back--) [bad, all] = [bad + points[back].bad, all + points[back].count];
+      return { ...point, value: bad / all, count: all };
+    }).filter((point) => point.count >= LABELS_A_STEP / 2);
+  },
+  range: () => [0, 1],
+  ticks: (low, high, most) => numberTicks(low, high, most, percent),
+  marks: (plot, points) => plot.line("value", [pairs(points, (p) => p.value)]),
+  legend: () => [["line", "value", `Share of its last ${LABELS_A_STEP} labels or so`]],
+  readout: (p) => `${percent(p.value)} of ${counted(p.count, "label")}`,
+};
+
+const RATINGS = {
+  title: () => "Its ratings, beside the forecast for each",
+  shown: (points) => points,
+  range: (points) => extent(points.flatMap((p) => [p.value, p.expected])),
+  marks(plot, points) {
+    const forecast = points.filter((p) => known(p.expected));
+    const dots = (some, y) => pairs(some, y).map((pair) => [pair]);
+    return [
+      plot.line("stem", forecast.map((p) => [[p.time_ms, p.expected], [p.time_ms, p.value]])),
+      plot.line("dot forecast", dots(forecast, (p) => p.expected)),
+      plot.line("dot", dots(points.filter((p) => !p.bad), (p) => p.value)),
+      crosses(plot, pairs(points.filter((p) => p.bad), (p) => p.value)),
+    ];
+  },
+  legend: (points) => [["dot", "dot", "Its rating"], ["dot", "dot forecast", "Forecast"], points.some((p) => p.bad) && ["mark", "cross", "Judged bad"]],
+  readout: (p) => `rated ${amount(p.value)}, forecast ${amount(p.expected)}${p.bad ? "; bad" : ""}`,
+};
+
+const KINDS = { readings: READINGS, items: ITEMS, ratings: RATINGS };
+
+function stretchMarks(plot, stretches, now) {
+  const inView = stretches.filter(({ from, to }) => to >= plot.xRange[0] && from <= plot.xRange[1]);
+  const labelled = inView.find((each) => each.lasts) ?? (inView.length === 1 && inView[0]);
+  const text = labelled && `${labelled.state === "silent" ? "Silent" : "Fault"} from ${moment(labelled.from, now)}`;
+  return [
+    inView.map(({ state, from, to }) => [plot.box(`stretch ${state}`, [from, to]), plot.box(`stretch-edge ${state}`, [from, from])]),
+    labelled && plot.label(`flag ${labelled.state}`, Math.max(plot.x(labelled.from), plot.left) - 5, plot.top - 7, text),
+  ];
+}
+
+/** The chart as it was last drawn, by which a pointer or a key finds a point. */
+export const drawn = { plot: null, times: [] };
+
+/** `look` holds the width, the `range` chosen by name or as a `zoom`, and the time of the `cursor`. */
+export function seriesChart(view, look) {
+  const kind = KINDS[view.kind];
+  const all = view.points ? kind.shown(pointsOf(view.points)) : [];
+  if (!all.length) return aside(view.points ? "There is nothing to chart yet." : "No history is kept of this source.");
+  const end = Math.max(toMs(view.now), all.at(-1).time_ms);
+  const stretches = stretchesOf(view, end);
+  const ranges = rangesOf(view, all, stretches, end);
+  const chosen = look.zoom ? null : look.range in ranges ? look.range : ranges.Fault ? "Fault" : "All";
+  let [from, to] = ranges[chosen] ?? around(all, ...look.zoom, end);
+  if (view.kind === "ratings") [from, to] = [from - (to - from) / 30 - MINUTE, to + (to - from) / 30 + MINUTE];
+  from = Math.min(from, to - 5 * SECOND);
+  const points = all.filter((point) => point.time_ms >= from && point.time_ms <= to);
+  const height = look.width < 500 ? 220 : 270;
+  const plot = new Plot({ width: look.width, height, x: [from, to], y: kind.range(points), xTicks: timeTicks, yTicks: kind.ticks });
+  Object.assign(drawn, { plot, times: points.map((point) => point.time_ms) });
+
+  const pointed = points.find((point) => point.time_ms === look.cursor);
+  const cursor = pointed && [plot.line("cursor", [plot.yRange.map((y) => [pointed.time_ms, y])]), known(pointed.value) && plot.line("dot", [[[pointed.time_ms, pointed.value]]])];
+  const read = pointed ?? points.at(-1);
+  const button = (name) => h("button", { "data-do": "range", "data-range": name, "data-key": name, "aria-pressed": String(name === chosen) }, name);
+  const description = `${kind.title(view)}, ${moment(from, view.now)} to ${moment(to, view.now)}. The arrow keys step through the points.`;
+  return h(
+    "figure",
+    null,
+    h("figcaption", null, h("h3", null, kind.title(view)), h("div", { class: "choices", role: "group", "aria-label": "Time range" }, Object.keys(ranges).map(button))),
+    plot.draw(description, [stretchMarks(plot, stretches, view.now), kind.marks(plot, points, view), cursor], { id: "series", tabindex: 0 }),
+    h(
+      "div",
+      { class: "under" },
+      legend(kind.legend(points)),
+      h("p", { id: "readout", "aria-live": pointed ? "polite" : "off" }, read && `${capital(moment(read.time_ms, view.now, to - from < 6 * HOUR))}: ${kind.readout(read, view)}`),
+    ),
+  );
+}

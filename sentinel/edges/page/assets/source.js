@@ -1,0 +1,116 @@
+// One source: what is wrong, the chart that shows it, why it is believed, and what can be done.
+
+import { h } from "./dom.js";
+import { amount, capital, count, counted, duration, known, moment, percent, spaced, toMs, visible, withUnit } from "./format.js";
+import { address, aside, badge, figures, fleetLink, icon, meter, named, notice, section, sourceLink, sourceLinks, table, timeline } from "./parts.js";
+import { seriesChart } from "./series.js";
+import { CHECKS, NOUNS, isAccused, sentence } from "./words.js";
+
+// A check's evidence stops at this, which is twice what quarantines.
+const MOST_EVIDENCE = 2;
+
+function standing(view) {
+  const records = `${NOUNS[view.kind].record}s`;
+  if (view.reason === "operator") return `Its ${records} are marked bad until an operator releases it.`;
+  if (view.past_fault && !isAccused(view)) return `That was the longest of ${counted(view.episodes, "stay")} in quarantine. At the end it is ${view.state}.`;
+  const lasted = duration(toMs(view.now) - toMs(view.state === "silent" ? view.last_seen : view.since));
+  return {
+    quarantined: `This has lasted ${lasted}. It has no say in how others are judged.`,
+    suspect: "The evidence is not yet enough to quarantine it, and may come to nothing.",
+    silent: `Nothing has come for ${lasted}, which is far longer than its usual pause.`,
+    learning: `Waiting for more ${records} to learn its ways: ${count(view.records)} so far.`,
+  }[view.state];
+}
+
+function sensorEvidence(view) {
+  const gap = known(view.value) && known(view.expected) ? view.value - view.expected : null;
+  const number = (value) => withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.abs(value) / 1e4) / 3), view.unit);
+  const checks = Object.entries(view.checks).filter(([, level]) => level >= 0.05).sort((a, b) => b[1] - a[1]);
+  const bar = ([name, level]) => meter(CHECKS[name] ?? capital(spaced(name)), level / MOST_EVIDENCE, level.toFixed(1), level >= 1 ? "quarantined" : "suspect", 1 / MOST_EVIDENCE);
+  return [
+    figures([
+      ["Last read", number(view.value)],
+      known(gap) && ["Peers imply", number(view.expected)],
+      known(gap) && ["Difference", (gap > 0 ? "+" : "") + withUnit(amount(gap), view.unit)],
+    ]),
+    checks.map(bar),
+    aside(checks.length ? "Evidence builds up over many readings, and 1.0 quarantines." : "No check holds anything against it."),
+    view.colluding_with?.length > 0 && [h("h4", null, "It moves together with"), sourceLinks(view, view.colluding_with)],
+  ];
+}
+
+function labellerEvidence(view) {
+  if (!known(view.disagreement)) return aside("None of its labels has yet been compared with other sources'.");
+  return [
+    meter("Its labels that others contradict", view.disagreement, percent(view.disagreement), isAccused(view) ? view.state : "trusted"),
+    meter("Usual for items like these", view.expected_disagreement, percent(view.expected_disagreement), "learning"),
+    isAccused(view) && view.habit && h("p", null, "Mostly it says ", h("b", null, named(view.habit.says)), " where others say ", h("b", null, named(view.habit.instead_of)), "."),
+    aside(`It has labelled ${counted(view.labelled, "item")}. Each is compared with what other labellers said of similar ones.`),
+  ];
+}
+
+function raterEvidence(view) {
+  const odds = view.profile_odds;
+  const likeness = odds >= 1000 ? "Far more like a fake's" : odds >= 3 ? "More like a fake's" : "Like a person's";
+  return [
+    figures([
+      view.item && [view.direction === "push" ? "Pushed up" : "Pushed down", named(view.item)],
+      ["Its profile", likeness, `of ${counted(view.ratings, "rating")}`],
+      ["Weight", percent(view.weight), "in predictions"],
+      ["Usual offset", (view.offset > 0 ? "+" : "") + amount(view.offset, 1), "from other raters"],
+    ]),
+  ];
+}
+
+const EVIDENCE = { readings: sensorEvidence, items: labellerEvidence, ratings: raterEvidence };
+
+function peers(view) {
+  if (!view.peers.length) return aside("None just now, so it is checked only against its own past.");
+  if (!view.peers_now.length) return sourceLinks(view, view.peers);
+  const reading = (peer) => withUnit(amount(peer.value, Math.abs(peer.value) / 1000), view.unit);
+  const peer = (each) => h("li", null, icon(each.state, true), sourceLink(view, each.source), h("span", null, reading(each)));
+  return [h("ul", { class: "peers" }, view.peers_now.map(peer)), aside("The weightiest come first. Its usual offset from them is allowed for.")];
+}
+
+function otherFleets(view) {
+  const row = (other) => [h("a", { href: address({ ...other, stream: view.stream }) }, named(other.fleet)), badge(other.state), amount(other.value)];
+  return table(["Fleet", "State", "Last read"], view.other_fleets.map(row), 2);
+}
+
+function actions(view) {
+  const button = (verb, label) => h("button", { "data-do": "order", "data-verb": verb, "data-key": label }, label);
+  return h(
+    "div",
+    { class: "actions", role: "group", "aria-label": `Act on ${visible(view.source)}` },
+    view.muted ? button("unmute", "Unmute") : button("mute", "Mute"),
+    isAccused(view) && button("release", "Release"),
+    view.reason !== "operator" && button("quarantine", "Quarantine"),
+    button("relearn", "Relearn"),
+    button("forget", "Forget"),
+  );
+}
+
+export function sourceView(view, look) {
+  const first = { time_ms: toMs(view.first_seen), text: [h("b", null, "First heard"), `; ${counted(view.records, NOUNS[view.kind].record)} since`] };
+  const tone = view.past_fault && !isAccused(view) ? "past" : view.state;
+  return [
+    h(
+      "header",
+      { class: "subject" },
+      h("div", null, h("p", { class: "kicker" }, `${capital(NOUNS[view.kind].source)} in `, fleetLink(view)), h("h2", { id: "subject", tabindex: -1 }, named(view.source), " ", badge(view.state))),
+      look.canAct && actions(view),
+    ),
+    h("div", { class: `finding ${tone}` }, h("p", { id: "sentence" }, capital(sentence(view, view.now))), standing(view) && aside(standing(view))),
+    view.muted && notice("silent", `Muted until ${moment(view.muted_until, view.now)}`, "It is still judged, but raises no alert."),
+    view.bad_clock && notice("suspect", "Its clock is wrong", "Arrival times are used in place of its own."),
+    seriesChart(view, look),
+    h(
+      "div",
+      { class: "columns" },
+      section(isAccused(view) ? "Why we believe it" : "Evidence", EVIDENCE[view.kind](view)),
+      view.peers && section("Peers used", peers(view)),
+    ),
+    view.other_fleets.length > 0 && section("The same source elsewhere", otherFleets(view)),
+    section("History", timeline([...view.events, first], view.now, Boolean(view.points))),
+  ];
+}
