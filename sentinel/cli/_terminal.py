@@ -43,7 +43,8 @@ def sentence(row: Mapping[str, Any]) -> str:
     if row["state"] == "silent":
         text += f", last heard at {local_time(row['last_seen'])}"
     elif row["state"] in ("quarantined", "suspect"):
-        text += f"{',' * (',' in text)} since {local_time(row['since'])}"
+        link = "; flagged" if "direction" in row else "," * (", " in text)
+        text += f"{link} since {local_time(row['since'])}"
     return text + (f" (muted until {local_time(row['muted_until'])})" if row.get("muted") else "")
 
 

@@ -102,7 +102,7 @@ class Report:
         views = []
         for rank, place in enumerate(places):
             offender = self._findings.offenders.get(place[1:])
-            view = source_detail(engine, place) | {
+            view: dict[str, Any] = source_detail(engine, place) | {
                 "episodes": offender.episodes if offender else 0,
                 "events": list(self._notes.get(place[1:], ())),
                 "points": None,

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 from sentinel.records import Action, Event
 
 _KEPT = ("state", "previous", "reason", "active", "item", "feature")
-_LONGEST_SUMMARY = 400
+# The judge lists only attacks that last, so these keep one that has ended on show.
+_KEPT_OF_ATTACK = ("direction", "attackers", "raw", "purified", "beta", "histogram", "fake_histogram")
+_LONGEST_SUMMARY, _NAMED_RATERS = 400, 8
 
 
 class Note(NamedTuple):
@@ -26,6 +28,12 @@ def event_note(event: Event) -> Note:
     fields = {key: event.details[key] for key in _KEPT if event.details.get(key) is not None}
     if (since_ns := event.details.get("since_ns")) is not None:
         fields["since_ms"] = since_ns // 1_000_000
+    if event.kind == "attack_ended":
+        fields |= {key: event.details[key] for key in _KEPT_OF_ATTACK}
+        fields |= {
+            "raters": event.details["raters"][:_NAMED_RATERS],
+            "until_ms": event.details["until_ns"] // 1_000_000,
+        }
     summary = event.details["summary"][:_LONGEST_SUMMARY]
     fields |= {"kind": event.kind, "time_ms": event.time_ns // 1_000_000, "summary": summary}
     return Note(event.number, event.fleet, event.source, fields)

@@ -89,7 +89,7 @@ async def fleet(request: web.Request) -> web.Response:
     view = fleet_detail(request.app[STATUS].view(), request.query.get("stream"), name)
     if view is None:
         raise refusal(web.HTTPNotFound, "no such fleet is known")
-    past = history and await asyncio.to_thread(history.read, view["stream"], name, None, None)
+    past = await asyncio.to_thread(history.read, view["stream"], name, None, None) if history else None
     return as_json({**view, "events": past["events"] if past else []})
 
 
@@ -104,7 +104,7 @@ async def source(request: web.Request) -> web.Response:
     place = places[0]
     engine = service.pipelines[place.stream].engine
     view, series = source_detail(engine, place), series_at(engine, place)
-    past = history and await asyncio.to_thread(history.read, *place, series)
+    past = await asyncio.to_thread(history.read, *place, series) if history else None
     return as_json({**view, **(past or {"points": None, "events": []})})
 
 

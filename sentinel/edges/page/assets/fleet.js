@@ -8,6 +8,7 @@ import { NOUNS, awaited, troubles } from "./words.js";
 
 const percentTicks = (low, high, most) => numberTicks(low, high, most, percent);
 const EXPOSED_SHOWN = 8;
+const ENDED_SHOWN = 3;
 
 function voteHistogram(fleet, width) {
   const { low, bin_width, shares, overfull } = fleet.histogram;
@@ -121,7 +122,12 @@ function attackHistogram(attack, [low, high], width) {
     const honest = all - attack.fake_histogram[at];
     return [honest > 0 && plot.box("column", x, [0, honest]), all > honest && plot.box("column flagged", x, [honest, all])];
   });
-  return [plot.draw(`Ratings of ${visible(attack.item)}, of which ${attack.fakes} are fake`, bars), legend([["area", "column", "Believed"], ["area", "column flagged", "By quarantined raters"]])];
+  return [plot.draw(`Ratings of ${visible(attack.item)}, of which ${percent(attack.beta)} are fake`, bars), legend([["area", "column", "Believed"], ["area", "column flagged", "By quarantined raters"]])];
+}
+
+function attackSentence({ direction, attackers, since_ns, since_ms, until_ms }, now) {
+  const what = `pushed ${direction === "push" ? "up" : "down"} by ${counted(attackers, "rater")}`;
+  return until_ms ? ` was ${what}, from ${moment(since_ms, now)} to ${moment(until_ms, now)}` : ` is ${what} since ${moment(since_ns / 1e6, now)}`;
 }
 
 function ratingsFleet(fleet, { width }) {
@@ -134,16 +140,18 @@ function ratingsFleet(fleet, { width }) {
       h(
         "div",
         null,
-        h("h4", null, icon("quarantined"), " ", named(each.item), ` is pushed ${each.direction === "push" ? "up" : "down"} by ${counted(each.attackers, "rater")} since ${moment(each.since_ns / 1e6, fleet.now)}`),
+        h("h4", null, icon(each.until_ms ? "suspect" : "quarantined"), " ", named(each.item), attackSentence(each, fleet.now)),
         figures([["With them", amount(each.raw)], ["Without", amount(each.purified)], ["Fakes", percent(each.beta)]]),
         sourceLinks(fleet, each.raters.slice(0, 8), each.attackers),
       ),
       h("div", null, attackHistogram(each, fleet.scale, half)),
     );
+  const ended = fleet.events.filter((event) => event.kind === "attack_ended").sort((a, b) => b.attackers - a.attackers);
   const exposed = (each) => [named(each.item), count(each.ratings), count(each.fakes), amount(each.raw), amount(each.purified), count(each.headroom)];
   return [
     figures([["Raters", count(fleet.raters)], ["Items", count(fleet.items)], ["Ratings", count(fleet.ratings)], ["Under attack", count(fleet.items_under_attack)]]),
-    section("Items under attack", fleet.attacks.length ? fleet.attacks.map(attack) : aside("None now. Attacks that have ended are in the history below.")),
+    section("Items under attack", fleet.attacks.length ? fleet.attacks.map(attack) : aside("None now.")),
+    ended.length > 0 && section("Attacks that have ended, the largest first", ended.slice(0, ENDED_SHOWN).map(attack)),
     section("Robustness", robustness.item && h("p", null, "For ", named(robustness.item), ", the item that is worst off."), robustnessCurve(robustness, robustness.error, width, "fake")),
     fleet.exposed.length > 0 && section(
       "Most exposed items",

@@ -17,20 +17,20 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const spaced = (word) => word.replaceAll("_", " ");
 
 /** With `within`, the digits reach a tenth of that: 101,325.2 needs more of them than 21.4 does. */
-export function amount(value, within = null) {
+export function amount(value, within = null, padded = false) {
   if (!known(value)) return "–";
   const size = Math.abs(value);
   if (size >= 1e9 || (size > 0 && size < 1e-5)) return value.toExponential(2).replace("-", "−");
-  const step = within > 0 ? Math.min(within / 10, size / 10 || 1) : size / 100 || 1;
+  const step = within > 0 ? Math.min(within / 10, (!padded && size / 10) || 1) : size / 100 || 1;
   const digits = Math.min(Math.max(Math.ceil(-Math.log10(step)), 0), 7);
-  return value.toLocaleString("en", { maximumFractionDigits: digits }).replace("-", "−");
+  return value.toLocaleString("en", { maximumFractionDigits: digits, minimumFractionDigits: padded ? digits : 0 }).replace("-", "−");
 }
 
 export const withUnit = (text, unit) => (unit && text !== "–" ? `${text}${unit === "°" ? "" : "\u00a0"}${unit}` : text);
 
 export function percent(share) {
   if (!known(share)) return "–";
-  const nearAnEnd = share < 0.1 || share > 0.9;
+  const nearAnEnd = share < 0.1 || share > 0.95;
   return `${(100 * share).toLocaleString("en", { maximumFractionDigits: nearAnEnd ? 1 : 0 })}%`;
 }
 

@@ -88,7 +88,8 @@ function defaultRoute(status, listed) {
   const staying = app.subject?.state === "quarantined" || (FLAGGED.includes(app.subject?.state) && worst?.state !== "quarantined");
   if (app.subject && (!unfiltered || (staying && !app.subject.muted))) return app.route;
   const { source, fleet, stream } = (worst && !worst.muted && (FLAGGED.includes(worst.state) || worst.past_fault) ? worst : fleetsOf(status)[0]) ?? {};
-  return { source, fleet, stream };
+  // One fake rater is like the next. What they attack is the news.
+  return { source: worst?.direction ? undefined : source, fleet, stream };
 }
 
 async function load() {

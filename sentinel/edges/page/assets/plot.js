@@ -50,7 +50,7 @@ export function extent(numbers, margin = 0.08) {
 export class Plot {
   constructor({ width, height, x, y, xTicks = numberTicks, yTicks = numberTicks }) {
     Object.assign(this, { width, height, xRange: x, yRange: y, top: 22, bottom: height - 24, right: width - 2 });
-    this.yTicks = yTicks(...y, Math.max(height / 48, 2));
+    this.yTicks = yTicks(...y, Math.max(height / 36, 2));
     this.left = 12 + 7.2 * Math.max(2, ...this.yTicks.map(([, label]) => label.length));
     this.xTicks = xTicks(...x, Math.max((this.right - this.left) / 75, 2));
   }

@@ -61,8 +61,14 @@ function runsOf(points, holds) {
 }
 
 const pairs = (run, y) => run.map((point) => [point.time_ms, y(point)]);
-const isBad = (point) => point.bad === point.count;
 const crosses = (plot, places) => svg("path", { class: "cross", d: places.map(([x, y]) => `M${plot.x(x) - 3} ${plot.y(y) - 3}l6 6m0-6l-6 6`).join("") });
+
+/** The runs of wholly bad points that are long enough for a line, and all other points with a bad reading. */
+function badParts(points) {
+  const runs = runsOf(points, (p) => known(p.value) && p.bad === p.count).filter((run) => run.length >= 4);
+  const inRuns = new Set(runs.flat());
+  return { runs, lone: points.filter((p) => p.bad && !inRuns.has(p)) };
+}
 
 const READINGS = {
   title: (view) => `Readings${view.unit ? `, in ${view.unit}` : ""}`,
@@ -71,23 +77,22 @@ const READINGS = {
   marks(plot, points) {
     const expected = runsOf(points, (p) => known(p.expected) && known(p.tolerance));
     const band = expected.map((run) => [...pairs(run, (p) => p.expected + p.tolerance), ...pairs(run, (p) => p.expected - p.tolerance).reverse()]);
-    const bad = runsOf(points, (p) => known(p.value) && isBad(p));
+    const { runs, lone } = badParts(points);
     // A thinned point that stands for some bad readings shows the one that was farthest out.
     const farthest = (p) => (Math.abs(p.high - (p.expected ?? p.value)) > Math.abs(p.low - (p.expected ?? p.value)) ? p.high : p.low);
-    const lone = [...bad.filter((run) => run.length < 4).flat(), ...points.filter((p) => p.bad && !(known(p.value) && isBad(p)))];
     return [
       plot.line("band", band),
       plot.line("expected", expected.map((run) => pairs(run, (p) => p.expected))),
       plot.line("value", runsOf(points, (p) => known(p.value)).map((run) => pairs(run, (p) => p.value))),
-      plot.line("value bad", bad.filter((run) => run.length >= 4).map((run) => pairs(run, (p) => p.value))),
+      plot.line("value bad", runs.map((run) => pairs(run, (p) => p.value))),
       crosses(plot, lone.map((p) => [p.time_ms, farthest(p) ?? plot.yRange[0]])),
     ];
   },
   legend: (points) => [
     ["line", "value", "Its readings"],
     points.some((p) => known(p.expected)) && ["area", "band", "What its peers expected"],
-    points.some((p) => p.bad) && ["line", "value bad", "Judged bad"],
-    points.some((p) => p.bad) && ["mark", "cross", "Bad, briefly"],
+    badParts(points).runs.length > 0 && ["line", "value bad", "Judged bad"],
+    badParts(points).lone.length > 0 && ["mark", "cross", "A bad reading"],
   ],
   readout(p, view) {
     const number = (value) => amount(value, p.tolerance ?? Math.abs(p.value) / 1000);
@@ -171,7 +176,7 @@ export function seriesChart(view, look) {
   return h(
     "figure",
     null,
-    h("figcaption", null, h("h3", null, kind.title(view)), h("div", { class: "choices", role: "group", "aria-label": "Time range" }, Object.keys(ranges).map(button))),
+    h("figcaption", null, h("h3", null, kind.title(view)), (Object.keys(ranges).length > 1 || !chosen) && h("div", { class: "choices", role: "group", "aria-label": "Time range" }, Object.keys(ranges).map(button))),
     plot.draw(description, [stretchMarks(plot, stretches, view.now), kind.marks(plot, points, view), cursor], { id: "series", tabindex: 0 }),
     h(
       "div",

@@ -24,7 +24,7 @@ function standing(view) {
 
 function sensorEvidence(view) {
   const gap = known(view.value) && known(view.expected) ? view.value - view.expected : null;
-  const number = (value) => withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.abs(value) / 1e4) / 3), view.unit);
+  const number = (value) => withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.abs(value) / 1e4) / 10, true), view.unit);
   const checks = Object.entries(view.checks).filter(([, level]) => level >= 0.05).sort((a, b) => b[1] - a[1]);
   const bar = ([name, level]) => meter(CHECKS[name] ?? capital(spaced(name)), level / MOST_EVIDENCE, level.toFixed(1), level >= 1 ? "quarantined" : "suspect", 1 / MOST_EVIDENCE);
   return [
@@ -67,9 +67,10 @@ const EVIDENCE = { readings: sensorEvidence, items: labellerEvidence, ratings: r
 function peers(view) {
   if (!view.peers.length) return aside("None just now, so it is checked only against its own past.");
   if (!view.peers_now.length) return sourceLinks(view, view.peers);
-  const reading = (peer) => withUnit(amount(peer.value, Math.abs(peer.value) / 1000), view.unit);
+  const scale = Math.min(Math.max(...view.peers_now.map((peer) => Math.abs(peer.value))), 100);
+  const reading = (peer) => withUnit(amount(peer.value, scale / 100, true), view.unit);
   const peer = (each) => h("li", null, icon(each.state, true), sourceLink(view, each.source), h("span", null, reading(each)));
-  return [h("ul", { class: "peers" }, view.peers_now.map(peer)), aside("The weightiest come first. Its usual offset from them is allowed for.")];
+  return [h("ul", { class: "peers" }, view.peers_now.map(peer)), aside("Its usual offset from each is allowed for.")];
 }
 
 function otherFleets(view) {

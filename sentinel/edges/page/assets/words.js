@@ -42,6 +42,7 @@ export function sentence(row, now) {
     return `${visible(past)}, from ${moment(since_ms, now)} to ${moment(until_ms, now)}`;
   }
   if (row.state === "silent") return `${summary}, last heard at ${moment(row.last_seen, now)}`;
+  if (isAccused(row) && row.direction) return `${summary}; flagged since ${moment(row.since, now)}`;
   if (isAccused(row)) return `${summary}${summary.includes(", ") ? "," : ""} since ${moment(row.since, now)}`;
   return summary;
 }
@@ -73,5 +74,5 @@ export function awaited(fleet, kind) {
   if (learning < 3) return `Waiting for a third sensor, since two cannot outvote each other. ${count(learning)} so far.`;
   if (!fleet.ticks || !fleet.tick_seconds) return "Waiting for each sensor to report again, to learn how often they do.";
   const pace = duration(fleet.tick_seconds * SECOND);
-  return `Waiting for a few dozen rounds of readings, to learn how the sensors relate. ${count(fleet.ticks)} so far, and each takes ${pace}.`;
+  return `Waiting for twenty or more rounds of readings, to learn how the sensors relate. ${count(fleet.ticks)} so far, and each takes ${pace}.`;
 }
