@@ -13,7 +13,7 @@ import click
     "--duration",
     type=click.FloatRange(0, min_open=True),
     metavar="SECONDS",
-    help="Stop after the fleets have run for this long.  [default: until Ctrl-C]",
+    help="Stop this long after the sensors start.  [default: until Ctrl-C]",
 )
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Choose other fleets.")
 def command(listen: str | None, duration: float | None, seed: int) -> None:

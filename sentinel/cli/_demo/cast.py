@@ -13,7 +13,6 @@ class Troupe:
     """One scenario of `sentinel-sim`. Its times are seconds on the viewer's clock."""
 
     kind: str
-    flag: str
     prefix: str
     scenario: str
     sources: int
@@ -21,9 +20,8 @@ class Troupe:
     first_lie_seconds: float
     # Every fault has begun by then, and goes on afterwards.
     last_round_seconds: float
-
-    def daemon_arguments(self) -> list[str]:
-        return [self.flag, f"{self.prefix}/#"]
+    # The share of liars.
+    share: float
 
     def simulator_arguments(self) -> list[str]:
         return [
@@ -33,8 +31,9 @@ class Troupe:
             f"--rounds={round(self.last_round_seconds * self.rounds_a_second)}",
             f"--cadence={SPEED / self.rounds_a_second}",
             f"--onset={self.first_lie_seconds / self.last_round_seconds}",
-            f"--speed={SPEED}",
+            f"--share={self.share}",
             f"--start={START_NS}",
+            f"--speed={SPEED}",
         ]
 
     def name_of(self, source: str) -> str:
@@ -44,11 +43,23 @@ class Troupe:
 
 # The first is on stage from the start. The others follow in this order, as they are compiled.
 CAST = (
-    Troupe("readings", "--topic", "sensors", "mixed", 50, 6, first_lie_seconds=10, last_round_seconds=40),
+    Troupe("readings", "sensors", "mixed", 40, 5, first_lie_seconds=8, last_round_seconds=40, share=0.28),
     Troupe(
-        "ratings", "--ratings", "films", "raters-mixed", 500, 1, first_lie_seconds=15, last_round_seconds=30
+        "ratings", "films", "raters-mixed", 400, 0.8, first_lie_seconds=27, last_round_seconds=60, share=0.1
     ),
     Troupe(
-        "items", "--items", "labellers", "labellers-mixed", 20, 8, first_lie_seconds=10, last_round_seconds=30
+        "items", "labellers", "labellers-mixed", 20, 5, first_lie_seconds=12, last_round_seconds=40, share=0.2
     ),
+)
+
+# Acknowledgements, and an answer to every item and rating, would triple the embedded broker's work.
+DAEMON_CONFIG = 'broker.protocol = "3.1.1"\nbroker.qos = 0\npublish.answer_all = false\n' + "".join(
+    f"""
+    [[streams]]
+    kind = "{troupe.kind}"
+    topic = "{troupe.prefix}/#"
+    message_time = true
+    compile_at_start = {"true" if troupe is CAST[0] else "false"}
+    """
+    for troupe in CAST
 )

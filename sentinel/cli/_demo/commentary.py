@@ -1,7 +1,5 @@
 """What the viewer of the demo reads."""
 
-import contextlib
-import json
 import time
 from collections import Counter
 
@@ -48,22 +46,19 @@ class Commentary:
         self._tallies[troupe.kind] = Tally(troupe, faults)
         self._line("started", troupe.kind, f"{troupe.sources} {_SENDERS[troupe.kind]}")
 
-    def tick(self) -> None:
+    def tick(self, monotonic_seconds: float) -> None:
         """Announce the faults that have begun. One line stands for all the fakes of an attack."""
         for tally in self._tallies.values():
-            for fault in tally.newly_injected():
+            for fault in tally.newly_injected(monotonic_seconds):
                 if tally.kind != "ratings":
                     self._line("injected", fault["source"] or fault["target"], fault["kind"])
                 elif not self._shown[fault["kind"]]:
                     self._line("injected", fault["target"], f"fake raters, {fault['kind']}")
                     self._shown[fault["kind"]] += 1
 
-    def hear(self, payload: bytes) -> None:
-        # The broker is open to anyone on this machine, so not every message need be the daemon's.
-        with contextlib.suppress(ValueError, KeyError, TypeError):
-            event = json.loads(payload)
-            self._tallies[event["stream"]].note(event)
-            self._tell(event)
+    def hear(self, event: Json) -> None:
+        self._tallies[event["stream"]].note(event)
+        self._tell(event)
 
     def close(self) -> None:
         if self._tallies:

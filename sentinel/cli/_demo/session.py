@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import json
-import logging
 import math
 import os
 import signal
-import socket
 import tempfile
-from collections.abc import AsyncIterator, Coroutine
+import time
+from collections.abc import Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,23 +16,22 @@ from typing import Any
 import aiohttp
 import aiomqtt
 import click
-from amqtt.broker import Broker
 from rich.console import Console
 
-from sentinel.cli._demo.cast import CAST, Troupe
+from sentinel.cli._demo.broker import LOOPBACK, embedded_broker, free_port
+from sentinel.cli._demo.cast import CAST, DAEMON_CONFIG, Troupe
 from sentinel.cli._demo.children import Children, children_in
 from sentinel.cli._demo.commentary import Commentary
 from sentinel.config.service import Settings
 
-_LOOPBACK = "127.0.0.1"
 _POLL_SECONDS = 0.1
-_STAGING = "sentinel.cli._demo.staging"
+_CLOCK_TOPIC = "demo/clock"
 
 
 async def run_demo(listen: str | None, duration: float | None, seed: int) -> None:
     usual_port = Settings().listen_address[1]
     try:
-        host, port = Settings(listen=listen).listen_address if listen else (_LOOPBACK, _free_port(usual_port))
+        host, port = Settings(listen=listen).listen_address if listen else (LOOPBACK, free_port(usual_port))
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--listen") from None
     commentary = Commentary(Console(highlight=False, markup=False, emoji=False))
@@ -41,10 +39,10 @@ async def run_demo(listen: str | None, duration: float | None, seed: int) -> Non
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     with tempfile.TemporaryDirectory(prefix="sentinel-demo-") as folder:
-        async with _broker() as broker_port, children_in(Path(folder)) as children:
+        async with embedded_broker() as broker_port, children_in(Path(folder)) as children:
             show = _Show(Path(folder), broker_port, children, commentary, seed)
             try:
-                await _race(show.play(host, port or _free_port(0), duration), stopping.wait())
+                await _race(show.play(host, port or free_port(0), duration), stopping.wait())
             except click.ClickException:
                 # Ctrl-C reaches the children too, and their leaving is then no failure.
                 if not stopping.is_set():
@@ -62,20 +60,21 @@ class _Show:
 
     async def play(self, host: str, port: int, duration: float | None) -> None:
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        page = f"http://{address}/".replace("//0.0.0.0:", f"//{_LOOPBACK}:").replace("[::]", "[::1]")
-        options = [argument for troupe in CAST for argument in troupe.daemon_arguments()]
-        options += [f"--broker={self._broker_url}", f"--listen={address}", f"--state={self.folder / 'state'}"]
-        await self.children.start("daemon", _STAGING, ["run", "--message-time", "--protocol=3.1.1", *options])
+        page = f"http://{address}/".replace("//0.0.0.0:", f"//{LOOPBACK}:").replace("[::]", "[::1]")
+        config = self.folder / "sentinel.toml"
+        config.write_text(DAEMON_CONFIG)
+        options = [f"--broker={self._broker_url}", f"--listen={address}", f"--state={self.folder / 'state'}"]
+        await self.children.start("daemon", "sentinel", ["run", str(config), *options])
         self.commentary.open(self._broker_url, page)
         ready, compiling = asyncio.Event(), asyncio.Lock()
-        async with aiomqtt.Client(_LOOPBACK, self.broker_port) as client:
-            await client.subscribe("sentinel/events/#")
+        async with aiomqtt.Client(LOOPBACK, self.broker_port) as client:
+            await client.subscribe([("sentinel/events/#", 0), (_CLOCK_TOPIC, 0)])
             others = [self._follow(troupe, ready, compiling) for troupe in CAST[1:]]
             await _race(self._lead(f"{page}-/ready", ready, duration), *others, self._listen(client))
 
     @property
     def _broker_url(self) -> str:
-        return f"mqtt://{_LOOPBACK}:{self.broker_port}"
+        return f"mqtt://{LOOPBACK}:{self.broker_port}"
 
     async def _lead(self, ready_url: str, ready: asyncio.Event, duration: float | None) -> None:
         """Bring on the sensors as soon as the daemon is ready, and return when time is up."""
@@ -92,7 +91,7 @@ class _Show:
             # The readings need the only core first.
             await ready.wait()
         async with compiling:
-            await self.children.run(f"{troupe.kind} compiler", _STAGING, ["compile", troupe.kind])
+            await self.children.run(f"{troupe.kind} compiler", "sentinel.cli._demo.compiler", [troupe.kind])
         await ready.wait()
         await self._enter(troupe)
         await asyncio.Future()
@@ -110,9 +109,17 @@ class _Show:
 
     async def _listen(self, client: aiomqtt.Client) -> None:
         while True:
-            self.commentary.tick()
+            # On a busy machine the broker falls behind. This waits in the same queue as the records,
+            # so no fault counts as injected before it has reached the daemon.
+            await client.publish(_CLOCK_TOPIC, time.monotonic())
             while len(client.messages):
-                self.commentary.hear((await anext(client.messages)).payload)
+                message = await anext(client.messages)
+                # The broker is open to anyone on this machine, so not every message need make sense.
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    tell = (
+                        self.commentary.tick if message.topic.value == _CLOCK_TOPIC else self.commentary.hear
+                    )
+                    tell(json.loads(message.payload))
             await asyncio.sleep(_POLL_SECONDS)
             self.children.check()
 
@@ -135,29 +142,3 @@ async def _answers(http: aiohttp.ClientSession, url: str) -> bool:
         async with http.get(url, timeout=aiohttp.ClientTimeout(2)) as response:
             return response.status == 200
     return False
-
-
-@contextlib.asynccontextmanager
-async def _broker() -> AsyncIterator[int]:
-    """Never on 1883, where this machine's real devices and clients would find it."""
-    # amqtt and the client warn of every connection that ends.
-    for library in ("amqtt", "transitions", "mqtt"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
-    port = _free_port(0)
-    anonymous = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-    broker = Broker({"listeners": {"default": {"bind": f"{_LOOPBACK}:{port}"}}, "plugins": anonymous})
-    await broker.start()
-    try:
-        yield port
-    finally:
-        await broker.shutdown()
-
-
-def _free_port(usual: int) -> int:
-    """The usual port if it is free, and otherwise any that is."""
-    try:
-        probe = socket.create_server((_LOOPBACK, usual))
-    except OSError:
-        probe = socket.create_server((_LOOPBACK, 0))
-    with probe:
-        return int(probe.getsockname()[1])

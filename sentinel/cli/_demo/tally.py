@@ -16,7 +16,7 @@ _ACCUSED_SHOWN = 5
 
 
 class Tally:
-    """The account of one stream, from the moment that its simulator starts."""
+    """The account of one stream."""
 
     def __init__(self, troupe: Troupe, faults: list[Json]) -> None:
         self.kind = troupe.kind
@@ -29,8 +29,8 @@ class Tally:
         self._silent: set[str] = set()
         self._features: set[str] = set()
 
-    def newly_injected(self) -> Iterator[Json]:
-        now_ns = START_NS + (time.monotonic() - self._began) * SPEED * SECOND_NS
+    def newly_injected(self, monotonic_seconds: float) -> Iterator[Json]:
+        now_ns = START_NS + (monotonic_seconds - self._began) * SPEED * SECOND_NS
         while self.coming and self.coming[0]["start_ns"] <= now_ns:
             self.injected.append(self.coming.popleft())
             yield self.injected[-1]

@@ -1,0 +1,77 @@
+"""`sentinel demo` as a real process."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from tests.support.waiting import wait_for
+
+_FIRST_COMPILE_SECONDS = 500
+
+
+class Demo:
+    """Use it in a `with`, which ends whatever is left of it. Its temporary files go in `scratch`."""
+
+    def __init__(self, folder, *flags, command=(sys.executable, "-m", "sentinel"), environment=None):
+        self.scratch = Path(folder, "scratch")
+        self.scratch.mkdir()
+        self._output = Path(folder, "demo.txt")
+        environment = os.environ | {"TMPDIR": str(self.scratch), "COLUMNS": "200"} | (environment or {})
+        with self._output.open("w") as output:
+            self.process = psutil.Popen(
+                [*command, "demo", *flags],
+                cwd=folder,
+                env=environment,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.wait()
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    @property
+    def url(self):
+        """Of the daemon, with no slash at the end."""
+        return self.wait_for(r"Status page +(\S+)/")[1]
+
+    def wait_for(self, pattern):
+        """The first match in the output. Fails at once if the demo exits without one."""
+
+        def match():
+            ended = self.process.poll() is not None
+            found = re.search(pattern, self.output)
+            assert found or not ended, f"the demo ended before {pattern!r}:\n{self.output}"
+            return found
+
+        return wait_for(match, lambda: f"{pattern!r} in:\n{self.output}", _FIRST_COMPILE_SECONDS)
+
+    def interrupt(self):
+        """Ctrl-C, which a terminal sends to the whole process group."""
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.wait()
+
+    def wait(self):
+        """The exit status."""
+        return self.process.wait(_FIRST_COMPILE_SECONDS)
+
+    def left_anything(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, 0)
+            return True
+        return any(self.scratch.iterdir())
