@@ -30,7 +30,7 @@ class ItemsSettings(Section, frozen=True):
     # The k-NN monitor: its k, and how many recent items it holds.
     neighbours: Annotated[int, msgspec.Meta(ge=3, le=100)] = 10
     monitor_window: Annotated[int, msgspec.Meta(ge=512, le=100_000)] = 2048
-    # The class that a push favours. Unset, it is the later name of two, or the noisiest of many.
+    # The class that a push favours. Unset, it is the later name of two, or the worst hit of many.
     positive_class: str | None = None
     # The k-NN error that label noise may cause.
     error_budget: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1

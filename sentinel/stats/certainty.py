@@ -15,10 +15,10 @@ def certainty(count: float, total: float, corrupt: float) -> float:
     The paper's (count − ξ)/N can be negative, and is undefined for an empty bin; both give 0 here.
     It is not a probability of being right: two classes sum to 1 − 2ξ/N.
 
-    >>> certainty(90.0, 100.0, 8.0), certainty(3.0, 100.0, 8.0), certainty(0.0, 0.0, 8.0)
-    (0.82, 0.0, 0.0)
+    >>> certainty(56.0, 64.0, 8.0), certainty(3.0, 64.0, 8.0), certainty(0.0, 0.0, 8.0)
+    (0.75, 0.0, 0.0)
     """
-    return (count - corrupt) / total if count > corrupt else 0.0
+    return max(count - corrupt, 0.0) * (1.0 / max(total, 1e-300))
 
 
 @kernel

@@ -116,5 +116,5 @@ def estimate_noise(groups: NDArray[np.intp]) -> Noise | None:
     total = (third - first * second) / variance
     gap = math.sqrt((total - 2 * first) ** 2 + 4 * variance)
     low, high = max((total - gap) / 2, 0.0), min((total + gap) / 2, 1.0)
-    beta = low + 1 - high
+    beta = low + (1 - high)
     return Noise(beta, low / beta if beta > 1e-9 else 0.5, (first - low) / (high - low))

@@ -20,6 +20,8 @@ Row = Any
 
 # numba compiles a function again for each width of integer, and each literal, that it is called with.
 wide = cast(Callable[[Any], int], np.int64)
+# An unsigned index spares the test for a negative one.
+index = cast(Callable[[Any], int], np.uint64)
 
 NONE = -1
 # A tree votes from the deepest node that holds this much weight. The forest picks the best by trial.
@@ -91,9 +93,10 @@ class Trees(NamedTuple):
     columns: Rows
     state: Rows  # one row
     losses: Floats  # of each leaf size
-    # Scratch space, and the last vote: mean class shares at each leaf size, then mean certainties.
+    # The last vote, and scratch space.
     votes: Floats
-    members: Slots
+    members: Slots  # two rows of slots
+    spans: Slots  # [node]: where its members start and stop
     sides: Floats
 
 
@@ -112,8 +115,9 @@ def allocate(voters: int, max_nodes: int, window: int, columns: int, classes: in
         columns=np.zeros(columns, COLUMN),
         state=np.zeros(1, STATE),
         losses=np.zeros(len(LEAF_SIZES)),
-        votes=np.zeros((len(LEAF_SIZES) + 1, classes)),
-        members=np.zeros(window, np.int32),
+        votes=np.zeros((3, classes)),
+        members=np.zeros((2, window), np.int32),
+        spans=np.zeros((max_nodes, 2), np.int32),
         sides=np.zeros((2, classes)),
     )
 

@@ -15,6 +15,7 @@ BLOCK = 32
 _STALE_AT = 24.0
 # The same, within this many items of a rise in errors.
 _STALE_AFTER_RISE_AT, _AFTER_RISE = 8.0, 1000
+_FEWEST_TO_AGE = 512
 _SHORTEST_SPAN = BLOCK // 2
 
 
@@ -77,20 +78,26 @@ class Forest:
         state["misses"], self._told_at = 0, serial
         risen = self._rose_at and serial - self._rose_at < _AFTER_RISE
         if state["scouts_lead"] >= (_STALE_AFTER_RISE_AT if risen else _STALE_AT):
-            self._drop_stale()
-            return True
+            # Among few items, scouts may lead only because they were regrown more lately.
+            stale = bool(risen or self.arrays.nodes["total"][0, 0] >= _FEWEST_TO_AGE)
+            if stale:
+                self._drop_stale()
+            state["scouts_lead"] = 0.0
+            self.renew()
+            return stale
         if blocks:
             held = self.held()
             self._rose_at = self._change_point(held[-2 * (blocks + 1) * BLOCK :])
             for scout in range(SCOUTS):
                 self._regrow(self.voters + scout, held)
-        elif serial - self._regrown_at >= self.arrays.nodes["total"][0, 0] / self.voters / 2:
+        elif serial - self._regrown_at >= self.arrays.nodes["total"][0, 0] / self.voters:
             # Regrowing in turn recycles the nodes, and replaces splits that were chosen on few items.
             held = self.held()
             self._regrow(self._turn % self.voters, held)
             if self._turn % 2:
                 self._regrow(self.voters + self._turn // 2 % SCOUTS, held)
-            self._mark_scarce(held)
+            if serial >= 0.8 * len(self.arrays.items):
+                self._mark_scarce(held)
             self._turn, self._regrown_at = self._turn + 1, serial
         return False
 
@@ -115,19 +122,16 @@ class Forest:
         # The recent items say nothing against a class that is absent from them.
         lately_seen = np.isin(items["label"][held], items["label"][held[~old]])
         self.reweigh(held[old & lately_seen], 0.0)
-        self.arrays.state["scouts_lead"] = 0.0
         self.arrays.losses[:] *= 0.1
         self.drifts, self._rose_at = self.drifts + 1, 0
-        self.renew()
 
     def _mark_scarce(self, held: Slots) -> None:
         """Keep a rare class, and a quiet source, from being flushed out by a busy one."""
         scarce = np.zeros(len(held), np.bool_)
         for field in ("label", "source"):
-            _, group, sizes = np.unique(
-                self.arrays.items[field][held], return_inverse=True, return_counts=True
-            )
-            scarce |= sizes[group] * len(sizes) * 4 < len(held)
+            group = self.arrays.items[field][held] - NONE
+            sizes = np.bincount(group)
+            scarce |= sizes[group] * np.count_nonzero(sizes) * 4 < len(held)
         self.arrays.items["scarce"][held] = scarce
 
     def save(self) -> Saved:

@@ -44,7 +44,7 @@ class ItemsJudge(Judge[Items]):
         self._sweep_ns = self._listening_ns = int(np.iinfo(np.int64).min)
         self._labelled = self._since_sweep = 0
         self._disowned: list[int] = []
-        self._rows: list[bytes] = []
+        self._rows: list[bytearray] = []
         self._queue: list[tuple[Any, ...]] = []
         self._done: list[Rows] = []
         self._predicted: list[str | None] = []
@@ -84,7 +84,7 @@ class ItemsJudge(Judge[Items]):
             self._events += [self.announce(self.fleet, row) for row in changed]
         self._events += self.learner.tend(now_ns)
 
-    def _encode(self, source: int, features: Features, label: str | None) -> tuple[bytes, int, int]:
+    def _encode(self, source: int, features: Features, label: str | None) -> tuple[bytearray, int, int]:
         """An item's row, the code of its label, and why it is refused."""
         schema = self.learner.schema
         row, novel, mistyped = schema.encode(features)

@@ -11,7 +11,7 @@ from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import NONE, Slots, Values, wide, widened
 from sentinel.stats.forest.voting import largest
 from sentinel.stats.neighbours import CATEGORY_SCALE, FARTHEST, UNRELATED, Noise, Space, estimate_noise
-from sentinel.stats.robustness import effective_noise, expected_error, headroom
+from sentinel.stats.robustness import expected_error, headroom
 
 # An item and this many neighbours are taken to share a true class. More would straddle boundaries.
 _GROUP = 3
@@ -171,7 +171,9 @@ class Monitor:
             for name in names
         ]
         found = [(name, noise) for name, noise in fits if noise is not None]
-        return max(found, key=lambda fit: float(effective_noise(*fit[1])), default=None)
+        return max(
+            found, key=lambda fit: float(expected_error(self.settings.neighbours, *fit[1])), default=None
+        )
 
     def save(self) -> Saved:
         held, arrays = self.held(), self.arrays

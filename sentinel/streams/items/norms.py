@@ -142,8 +142,18 @@ def unrest_nearby(recent: Recent, found: int, source: int) -> float:
 
 @inner
 def others_are_calm(norms: Norms, source: int, since: int) -> bool:
-    """Whether most of the sources that spoke last are in no doubt, two of them since outcome `since`."""
-    heard, calm, fresh = 0, 0, 0
+    """Whether most of the sources that spoke last are in no doubt, and miss no more than usual.
+
+    Two of them must have spoken since the outcome numbered `since`.
+    """
+    heard, calm, fresh, surprise, count = 0, 0, 0, 0.0, 0
+    for age in range(min(norms.added[0], 2 * _LATELY)):
+        outcome = norms.outcomes[(norms.added[0] - 1 - age) % _OUTCOMES]
+        if outcome["weight"] >= 0.5:
+            surprise += outcome["surprise"]
+            count += 1
+    if surprise > 0.15 * count:
+        return False
     for age in range(min(norms.added[0], _OUTCOMES)):
         number = norms.added[0] - 1 - age
         outcome = norms.outcomes[number % _OUTCOMES]

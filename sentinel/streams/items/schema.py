@@ -78,7 +78,7 @@ class Schema:
     def _prepare(self) -> None:
         """Set up the quick way to encode an item that has every feature and nothing new."""
         names = self.features.names
-        self._format = f"{len(names)}f"
+        self._pack = struct.Struct(f"{len(names)}f").pack
         self._complete = len(names) if len(names) > 1 and None not in names else -1
         self._pick = operator.itemgetter(*names or [None])
         converters: list[Callable[[Any], Any]] = [
@@ -94,7 +94,7 @@ class Schema:
         vars(self).update(state)
         self._prepare()
 
-    def encode(self, features: Features) -> tuple[bytes, bool, Any]:
+    def encode(self, features: Features) -> tuple[bytearray, bool, Any]:
         """An item's row as float32 bytes, whether it names anything new, and a wrongly typed feature.
 
         Whatever is new or wrong is a missing value in the row. This changes nothing.
@@ -104,7 +104,7 @@ class Schema:
                 values = self._pick(features)
                 if self._converters:
                     values = map(operator.call, self._converters, values)
-                return struct.pack(self._format, *values), False, None
+                return bytearray(self._pack(*values)), False, None
             except (KeyError, TypeError, OverflowError, struct.error):
                 pass
         row, novel, mistyped = [math.nan] * len(self.categories), False, None
@@ -125,9 +125,9 @@ class Schema:
                 row[column] = codes.of[value]
             else:
                 novel = True
-        return struct.pack(self._format, *row), novel, mistyped
+        return bytearray(self._pack(*row)), novel, mistyped
 
-    def matrix(self, rows: list[bytes]) -> Values:
+    def matrix(self, rows: list[bytearray]) -> Values:
         return np.ndarray((len(rows), len(self.categories)), np.float32, bytearray().join(rows))
 
     def refusal(self, features: Features, label: Hashable) -> int:

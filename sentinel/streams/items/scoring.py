@@ -6,7 +6,7 @@ from sentinel.records import Floats, Rows, State, Verdict
 from sentinel.stats.borrowing import borrowing_kernel
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import NONE, Row, Values, wide
-from sentinel.stats.forest.voting import CERTAIN, largest, learn, vote
+from sentinel.stats.forest.voting import CERTAIN, PLAIN, largest, learn, vote
 from sentinel.stats.neighbours import find_nearest
 from sentinel.streams.items.bench import CERTAINTY_STEPS, Bench
 from sentinel.streams.items.bins import place, watch
@@ -77,7 +77,7 @@ def _parrot(bench: Bench, labeller: Row, label: int, unrest: float) -> float:
 def _specialism(stream: Row) -> float:
     """Towards 1 where each source is given one class, so that the hard items of a class are all one's."""
     own = (stream["own_repeats"] - stream["any_repeats"]) / max(1.0 - stream["any_repeats"], 0.25)
-    return min(max((own - 0.7) / 0.2, 0.0), 1.0)  # type: ignore[no-any-return]
+    return min(max((own - 0.7) / 0.2, 0.0), 1.0)
 
 
 @inner
@@ -116,7 +116,7 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     )
     witnesses = hear_witnesses(forest, values, source, stream["anchored"], bench.heard)
     # With no peers, the label can still be held against the forest, but says nothing of its source.
-    shares = bench.heard.shares if witnesses else forest.votes[forest.state[0]["level"]]
+    shares = bench.heard.shares if witnesses else forest.votes[PLAIN]
     left_out = source if witnesses else _NOBODY
     expected = largest(shares)
     missed, usual = label != expected, usual_chance(bench.norms, shares[expected])
