@@ -83,6 +83,7 @@ class Broker:
 
 async def publish(broker: Broker, messages: Iterable[Message], speed: float = math.inf) -> int:
     """Send at QoS 1, `speed` times as fast as the records' own times. Return the number acknowledged."""
+    asyncio.get_running_loop().set_exception_handler(_ignore_closed_socket)
     connected = False
     try:
         async with broker.client() as client:
@@ -133,6 +134,12 @@ async def _lost(client: aiomqtt.Client) -> int:
     async for _ in client.messages:
         pass
     raise aiomqtt.MqttError("the connection ended")
+
+
+def _ignore_closed_socket(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """aiomqtt may ask to write to a socket that has just closed. `_lost` reports that in one line."""
+    if not isinstance(context.get("exception"), OSError):
+        loop.default_exception_handler(context)
 
 
 async def _cancel(tasks: Collection[asyncio.Task[Any]]) -> None:

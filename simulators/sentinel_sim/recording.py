@@ -16,7 +16,7 @@ import msgspec
 
 from sentinel_sim.model import Kind, SimulatorError
 from sentinel_sim.payloads import Message, encode
-from sentinel_sim.tables import open_text
+from sentinel_sim.tables import open_text, split_header
 
 # The columns of each kind, time aside. All but the last name something, and cannot be empty.
 _COLUMNS: dict[Kind, tuple[str, ...]] = {
@@ -118,8 +118,7 @@ class Recording:
 
     def _read_header(self, file: TextIO) -> None:
         for number, line in enumerate(islice(file, _LINES_ABOVE_HEADER), 1):
-            delimiter = max(",;\t", key=line.count)
-            given = [name.strip() for name in next(csv.reader([line], delimiter=delimiter), [])]
+            given, delimiter = split_header(line)
             for kind, needed in _COLUMNS.items():
                 names = [name.lower() if name.lower() in (*needed, "time") else name for name in given]
                 if set(needed) <= set(names):

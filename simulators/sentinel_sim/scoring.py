@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from sentinel_sim.model import FILLER, SimulatorError
-from sentinel_sim.tables import open_text
+from sentinel_sim.tables import open_text, split_header
 
 Row = Mapping[str, str]
 
@@ -94,13 +94,17 @@ def _rows(path: Path, columns: Mapping[str, set[str] | None], writer: str) -> It
     wrong = f"{path} is not as `{writer}` writes it"
     try:
         with open_text(path, "r") as file:
-            reader = csv.DictReader(file, skipinitialspace=True)
-            if missing := [name for name in columns if name not in (reader.fieldnames or ())]:
-                raise SimulatorError(f"{wrong}: its first line names no column {missing[0]!r} between commas")
-            for row in reader:
+            names, delimiter = split_header(file.readline().lower())
+            if missing := [name for name in columns if name not in names]:
+                raise SimulatorError(f"{wrong}: its first line names no column {missing[0]!r}")
+            reader = csv.reader(file, delimiter=delimiter)
+            for cells in reader:
+                row = dict(zip(names, map(str.strip, cells), strict=False))
+                if not any(row.values()):
+                    continue
                 for name, allowed in columns.items():
-                    if row[name] is None or (allowed and row[name] not in allowed):
-                        raise SimulatorError(f"{wrong}: line {reader.line_num} has no valid {name}")
+                    if name not in row or (allowed and row[name] not in allowed):
+                        raise SimulatorError(f"{wrong}: line {reader.line_num + 1} has no valid {name}")
                 yield row
     except (OSError, EOFError, zlib.error, csv.Error, UnicodeError) as error:
         raise SimulatorError(f"{wrong}: {error}") from None

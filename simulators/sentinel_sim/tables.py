@@ -19,6 +19,12 @@ def open_text(path: Path, mode: Literal["r", "w"]) -> TextIO:
     return path.open(mode, encoding=encoding, newline="")
 
 
+def split_header(line: str) -> tuple[list[str], str]:
+    """The names in a header, and the delimiter that a spreadsheet has put between them."""
+    delimiter = max(",;\t", key=line.count)
+    return [name.strip() for name in next(csv.reader([line], delimiter=delimiter), [])], delimiter
+
+
 def iso_times(time_ns: Integers) -> list[str]:
     unit: Literal["us", "ms"] = "us" if (time_ns % MILLISECOND_NS).any() else "ms"
     times: list[str] = np.datetime_as_string(time_ns.astype("datetime64[ns]"), unit, timezone="UTC").tolist()

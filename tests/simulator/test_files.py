@@ -159,6 +159,12 @@ def test_a_score_counts_lies_caught_and_honest_sources_accused(tmp_path):
     }
 
 
+def test_verdicts_saved_by_a_spreadsheet_score_the_same(tmp_path):
+    clean = score(tmp_path, [("a", "stuck", "bad", "quarantined")]).output
+    (tmp_path / "verdicts.csv").write_text("\ufeffVerdict; State\r\n;\r\nbad ; quarantined\r\n", newline="")
+    assert sim("score", tmp_path / "verdicts.csv", tmp_path / "truth.csv", "--json").output == clean
+
+
 def test_verdicts_of_another_run_are_refused(tmp_path):
     result = score(tmp_path, [("a", "", "good", "trusted")], extra_truth="b,\n")
     assert result.exit_code == 1 and "part at record 2" in result.output
