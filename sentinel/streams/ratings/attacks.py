@@ -1,9 +1,4 @@
-"""Keep each item's counts current, decide whether it is under attack, and work out by whom.
-
-The fakes of one attack come from one generator. So once a stretch stands out, expectation maximisation
-estimates what share of it is fake and how those fakes make their profiles, and each rater is judged by
-its likeness to *them*. That clears most honest raters who happened to vote the same way.
-"""
+"""Keep each item's counts current, and decide when it is under attack."""
 
 import math
 
@@ -11,16 +6,16 @@ import numpy as np
 
 from sentinel.records import DAY_NS, HOUR_NS, Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.blame import GUILTY, charge, part_chance
-from sentinel.streams.ratings.layout import BINS, FORECASTS, MODELS, NEVER_NS, SHAPES, Memory, Row
+from sentinel.streams.ratings.blame import GUILTY
+from sentinel.streams.ratings.layout import BINS, FORECASTS, NEVER_NS, SHAPES, Memory, Row
+from sentinel.streams.ratings.members import accuse, caught_elsewhere
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, on_scale
-from sentinel.streams.ratings.profiles import nearest_step, odds_under
+from sentinel.streams.ratings.profiles import nearest_step
 from sentinel.streams.ratings.stretches import (
     FIRST_VOTE,
     IMITATED,
     MADE_UP,
     THRESHOLD,
-    Stretch,
     likeliest_stretch,
     weigh_stretch,
 )
@@ -29,19 +24,11 @@ from sentinel.streams.ratings.stretches import (
 WINDOW = 512
 # A pass over n ratings waits for n / this many changes, so a change costs the same on any item.
 _PATIENCE = 48
-# The share of fakes just outside the stretch, whose ends are only estimates.
-_FRINGE_SHARE = 0.05
 # Below the first evidence nothing is suspected. At the second, an attack is as likely as not.
 _NEGLIGIBLE, _EVEN_ODDS = 0.5, 0.85
-_EM_STEPS = 4
 _QUIET_GAPS, _LONGEST_QUIET_NS = 16, 3650 * DAY_NS
 # A known fake's odd rating is more likely a careless filler than a vote, and counts for no more than this.
 _FILLER_ODDS = 2.0
-
-
-@inner
-def _caught_elsewhere(own: Row, item: int) -> bool:
-    return bool(own["weight"] == 0.0 and own["target"] != item and part_chance(own) > GUILTY)
 
 
 @inner
@@ -67,70 +54,6 @@ def _recount(memory: Memory, item: int) -> None:
     known["fake"], known["honest"], known["honest_total"] = fake, honest, honest_total
     known["honest_likes"], known["offset"] = likes, lift / (honest + OFFSET_DAMPING)
     known["uncounted"] = 0
-
-
-@inner
-def _fit_fakes(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tuple[float, Floats]:
-    """The share of the stretch that is fake, and how often its fakes use each model on each side.
-
-    Fakes that were caught at another item do not raise the share: they say nothing against the rest.
-    """
-    share, mix, counts = found.share, np.empty((2, MODELS)), np.empty((2, MODELS))
-    for cell in range(2 * MODELS):
-        mix[cell // MODELS, cell % MODELS] = 1 / MODELS
-    for _ in range(_EM_STEPS):
-        fakes = new_fakes = unexplained = 0.0
-        for cell in range(2 * MODELS):
-            counts[cell // MODELS, cell % MODELS] = 1 / MODELS
-        for at in range(found.first, found.last):
-            entry = memory.log[window[at]]
-            own = memory.raters[entry["rater"]]
-            part = share * odds[IMITATED, at] * odds[found.vote, at]
-            part *= odds_under(own, mix, 0) * odds_under(own, mix, 1)
-            part /= 1 - share + part
-            fakes += part
-            if not _caught_elsewhere(own, entry["item"]):
-                new_fakes += part
-                unexplained += 1.0
-            for side in range(2):
-                scaled = part / odds_under(own, mix, side)
-                for model in range(MODELS):
-                    counts[side, model] += scaled * mix[side, model] * own["model_odds"][side, model]
-        share = (new_fakes + 0.5) / (unexplained + 2)
-        for cell in range(2 * MODELS):
-            mix[cell // MODELS, cell % MODELS] = counts[cell // MODELS, cell % MODELS] / (fakes + 1)
-    return share, mix
-
-
-@inner
-def _accuse(
-    memory: Memory, window: Rows, odds: Floats, found: Stretch, direction: int, evidence: float, now_ns: int
-) -> float:
-    """Link each rater to this attack, unless it more likely joined another. Return how many took part."""
-    chance = 1 / (1 + math.exp(THRESHOLD * (_EVEN_ODDS - evidence))) if evidence else 0.0
-    # Nobody is quarantined for an attack that has not been announced.
-    chance = 1.0 if evidence >= 1.0 else min(chance, 0.95 * GUILTY)
-    share, mix = _fit_fakes(memory, window, odds, found)
-    fakes = 0.0
-    for at in range(len(window)):
-        entry = memory.log[window[at]]
-        own = memory.raters[entry["rater"]]
-        if entry["serial"] <= memory.items[entry["item"]]["closed"][direction]:
-            continue
-        prior = share if found.first <= at < found.last else min(share, _FRINGE_SHARE)
-        part_odds = prior / (1 - prior) * odds[IMITATED, at] * odds[found.vote, at]
-        part = part_odds * odds_under(own, mix, 0) * odds_under(own, mix, 1)
-        part /= 1 + part
-        fakes += part
-        linked = own["target"] == entry["item"] and own["direction"] == direction
-        if linked or chance * part > part_chance(own):
-            own["target"], own["direction"] = entry["item"], direction
-            own["attack_chance"], own["part_odds"], own["part_ns"] = chance, part_odds, entry["time_ns"]
-            own["part_size"] = on_scale(memory.stream[0], entry["value"]) - entry["predicted"]
-            for cell in range(2 * MODELS):
-                own["attack_mix"][cell // MODELS, cell % MODELS] = mix[cell // MODELS, cell % MODELS]
-            charge(memory, int(np.int64(entry["rater"])), now_ns)
-    return fakes
 
 
 @inner
@@ -166,14 +89,17 @@ def _review_direction(
             return
         evidence = 0.0
     known["evidence"][direction] = evidence
-    fakes = _accuse(memory, window, odds, found, direction, evidence, now_ns)
+    chance = 1 / (1 + math.exp(THRESHOLD * (_EVEN_ODDS - evidence))) if evidence else 0.0
+    # Nobody is quarantined for an attack that has not been announced.
+    chance = 1.0 if evidence >= 1.0 else min(chance, 0.9 * GUILTY)
+    fakes, earliest = accuse(memory, window, odds, found, direction, chance, now_ns)
     if (before >= 1.0) != (evidence >= 1.0):
         memory.alarms[work["alarms"]] = 2 * item + direction
         work["alarms"] += 1
     if evidence >= 1.0:
         known["fakes"][direction] = fakes
         known["veiled"][direction] = (found.vote - FIRST_VOTE) % SHAPES > 0
-        first, last = log[window[found.first]], log[window[found.last - 1]]
+        first, last = log[window[earliest]], log[window[found.last - 1]]
         if before < 1.0 or known["since"][direction] >= log[window[0]]["serial"]:
             known["since"][direction], known["since_ns"][direction] = first["serial"], first["time_ns"]
         known["until"][direction], known["until_ns"][direction] = last["serial"], last["time_ns"]
@@ -191,7 +117,7 @@ def _review(memory: Memory, item: int, odds: Floats, now_ns: int) -> None:
         own = memory.raters[entry["rater"]]
         odds[IMITATED, at] = entry["youth_odds"] if entry["serial"] > own["pardoned"] else 0.0
         odds[MADE_UP, at] = odds[IMITATED, at] * own["profile_odds"]
-        limit = _FILLER_ODDS if _caught_elsewhere(own, item) else np.inf
+        limit = _FILLER_ODDS if caught_elsewhere(own, item) else np.inf
         for vote in range(2 * SHAPES):
             odds[FIRST_VOTE + vote, at] = min(entry["vote_odds"][vote], limit)
     for direction in range(2):

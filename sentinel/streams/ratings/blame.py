@@ -7,7 +7,7 @@ from sentinel.streams.ratings.profiles import odds_under
 from sentinel.trust.machine import CEILING, describe, weigh
 
 # A rater is quarantined when it is this likely to have joined an attack, and cleared below the other.
-GUILTY, _CLEARED = 0.9, 0.3
+GUILTY, _CLEARED = 0.95, 0.4
 # The prior share of fakes among raters, by which a profile alone discounts a rater's ratings.
 _FAKES = 0.02
 # A rater's items are looked at again once its weight has moved this far.

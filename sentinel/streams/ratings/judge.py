@@ -48,7 +48,7 @@ class RatingsJudge(Judge[Ratings]):
         self.table = self.tables[FLEET] = SourceTable(self.quota)
         self.store = Store(settings, self.table)
         self.offered = 0  # ratings, refused ones included
-        self.next_tick = 1
+        self.next_tick = self.next_norms = 1
         self.accepted = (-LARGEST_RATING, LARGEST_RATING)
         # Announced and not yet ended, as (item, direction).
         self.attacks: list[tuple[int, int]] = []
@@ -147,7 +147,9 @@ class RatingsJudge(Judge[Ratings]):
         store, stream = self.store, self.store.stream
         limits = self.settings.ratings
         smallest_limit = min(limits.max_ratings, limits.max_items, self.quota.limit)
-        coming = max(min(self.offered // 8, smallest_limit // 16, _LONGEST_TICK), 1)
+        usual = max(min(self.offered // 8, _LONGEST_TICK), 1)
+        # Small limits need looking after more often than the norms do.
+        coming = min(usual, max(smallest_limit // 16, 1))
         self.next_tick += coming
         events: list[Event] = []
         if not timed:
@@ -156,12 +158,13 @@ class RatingsJudge(Judge[Ratings]):
         # Raters return after years, so they expire only when the table is nearly full.
         if self.quota.used >= 0.9 * self.quota.limit:
             events += self.sweep(FLEET, self.now_ns)
-        thinned = store.tidy(coming)
-        if not limits.scale:
-            self.accepted = learn_scale(stream, store.raters)
-        learn_norms(store.memory)
-        self._recount(thinned)
-        self._follow_scale()
+        self._recount(store.tidy(coming))
+        if self.offered >= self.next_norms:
+            self.next_norms = self.offered + usual
+            if not limits.scale:
+                self.accepted = learn_scale(stream, store.raters)
+            learn_norms(store.memory)
+            self._follow_scale()
         return events + self._news()
 
     def _take_given_scale(self) -> None:
@@ -233,6 +236,7 @@ class RatingsJudge(Judge[Ratings]):
             "store": self.store.save(),
             "offered": self.offered,
             "next_tick": self.next_tick,
+            "next_norms": self.next_norms,
             "accepted": list(self.accepted),
             "attacks": [list(attack) for attack in self.attacks],
             "now_ns": self.now_ns,
@@ -240,7 +244,11 @@ class RatingsJudge(Judge[Ratings]):
 
     def load(self, saved: Saved) -> list[str]:
         self.store.load(saved["store"])
-        self.offered, self.next_tick = saved["offered"], saved["next_tick"]
+        self.offered, self.next_tick, self.next_norms = (
+            saved["offered"],
+            saved["next_tick"],
+            saved["next_norms"],
+        )
         self.accepted, self.now_ns = tuple(saved["accepted"]), saved["now_ns"]
         self.attacks = [(item, direction) for item, direction in saved["attacks"]]
         self._take_given_scale()

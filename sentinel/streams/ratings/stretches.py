@@ -34,8 +34,8 @@ THRESHOLD, _CROWD_CAP, _CROWD_NEEDED = 16.0, 8.0, 3.0
 _IMITATION_COST, _TESTIMONY_CLEARS = 2.0, 4.0
 # In standard errors.
 _CONTRAST_NEEDED = 3.0
-# Witnesses may come this many ratings before or after the stretch.
-_WITNESS_REACH = 8
+# Witnesses may come before or after the stretch by this share of its duration.
+_WITNESS_REACH = 0.25
 _SHARES = (0.25, 0.75)
 _HUGE = 1e200
 
@@ -76,6 +76,8 @@ def _compare(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tupl
     ratio that the witnesses rate as the suspects do, against rating as the item was rated before.
     """
     stream, opened = memory.stream[0], memory.log[window[found.first]]["serial"]
+    closed = memory.log[window[found.last - 1]]["serial"]
+    reach = _WITNESS_REACH * (closed - opened)
     total = squares = suspects = suspect_squares = suspect_total = 0.0
     earlier = earlier_total = witnesses = witness_total = 0.0
     for at in range(len(window)):
@@ -89,7 +91,7 @@ def _compare(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tupl
             suspects += suspect
             suspect_squares += suspect * suspect
             suspect_total += suspect * value
-        near = found.first - _WITNESS_REACH <= at < found.last + _WITNESS_REACH
+        near = opened - reach <= entry["serial"] <= closed + reach
         if near and own["born"] < opened and max(odds[MADE_UP, at], odds[IMITATED, at]) < 1.0:
             witnesses += 1.0
             witness_total += value - own["offset"]

@@ -1,0 +1,105 @@
+"""Work out who took part in an attack.
+
+The fakes of one attack come from one generator. So once a stretch stands out, expectation maximisation
+estimates what share of it is fake, how those fakes make their profiles and how many of them use old
+accounts. Each rater is then judged by its likeness to *them*, which clears most honest raters who
+happened to vote the same way.
+"""
+
+import numpy as np
+
+from sentinel.records import Floats, Rows
+from sentinel.stats.compiled import inner
+from sentinel.streams.ratings.blame import GUILTY, charge, part_chance
+from sentinel.streams.ratings.layout import MODELS, Memory, Row
+from sentinel.streams.ratings.neighbours import on_scale
+from sentinel.streams.ratings.profiles import odds_under
+from sentinel.streams.ratings.stretches import IMITATED, Stretch
+
+# The share of fakes outside the stretch, whose ends are only estimates.
+_FRINGE_SHARE = 0.05
+# About this share of fakes is taken to use old accounts, until an attack shows otherwise.
+_OLD_ACCOUNTS = 0.25
+_STEPS = 4
+
+
+@inner
+def caught_elsewhere(own: Row, item: int) -> bool:
+    return bool(own["weight"] == 0.0 and own["target"] != item and part_chance(own) > GUILTY)
+
+
+@inner
+def _part_odds(youth: float, vote: float, share: float, old: float) -> float:
+    """The odds that a rating is one of the fakes, before its rater's profile is considered."""
+    return share / (1 - share) * youth * vote * (min(old / _OLD_ACCOUNTS, 1.0) if youth < 1.0 else 1.0)
+
+
+@inner
+def _part(own: Row, odds: float, mix: Floats) -> float:
+    odds *= odds_under(own, mix, 0) * odds_under(own, mix, 1)
+    return odds / (1 + odds)
+
+
+@inner
+def _fit_fakes(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tuple[float, float, Floats]:
+    """The share of the stretch that is fake, the share of those that are old, and their mix of models.
+
+    Fakes that were caught at another item do not raise the first: they say nothing against the rest.
+    """
+    share, old, mix, counts = found.share, _OLD_ACCOUNTS, np.empty((2, MODELS)), np.empty((2, MODELS))
+    for cell in range(2 * MODELS):
+        mix[cell // MODELS, cell % MODELS] = 1 / MODELS
+    for _ in range(_STEPS):
+        fakes = old_fakes = new_fakes = unexplained = 0.0
+        for cell in range(2 * MODELS):
+            counts[cell // MODELS, cell % MODELS] = 1 / MODELS
+        for at in range(found.first, found.last):
+            entry = memory.log[window[at]]
+            own = memory.raters[entry["rater"]]
+            part = _part(own, _part_odds(odds[IMITATED, at], odds[found.vote, at], share, old), mix)
+            fakes += part
+            old_fakes += part * (odds[IMITATED, at] < 1.0)
+            if not caught_elsewhere(own, entry["item"]):
+                new_fakes += part
+                unexplained += 1.0
+            for side in range(2):
+                scaled = part / odds_under(own, mix, side)
+                for model in range(MODELS):
+                    counts[side, model] += scaled * mix[side, model] * own["model_odds"][side, model]
+        share, old = (new_fakes + 0.5) / (unexplained + 2), (old_fakes + _OLD_ACCOUNTS) / (fakes + 1)
+        for cell in range(2 * MODELS):
+            mix[cell // MODELS, cell % MODELS] = counts[cell // MODELS, cell % MODELS] / (fakes + 1)
+    return share, old, mix
+
+
+@inner
+def accuse(
+    memory: Memory, window: Rows, odds: Floats, found: Stretch, direction: int, chance: float, now_ns: int
+) -> tuple[float, int]:
+    """Link each rater to an attack that is real with this chance, unless it more likely joined another.
+
+    Return how many took part, and the place in the window of the first who surely did.
+    """
+    share, old, mix = _fit_fakes(memory, window, odds, found)
+    fakes, earliest = 0.0, found.last
+    for at in range(len(window)):
+        entry = memory.log[window[at]]
+        own = memory.raters[entry["rater"]]
+        if entry["serial"] <= memory.items[entry["item"]]["closed"][direction]:
+            continue
+        inside = found.first <= at < found.last
+        prior = share if inside else min(share, _FRINGE_SHARE)
+        part_odds = _part_odds(odds[IMITATED, at], odds[found.vote, at], prior, old)
+        part = _part(own, part_odds, mix)
+        fakes += part
+        if inside and part > GUILTY:
+            earliest = min(earliest, at)
+        linked = own["target"] == entry["item"] and own["direction"] == direction
+        if linked or chance * part > part_chance(own):
+            own["target"], own["direction"] = entry["item"], direction
+            own["attack_chance"], own["part_odds"], own["part_ns"] = chance, part_odds, entry["time_ns"]
+            own["part_size"] = on_scale(memory.stream[0], entry["value"]) - entry["predicted"]
+            for cell in range(2 * MODELS):
+                own["attack_mix"][cell // MODELS, cell % MODELS] = mix[cell // MODELS, cell % MODELS]
+            charge(memory, int(np.int64(entry["rater"])), now_ns)
+    return fakes, earliest if earliest < found.last else found.first
