@@ -64,6 +64,10 @@ def command(config: Path | None, **flags: Any) -> None:
         settings = load_settings(config, overrides, filters, every_stream)
         if not settings.streams:
             raise SettingsError("there is nothing to listen to: add --topic '#', --items or --ratings")
+        if any(stream.split_level for stream in settings.streams):
+            raise SettingsError(
+                "split_level needs `sentinel worker`: for one daemon, list a stream for each value"
+            )
         check_files(settings.broker)
 
         from sentinel.daemon import serve

@@ -1,0 +1,1 @@
+"""NATS and JetStream, as the workers use them. Nothing else needs nats-py."""

@@ -1,0 +1,98 @@
+"""Applying entries to a stream's state, live or in a replay, without holding up the worker's other tasks."""
+
+import asyncio
+import time
+from collections.abc import Collection
+
+from sentinel.daemon.ledger import Observer
+from sentinel.edges.logs import log, log_events
+from sentinel.edges.pipeline.entries import Entry, Resume
+from sentinel.records import Event
+from sentinel.worker.reader import Gap
+from sentinel.worker.state import StreamState
+
+_SLICE_SECONDS = 0.04
+_SMALLEST_SLICE, _LARGEST_SLICE = 64, 4096
+
+
+class JudgingFailed(Exception):
+    """The pipeline is now in no known state. `culprit` is the entry, if it was applied alone."""
+
+    def __init__(self, sequences: range, culprit: tuple[int, Entry] | None) -> None:
+        super().__init__(
+            f"judging failed at the journal's sequences {sequences.start} to {sequences.stop - 1}"
+        )
+        self.sequences = sequences
+        self.culprit = culprit
+
+
+class Judging:
+    """`turn` is shared by the worker's streams, so that heartbeats get in between any two slices."""
+
+    def __init__(self, turn: asyncio.Lock, observers: list[Observer]) -> None:
+        self.seconds = 0.0
+        # Entries at these sequences are applied one by one, to find the one that fails.
+        self.suspects: Collection[int] = range(0)
+        self.set_aside: list[tuple[int, Entry]] = []
+        self._turn = turn
+        self._observers = observers
+        self._slice = _SMALLEST_SLICE
+
+    async def apply(
+        self, state: StreamState, entries: list[tuple[int, Entry]], number: int | None, *, replayed: bool
+    ) -> list[Event]:
+        """Publications are kept under the commit `number`, if one is given. Raises `JudgingFailed`."""
+        events: list[Event] = []
+        start = 0
+        while start < len(entries):
+            some = entries[start : start + self._slice]
+            if self.suspects and any(sequence in self.suspects for sequence, _ in some):
+                some = some[:1]
+            start += len(some)
+            if len(some) == 1 and some[0] in self.set_aside:
+                state.tally.set_aside += 1
+                continue
+            async with self._turn:
+                events += self._apply(state, some, number, replayed)
+                await asyncio.sleep(0)
+        return events
+
+    def _apply(
+        self, state: StreamState, some: list[tuple[int, Entry]], number: int | None, replayed: bool
+    ) -> list[Event]:
+        started = time.thread_time()
+        try:
+            step = state.pipeline.apply([entry for _, entry in some])
+        except Exception as error:
+            sequences = range(some[0][0], some[-1][0] + 1)
+            raise JudgingFailed(sequences, some[0] if len(some) == 1 else None) from error
+        for observer in self._observers:
+            try:
+                observer(state.pipeline, step, replayed)
+            except Exception:
+                log.exception("observer_failed", stream=state.name)
+        if number is not None:
+            state.outbox.add(number, step.publications)
+        if not replayed:
+            log_events(state.name, step.events)
+        spent = time.thread_time() - started
+        self.seconds += spent
+        if len(some) >= self._slice // 2:
+            fitting = len(some) * _SLICE_SECONDS / max(spent, 1e-6)
+            self._slice = int(min(max((self._slice + fitting) / 2, _SMALLEST_SLICE), _LARGEST_SLICE))
+        return step.events
+
+
+def announce_gap(state: StreamState, gap: Gap, cause: str) -> None:
+    """Say in the log, the metrics and an event that records were never judged, and blame no source."""
+    tally = state.tally
+    tally.gaps, tally.gap_ns = tally.gaps + 1, time.time_ns()
+    summary = f"Messages of the stream {state.name} may never be judged: {cause}."
+    fix = "raise cluster.retention_hours and cluster.retention_megabytes, or add workers"
+    sequences = {"first_sequence": gap.first, "last_sequence": gap.last}
+    log.error("journal_gap", stream=state.name, summary=summary, **sequences, fix=fix)
+    if gap.ends_ns:
+        state.pipeline.apply([Resume(gap.ends_ns)])
+    if state.settings.publish.enabled:
+        event = Event("gap", tally.gap_ns, "", None, {"summary": summary, "active": True, **sequences})
+        state.outbox.add(tally.number + 1, state.pipeline.publisher.event(event))

@@ -1,0 +1,147 @@
+"""What a set of workers keeps in JetStream, under which names, and making it the first time."""
+
+import asyncio
+import contextlib
+import secrets
+from typing import Any
+
+import msgspec
+
+from sentinel.config.service import Settings
+from sentinel.edges.logs import log
+from sentinel.edges.mqtt.session import client_id_of
+from sentinel.edges.nats.jetstream import NO_STREAM, Fenced, JetStream, JetStreamError
+from sentinel.edges.nats.objects import Objects
+from sentinel.edges.nats.subjects import filter_of, refused_signs, subjects_of, token_of
+from sentinel.edges.settings import SettingsError
+from sentinel.edges.store.folder import Identity, StateError
+from sentinel.edges.topics import disjoint_cover
+from sentinel.records import HOUR_NS
+
+FORMAT = 1
+_JOURNALS = {"relay": "relayed", "direct": "captured"}
+_NAME_IN_USE, _NO_PEERS = 10058, 10005
+_PEER_ATTEMPTS = 30
+
+
+class Layout:
+    def __init__(self, jet: JetStream, settings: Settings) -> None:
+        name = settings.cluster.name
+        self.jet = jet
+        self.settings = settings
+        self.direct = settings.cluster.intake == "direct"
+        self.journal = f"{name}-{_JOURNALS[settings.cluster.intake]}"
+        self.commits = f"{name}-commits"
+        self.leases = f"KV_{name}-leases"
+        self.objects = Objects(jet, f"{name}-snapshots")
+        version = jet.client.connected_server_version
+        self.refused_signs = refused_signs((version.major, version.minor))
+        # Known after `open`. A journal that is deleted and made again has another id.
+        self.instance = self.journal_id = ""
+
+    def key(self, *tokens: str) -> str:
+        return ".".join([f"$KV.{self.settings.cluster.name}-leases", *tokens])
+
+    def subject(self, purpose: str, stream: str | None = None) -> str:
+        """With no stream, it matches all."""
+        return (
+            f"_SENTINEL.{self.settings.cluster.name}.{purpose}.{'*' if stream is None else token_of(stream)}"
+        )
+
+    @property
+    def client_id(self) -> str:
+        """The single daemon's, so that a state that is moved in brings its session at the broker."""
+        return client_id_of(self.settings, self.instance)
+
+    async def open(self, instance: str = "") -> None:
+        """Make what is missing. `instance` counts only the first time.
+
+        Raises `SettingsError` or `StateError`.
+        """
+        cluster = self.settings.cluster
+        captured = self._captured([]) if self.direct else None
+        bucket = {"discard": "new", "allow_rollup_hdrs": True}
+        await self._ensure(self.leases, [self.key(">")], max_msgs_per_subject=1, deny_delete=True, **bucket)
+        await self._identify(instance or secrets.token_hex(6))
+        snapshots = f"{cluster.name}-snapshots"
+        await self._ensure(f"OBJ_{snapshots}", [f"$O.{snapshots}.C.>", f"$O.{snapshots}.M.>"], **bucket)
+        await self._ensure(self.commits, [self.subject("commits")])
+        for intake, suffix in _JOURNALS.items():
+            if intake != cluster.intake and await self._config(other := f"{cluster.name}-{suffix}"):
+                fix = (
+                    f"to change it, stop the workers once none is behind, and delete the NATS stream {other}"
+                )
+                raise SettingsError(f'these workers began with cluster.intake = "{intake}": {fix}')
+        limits = {
+            "max_age": int(cluster.retention_hours * HOUR_NS),
+            "max_bytes": int(cluster.retention_megabytes * 1e6),
+        }
+        subjects = captured or [self.subject("relayed")]
+        config = await self._ensure(self.journal, subjects, description=secrets.token_hex(6), **limits)
+        self.journal_id = config.get("description", "")
+        # Subjects are only ever added, so that a worker with old settings loses nobody's messages.
+        wanted = config | limits | {"subjects": self._captured(config["subjects"]) if captured else subjects}
+        wanted["duplicate_window"] = min(config["duplicate_window"], limits["max_age"])
+        if wanted != config:
+            await self._configure("UPDATE", wanted)
+            log.info("journal_changed", subjects=wanted["subjects"], **limits)
+
+    def _captured(self, earlier: list[str]) -> list[str]:
+        filters = [stream.topic for stream in self.settings.streams]
+        for each in filters:
+            if each.split("/")[0] in ("+", "#", ">"):
+                cause = "it would capture NATS's own traffic. Begin it with a fixed level"
+            elif signs := [sign for sign in self.refused_signs if sign in each]:
+                cause = f"this server's MQTT gateway refuses topics with {signs[0]!r}. Change it"
+            else:
+                continue
+            fix = 'or use cluster.intake = "relay"'
+            raise SettingsError(f"direct intake cannot take the filter {each!r}: {cause}, {fix}")
+        subjects = [*earlier, *(subjects_of(each)[0] for each in filters)]
+        cover = disjoint_cover(map(filter_of, subjects))
+        return sorted(subject for each in cover for subject in subjects_of(each))
+
+    async def _identify(self, instance: str) -> None:
+        key = self.key("identity")
+        while (stored := await self.jet.last(self.leases, key)) is None:
+            with contextlib.suppress(Fenced):
+                await self.jet.swap(self.leases, key, msgspec.json.encode(Identity(FORMAT, instance)), 0)
+        identity = msgspec.json.decode(stored.data, type=Identity)
+        if identity.format > FORMAT:
+            raise StateError(f"a newer release wrote {self.leases}: upgrade, or use another cluster.name")
+        self.instance = identity.instance
+
+    async def _config(self, stream: str) -> dict[str, Any] | None:
+        try:
+            config: dict[str, Any] = (await self.jet.info(stream))["config"]
+        except JetStreamError as error:
+            if error.code == NO_STREAM:
+                return None
+            raise SettingsError(f"cannot use JetStream: {error}; turn it on for this account") from None
+        return config
+
+    async def _ensure(self, stream: str, subjects: list[str], **options: Any) -> dict[str, Any]:
+        while (config := await self._config(stream)) is None:
+            # nats-py has no public way to the server's greeting.
+            clustered = "cluster" in self.jet.client._server_info
+            replicas = self.settings.cluster.replicas or (3 if clustered else 1)
+            wanted = {"name": stream, "subjects": subjects, "storage": "file", "num_replicas": replicas}
+            await self._configure("CREATE", wanted | options)
+        return config
+
+    async def _configure(self, verb: str, config: dict[str, Any]) -> None:
+        for attempt in range(_PEER_ATTEMPTS, -1, -1):
+            try:
+                await self.jet.call(f"STREAM.{verb}.{config['name']}", config)
+            except JetStreamError as error:
+                # Servers that start together with the workers take a moment to find each other.
+                if error.code == _NO_PEERS and attempt:
+                    await asyncio.sleep(1)
+                    continue
+                # Another worker may have made it just now, or the answer to an earlier attempt was lost.
+                if verb == "UPDATE" or not (error.code == _NAME_IN_USE or await self._config(config["name"])):
+                    fix = "check cluster.replicas, cluster.retention_megabytes, and other streams' subjects"
+                    raise SettingsError(
+                        f"JetStream refused the stream {config['name']} ({error}): {fix}"
+                    ) from None
+            return

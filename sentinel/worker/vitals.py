@@ -1,0 +1,76 @@
+"""A worker's own metrics. Those of a stream come from its owner only, so that they add up across workers."""
+
+from collections.abc import Iterable, Iterator
+
+from sentinel.records import SECOND_NS, Measure
+from sentinel.worker.duty import Duty, IntakeDuty
+from sentinel.worker.owner import Owner
+from sentinel.worker.relay import Relay
+
+
+def duty_measures(duties: Iterable[Duty]) -> Iterator[Measure]:
+    sessions, writable = [], True
+    for duty in duties:
+        writable &= not duty.refused
+        sessions += [duty.link.session] if duty.link else []
+        if isinstance(duty, IntakeDuty):
+            yield Measure("journal_bytes", "Size of the journal.", duty.journal_bytes)
+        if isinstance(duty, IntakeDuty) and duty.link:
+            about = "Connections that the broker accepted for the intake."
+            yield Measure("broker_connections_total", about, duty.link.session.connections)
+        if isinstance(duty, Relay):
+            yield from _relay_measures(duty)
+        elif isinstance(duty, Owner):
+            for measure in _owner_measures(duty):
+                yield measure._replace(labels={"stream": duty.name, **measure.labels})
+    yield Measure("journal_writable", "Whether JetStream accepts this worker's writes.", writable)
+    refused = sum(len(session.refused) for session in sessions)
+    yield Measure("subscriptions_refused", "Topic filters that the broker refuses.", refused)
+
+
+def _relay_measures(relay: Relay) -> Iterator[Measure]:
+    if (intake := relay.intake) is None or relay.clock is None:
+        return
+    about = "How far arrival time is ahead of a wall clock that stepped back."
+    yield Measure("clock_ahead_seconds", about, round(relay.clock.ahead_ns / SECOND_NS, 3))
+    yield Measure("messages_waiting", "Messages received and not yet journaled.", len(intake.waiting))
+    yield Measure("messages_redelivered_total", "Redeliveries recognised and skipped.", intake.redelivered)
+    about = "Messages that the relay could not store."
+    for reason in ("too_large", "too_many_streams"):
+        yield Measure("cluster_messages_dropped_total", about, relay.dropped[reason], {"reason": reason})
+    for stream in relay.configured_streams:
+        about = "QoS 0 messages dropped because too many were waiting."
+        yield Measure("messages_dropped_total", about, intake.dropped[stream], {"stream": stream})
+
+
+def _owner_measures(owner: Owner) -> Iterator[Measure]:
+    yield Measure(
+        "cluster_stream_running", "Whether the stream is restored and judged here.", bool(owner.state)
+    )
+    yield Measure("snapshots_total", "Snapshots written.", owner.snapshots)
+    yield Measure("snapshot_failures_total", "Snapshots that could not be written.", owner.snapshot_failures)
+    yield Measure(
+        "state_damaged", "Snapshots that the last restore found damaged.", len(owner.archive.damaged)
+    )
+    if (state := owner.state) is None:
+        return
+    progress, tally, outbox = owner.progress(), state.tally, state.outbox
+    yield Measure("snapshot_bytes", "Size of the newest snapshot.", owner.archive.bytes)
+    yield Measure("snapshot_duration_seconds", "Time that the last snapshot took.", owner.snapshot_seconds)
+    about = "When the newest snapshot was written or restored."
+    yield Measure("snapshot_timestamp_seconds", about, owner.archive.stored_at)
+    yield Measure(
+        "cluster_behind_messages", "Messages in the journal that await judging.", progress.behind or 0
+    )
+    about = "Age of the message last judged, while others wait."
+    yield Measure("cluster_behind_seconds", about, progress.behind_seconds or 0)
+    yield Measure("cluster_gaps_total", "Times that retention removed unread messages.", tally.gaps)
+    about = "When retention last removed unread messages, or 0."
+    yield Measure("cluster_gap_timestamp_seconds", about, tally.gap_ns / SECOND_NS)
+    yield Measure("journal_set_aside_total", "Entries skipped because judging them failed.", tally.set_aside)
+    yield Measure("publications_total", "Publications that the broker accepted.", outbox.published)
+    yield Measure("publications_denied_total", "Publications that the broker denied.", outbox.denials)
+    yield Measure("publications_waiting", "Publications that the broker has yet to accept.", len(outbox))
+    for reason in ("denied", "outbox_full", "too_large"):
+        about = "Publications given up."
+        yield Measure("publications_dropped_total", about, outbox.dropped[reason], {"reason": reason})

@@ -1,0 +1,112 @@
+"""A worker that has lost its lease can change nothing, whatever it believes."""
+
+import asyncio
+
+import pytest
+from msgspec.structs import replace
+
+from sentinel.edges.nats.chain import Chain
+from sentinel.edges.nats.jetstream import Fenced
+from sentinel.worker.board import INTAKE, Board
+from sentinel.worker.judging import Judging
+from sentinel.worker.owner import Owner
+from sentinel.worker.relay import Relay
+from tests.support import crews, traffic
+from tests.support.crews import until
+from tests.support.mosquitto import Client, Mosquitto
+
+pytestmark = pytest.mark.cluster
+bench = crews.bench
+
+
+async def unheard_lease(layout, name):
+    """Taken by a worker that sends no heartbeat and never looks at the leases again."""
+    board = Board(layout, "sleeper")
+    await board.register(name, 0)
+    lease, revision = board.leases[name]
+    return board, await board.swap(name, replace(lease, owner="sleeper"), revision)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+async def test_jetstream_refuses_an_earlier_writer_both_its_appends_and_its_claim(bench, whole):
+    layout = await bench.layout()
+    old, late, new = (
+        Chain(layout.jet, layout.commits, layout.subject("commits", "a"), epoch, whole=whole)
+        for epoch in (1, 2, 3)
+    )
+    await old.claim()
+    await old.append(b"first")
+    await new.claim()
+
+    with pytest.raises(Fenced):
+        await old.append(b"second")
+    with pytest.raises(Fenced):
+        await late.claim()
+    await new.append(b"second")
+
+
+async def test_a_write_whose_answer_was_lost_is_stored_once_and_fences_nobody(bench):
+    layout = await bench.layout()
+    write = layout.commits, layout.subject("commits", "a"), b"mine", 0
+
+    assert await layout.jet.swap(*write) == await layout.jet.swap(*write) == 1
+    assert (await layout.jet.span(layout.commits)).last == 1
+
+
+async def test_a_paused_owner_that_wakes_can_neither_save_nor_publish(bench):
+    layout, turn = await bench.layout(), asyncio.Lock()
+    board, held = await unheard_lease(layout, "readings")
+    sleeper = Owner(layout, board, "readings", held, Judging(turn, []))
+    running = asyncio.create_task(sleeper.run())
+    await until(lambda: sleeper.link and sleeper.link.session.connection and not sleeper.link.unproven)
+    state, connection = sleeper.state, sleeper.link.session.connection
+    messages = traffic.readings(200, liar_from=150)
+
+    # The worst moment: its commit is accepted, and it has yet to judge and publish.
+    async with turn:
+        await bench.store(messages)
+        successor = await bench.join()
+        taken = await bench.judged(len(messages))
+        await until(lambda: taken.outbox.published and not connection.is_open)
+    with pytest.raises(Fenced):
+        await running
+
+    assert len(state.outbox) > 0, "it had something to publish"
+    assert state.outbox.published == 0
+    with pytest.raises(Fenced):
+        await sleeper.archive.write(state.save(), 0)
+    await bench.leave(successor)
+    await bench.join()
+    assert (await bench.judged(len(messages))).pipeline.messages == len(messages)
+
+
+async def test_a_paused_relay_that_wakes_stores_nothing_twice(bench):
+    with Mosquitto(bench.folder) as broker:
+        bench.broker_url = broker.url
+        bench.configure(intake="relay")
+        layout = await bench.layout()
+        await Board(layout, "").register("readings", 0)
+        board, held = await unheard_lease(layout, INTAKE)
+        sleeper, woken = Relay(layout, board, held), asyncio.Event()
+        running = asyncio.create_task(sleeper.run())
+        await until(lambda: sleeper.link and not sleeper.problem())
+        publish = layout.jet.publish
+
+        async def stalled(*arguments):
+            # Like a stopped process, it does not come back to the broker either.
+            sleeper.link.connecting = woken.wait
+            await woken.wait()
+            return await publish(*arguments)
+
+        layout.jet.publish = stalled
+        messages = traffic.readings(5)
+        with Client(broker.port) as client:
+            await asyncio.to_thread(client.publish, messages)
+        await until(lambda: sleeper.intake.unacknowledged == len(messages))
+        await bench.join()
+        state = await bench.judged(len(messages))
+        woken.set()
+
+        with pytest.raises(Fenced):
+            await running
+        assert state.pipeline.messages == len(messages)

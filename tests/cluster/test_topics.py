@@ -1,0 +1,132 @@
+"""Which topics each way in can carry, and that they keep their names."""
+
+import asyncio
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sentinel.edges.nats.subjects import subjects_of, topic_of
+from sentinel.edges.settings import SettingsError
+from sentinel.records import Action
+from sentinel.worker import orders
+from tests.support import crews
+from tests.support.crews import until
+from tests.support.mosquitto import Client, Mosquitto
+from tests.support.workers import SITES
+
+pytestmark = pytest.mark.cluster
+bench = crews.bench
+
+PLAIN = ["site/Köln/küche/温度", "site/Köln//a/", "site/Köln", "site//a", "site/Köln/50%20", "site/*/a"]
+DOTTED = ["site/v1.0/.a./b..c", "site/Köln/./a.b"]
+SPACED = ["site/New York/living room ", "site/Köln/a b"]
+
+
+def sources(bench):
+    tables = {
+        name: state.pipeline.engine.judge.tables.get("temperature") for name, state in bench.states().items()
+    }
+    return {(name, source) for name, table in tables.items() if table for source in table.rows}
+
+
+async def carry(bench, port, topics):
+    crew = await bench.join()
+    await bench.until(lambda: not any(crew.problems()))
+    with Client(port) as client:
+        await asyncio.to_thread(
+            client.publish, [(topic, {"temperature": 20, "time": 1.7e9}) for topic in topics]
+        )
+    await bench.until(lambda: len(sources(bench)) >= len(topics), "every source")
+    assert sources(bench) == {(f"sites/{topic.split('/')[1]}", topic) for topic in topics}
+    return crew
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text("a./é", min_size=1, max_size=8))
+def test_a_subject_gives_its_topic_back(topic):
+    assert topic_of(subjects_of(topic)[0]) == topic
+
+
+async def test_dots_spaces_and_non_ascii_text_keep_their_names_through_the_relay(bench):
+    with Mosquitto(bench.folder) as broker, broker.subscriber("sentinel/sources/#") as subscriber:
+        bench.broker_url = broker.url
+        bench.configure(SITES, intake="relay")
+        crew = await carry(bench, broker.port, PLAIN + DOTTED + SPACED)
+        await orders.send(crew.layout, "sites/New York", Action("quarantine", SPACED[0], 0))
+        await until(lambda: subscriber.messages)
+
+    assert subscriber.messages[0].topic == f"sentinel/sources/sites%2FNew York/temperature/{SPACED[0]}"
+
+
+@pytest.mark.parametrize("intake", ["direct", "relay"])
+async def test_every_topic_that_the_gateway_accepts_keeps_its_name(bench, intake):
+    bench.configure(SITES, intake=intake)
+    dots = "." not in (await bench.layout()).refused_signs
+
+    await carry(bench, bench.nats.servers[0].mqtt_port, PLAIN + DOTTED * dots)
+
+
+async def test_the_gateway_hangs_up_on_the_characters_that_we_say_it_does(bench):
+    for sign in (await bench.layout()).refused_signs:
+        with Client(bench.nats.servers[0].mqtt_port) as client:
+            client._client.publish(f"sensors/a{sign}b", b"1")
+            await until(lambda: not client._client.is_connected())
+
+
+async def test_a_name_that_the_gateway_would_refuse_is_escaped_in_the_topic_and_whole_in_the_payload(bench):
+    bench.configure('[[streams]]\nname = "my v1.0"\ntopic = "sensors/#"\n')
+    crew = await bench.join()
+    await bench.store([("sensors/a", {"temperature": 20})])
+    await bench.judged(1, "my v1.0")
+    await orders.send(crew.layout, "my v1.0", Action("quarantine", "sensors/a", 0))
+    await bench.until(lambda: bench.states()["my v1.0"].outbox.published == 2)
+
+    with Client(bench.nats.servers[0].mqtt_port, ["sentinel/sources/#"]) as late:
+        await until(lambda: late.messages)
+
+    assert late.messages[0].retain
+    assert late.messages[0].topic.startswith("sentinel/sources/my%20v1")
+    assert late.payloads()[0]["stream"] == "my v1.0"
+
+
+async def test_a_topic_with_a_tab_does_not_stop_its_stream(bench):
+    if "." not in (await bench.layout()).refused_signs:
+        pytest.skip("only an old gateway lets a tab through")
+    with Client(bench.nats.servers[0].mqtt_port) as client:
+        await asyncio.to_thread(
+            client.publish,
+            [(f"sensors/{name}", {"temperature": 20, "time": 1.7e9}) for name in ("a", "b\tc", "d")],
+        )
+    await bench.join()
+
+    assert (await bench.judged(3)).pipeline.messages == 3
+
+
+async def test_a_topic_goes_to_the_most_exact_filter_only(bench):
+    bench.configure(SITES + '[[streams]]\nname = "hall"\ntopic = "site/a/hall/#"\nmessage_time = true\n')
+    await bench.store(
+        [
+            (topic, {"temperature": 20, "time": 1.7e9})
+            for topic in ("site/a/hall/1", "site/a/hall", "site/a/roof")
+        ]
+    )
+    await bench.join()
+    await bench.until(lambda: len(sources(bench)) >= 3)
+
+    assert sources(bench) == {("hall", "site/a/hall/1"), ("hall", "site/a/hall"), ("sites/a", "site/a/roof")}
+
+
+async def test_direct_intake_refuses_a_filter_that_would_capture_nats_itself(bench):
+    bench.configure('[[streams]]\ntopic = "#"\n')
+
+    with pytest.raises(SettingsError, match="Begin it with a fixed level"):
+        await bench.layout()
+
+
+async def test_a_change_of_intake_is_refused_while_the_old_journal_exists(bench):
+    await bench.layout()
+    bench.configure(intake="relay")
+
+    with pytest.raises(SettingsError, match="delete the NATS stream sentinel-captured"):
+        await bench.layout()

@@ -1,0 +1,103 @@
+"""Workers inside the test's own process, which start at once and can be looked into."""
+
+import asyncio
+import contextlib
+import time
+from itertools import count
+
+import pytest
+
+from sentinel.edges.nats.connection import connect
+from sentinel.edges.nats.jetstream import JetStream
+from sentinel.edges.settings import load_settings
+from sentinel.worker.crew import Crew
+from sentinel.worker.layout import Layout
+from tests.support.nats import Nats
+from tests.support.workers import store, write_config
+
+READINGS = '[[streams]]\ntopic = "sensors/#"\nmessage_time = true\n'
+LIVE_READINGS = '[[streams]]\ntopic = "sensors/#"\n'
+
+
+async def until(condition, what="the condition", seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        await asyncio.sleep(0.02)
+    return value
+
+
+class Bench(contextlib.AsyncExitStack):
+    """One NATS server, whose gateway is the broker unless `broker_url` is changed."""
+
+    def __init__(self, folder, nats):
+        super().__init__()
+        self.folder, self.nats = folder, nats
+        self.broker_url = f"mqtt://127.0.0.1:{nats.servers[0].mqtt_port}"
+        self.tasks = {}
+        self._names = (f"worker{number}" for number in count())
+
+    def configure(self, streams=READINGS, **cluster):
+        self.config = write_config(self.folder, streams, **{"intake": "direct", "lease_seconds": 2} | cluster)
+        self.settings = load_settings(
+            self.config, {"cluster.url": self.nats.url, "broker.url": self.broker_url}
+        )
+
+    async def layout(self):
+        client = await connect(self.settings.cluster, "test")
+        self.push_async_callback(client.close)
+        layout = Layout(JetStream(client), self.settings)
+        await layout.open()
+        return layout
+
+    async def join(self):
+        crew = Crew(await self.layout(), next(self._names), "", [])
+        await crew.join()
+        self.tasks[crew] = asyncio.create_task(crew.run())
+        self.push_async_callback(self.kill, crew)
+        await self.until(lambda: crew.duties or len(self.tasks) > 1)
+        return crew
+
+    async def leave(self, crew):
+        crew.leaving = True
+        await self.tasks.pop(crew)
+
+    async def kill(self, crew):
+        if task := self.tasks.pop(crew, None):
+            task.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await task
+
+    async def until(self, condition, what="the condition"):
+        """Fails at once if a worker does."""
+
+        def check():
+            for task in self.tasks.values():
+                assert not task.done(), task.result()
+            return condition()
+
+        return await until(check, what)
+
+    def states(self):
+        owners = [owner for crew in self.tasks for owner in crew.owners.values()]
+        return {owner.name: owner.state for owner in owners if owner.state}
+
+    async def judged(self, messages, stream="readings"):
+        """The stream's state, once it has judged so many."""
+
+        def state():
+            found = self.states().get(stream)
+            return found if found and found.pipeline.messages >= messages else None
+
+        return await self.until(state, f"{messages} messages in {stream}")
+
+    async def store(self, messages):
+        await store(await self.layout(), messages)
+
+
+@pytest.fixture
+async def bench(tmp_path):
+    with Nats(tmp_path) as nats:
+        async with Bench(tmp_path, nats) as made:
+            made.configure()
+            yield made

@@ -1,0 +1,148 @@
+"""Workers as real processes, and a look at what they keep in JetStream through nats-py's own clients."""
+
+import asyncio
+import contextlib
+import json
+from pathlib import Path
+
+from sentinel.core.snapshot import pack, unpack
+from sentinel.edges.nats.connection import connect
+from sentinel.edges.nats.jetstream import JetStream
+from sentinel.edges.nats.subjects import token_of
+from sentinel.edges.pipeline import Pipeline
+from sentinel.edges.settings import load_settings
+from sentinel.worker.catalogue import Catalogue
+from sentinel.worker.layout import Layout
+from tests.support.daemon import Daemon
+from tests.support.waiting import wait_for
+
+SITES = '[[streams]]\nname = "sites"\ntopic = "site/+/#"\nsplit_level = 2\nmessage_time = true\n'
+
+
+def write_config(folder, streams=SITES, **cluster):
+    path = Path(folder, "sentinel.toml")
+    path.write_text(
+        "[cluster]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in cluster.items()) + streams
+    )
+    return path
+
+
+class Worker(Daemon):
+    command = "worker"
+
+    def await_readiness(self):
+        self.wait_for(self.is_ready, "readiness", 400)
+        return self
+
+    def owners(self):
+        return {row["stream"]: row["owner"] for row in self.json("/api/v1/status")["cluster"]}
+
+    def judged(self):
+        """Messages so far, for each stream that runs here."""
+        return {each.labels["stream"]: int(each.value) for each in self.samples("sentinel_messages_total")}
+
+
+class Workers(contextlib.ExitStack):
+    """Use it in a `with`. `running` holds those that are expected to answer."""
+
+    def __init__(self, folder, config, nats_url, broker_url):
+        super().__init__()
+        self.running, self.all = [], []
+        self._folder, self._config, self._nats_url, self._broker_url = folder, config, nats_url, broker_url
+
+    def add(self, count=1, **options):
+        for _ in range(count):
+            folder = Path(self._folder, f"worker{len(self.all)}")
+            worker = Worker(folder, self._broker_url, self._config, "--nats", self._nats_url, **options)
+            self.callback(worker.start(ready=False).kill)
+            self.running.append(worker)
+            self.all.append(worker)
+        return [worker.await_readiness() for worker in self.running[-count:]][-1]
+
+    def stop(self):
+        for worker in self.running:
+            worker.process.terminate()
+        while self.running:
+            worker = self.running.pop()
+            assert worker.wait() == 0, worker.log_tail()
+
+    def judged(self):
+        return {stream: count for worker in self.running for stream, count in worker.judged().items()}
+
+    def shares(self):
+        return sorted(len(worker.judged()) for worker in self.running)
+
+    def wait_for(self, condition, what, seconds=120):
+        def check():
+            assert all(worker.is_running() for worker in self.running), self.logs()
+            return condition()
+
+        return wait_for(check, lambda: f"{what}; judged {self.judged()}\n{self.logs()}", seconds)
+
+    def wait_for_messages(self, count):
+        self.wait_for(lambda: sum(self.judged().values()) >= count, f"{count} messages")
+
+    def logged(self, event):
+        return [entry for worker in self.all for entry in worker.logged(event)]
+
+    def logs(self):
+        return "\n".join(worker.log_tail() for worker in self.all)
+
+
+def with_layout(config, url, job):
+    """Run `job(layout)`, with everything that workers keep in JetStream made."""
+
+    async def run():
+        settings = load_settings(config, {"cluster.url": url})
+        client = await connect(settings.cluster, "test")
+        try:
+            await (layout := Layout(JetStream(client), settings)).open()
+            return await job(layout)
+        finally:
+            await client.close()
+
+    return asyncio.run(run())
+
+
+async def store(layout, messages):
+    """Publish pairs of topic and payload for direct intake, and wait until JetStream has them."""
+    for number, (topic, payload) in enumerate(messages, 1):
+        message = topic.replace("/", "."), json.dumps(payload).encode()
+        if number % 500 and number < len(messages):
+            await layout.jet.client.publish(*message)
+        else:
+            await layout.jet.client.request(*message, timeout=60)
+
+
+def saved_state(config, url, stream):
+    """The stream's newest snapshot."""
+
+    async def read(layout):
+        js = layout.jet.client.jetstream(timeout=30)
+        lease = json.loads(
+            (await (await js.key_value("sentinel-leases")).get(f"lease.{token_of(stream)}")).value
+        )
+        snapshots = await js.object_store("sentinel-snapshots")
+        while True:
+            # The consumer that fetches it may be placed on a server that the test has killed.
+            with contextlib.suppress(TimeoutError):
+                return unpack((await asyncio.wait_for(snapshots.get(lease["snapshots"][0]["name"]), 2)).data)
+
+    return with_layout(config, url, read)
+
+
+def undisturbed(config, stream, entries):
+    """What the single daemon's pipeline makes of a stream's entries: its saved state and its step."""
+    settings = load_settings(config)
+    pipeline = Pipeline(Catalogue(settings).settings_of(stream), settings, "")
+    step = pipeline.apply(entries)
+    return pipeline.save(), step
+
+
+def learned(saved_pipeline):
+    """As bytes, all of a pipeline's state but when its last message happened to arrive."""
+    return pack(saved_pipeline | {"last_message_ns": 0})
+
+
+def without_instance(event):
+    return event | {"id": event["id"].partition("-")[2]}
