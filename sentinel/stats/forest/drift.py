@@ -1,5 +1,7 @@
 """river's ADWIN, in a form that can be saved without pickle."""
 
+from statistics import fmean
+
 from river.drift import ADWIN
 
 _MAX_BLOCKS = 256
@@ -19,12 +21,14 @@ class ErrorWatch:
 
     def update(self, errors: int) -> int:
         """Take one block's error count. Return how many blocks ago errors rose, or 0."""
-        before = self._detector.estimation
         self.counts.append(errors)
         self._detector.update(errors)
         if self._detector.drift_detected:
-            blocks, rose = int(self._detector.width), self._detector.estimation > before
-            self._restart(self.counts[-max(blocks // 2, 1) :])
+            blocks = int(self._detector.width)
+            # What ADWIN keeps reaches back before the change, so only its newer half is trusted.
+            newer = self.counts[-max(blocks // 2, 1) :]
+            rose = fmean(newer) > fmean(self.counts)
+            self._restart(newer)
             return blocks if rose else 0
         if len(self.counts) >= _MAX_BLOCKS:
             self._restart(self.counts[_MAX_BLOCKS // 2 :])

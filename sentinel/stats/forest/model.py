@@ -135,8 +135,11 @@ class Forest:
         self.arrays.items["scarce"][held] = scarce
 
     def save(self) -> Saved:
+        arrays = {name: getattr(self.arrays, name).copy() for name in SAVED}
+        # Where the last vote fell is not state: a query moves it.
+        arrays["trees"]["leaf"] = arrays["trees"]["voter"] = 0
         return {
-            "arrays": {name: getattr(self.arrays, name).copy() for name in SAVED},
+            "arrays": arrays,
             "errors": list(self._errors.counts),
             "clocks": [self._rose_at, self._regrown_at, self._told_at, self._turn, self.drifts],
         }

@@ -27,6 +27,8 @@ STREAM = np.dtype(
         ("own_repeats", np.float64),
         ("any_repeats", np.float64),
         ("last_label", np.int64),
+        ("last_source", np.int64),
+        ("burst", np.int64),  # how many labels running that source has given
         ("sensitivity", np.float64),
         ("anchored", np.bool_),  # established sources have taught enough to hold newcomers to it
     ]

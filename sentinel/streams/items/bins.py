@@ -204,14 +204,12 @@ class Histograms:
         due = sound & (features["suspicion"] >= 1.0)
         if not due.any():
             return []
-        telling = sound & (features["information"] >= _TELLING)
-        # The evidence against a feature grows as fast as it used to tell.
-        pace = (features["suspicion"] / np.maximum(features["information"], _TELLING))[due].min()
-        wavering = telling & (features["suspicion"] >= np.minimum(pace * features["information"] / 3, 1.0))
-        if (
-            wavering.sum() > 1
-            and features["information"][wavering].sum() > 0.6 * features["information"][telling].sum()
-        ):
+        # The evidence against a feature grows about as fast as it used to tell.
+        information = features["information"]
+        first = np.where(due, information, -np.inf).argmax()
+        others = sound & (information >= _TELLING) & (np.arange(len(features)) != first)
+        wavering = others & (features["suspicion"] >= information / max(information[first], _TELLING) / 3)
+        if information[wavering].sum() > 0.5 * information[others].sum():
             self.discard_references()
             return []
         return [int(column) for column in np.flatnonzero(due)]

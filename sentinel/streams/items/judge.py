@@ -111,9 +111,9 @@ class ItemsJudge(Judge[Items]):
         return schema.encode(features)[0], schema.classes.of.get(label, UNHEARD_OF), OK
 
     def _flush(self) -> None:
+        self._release_rows()
         if not self._queue:
             return
-        self._release_rows()
         cases, rows = np.array(self._queue, CASE), self.learner.schema.matrix(self._rows)
         self._queue, self._rows = [], []
         self.labellers = grown(self.labellers, len(self.table.names))
@@ -203,9 +203,10 @@ class ItemsJudge(Judge[Items]):
         return self.learner.load(saved["learner"])
 
     def warm_up(self) -> None:
-        count = 4 * BLOCK
+        count = 16 * BLOCK
         features: list[dict[str, float | str]] = [{"x": float(at % 2)} for at in range(count)]
         self.process(Items(np.zeros(count, np.int64), ["a"] * count, features, ["b"] * count))
+        self.fleets()
         trust = self.table.trust[0]
         silence(trust, 0)
         trust["standing"], trust["fault_ns"] = State.QUARANTINED, 1

@@ -26,11 +26,12 @@ _NOBODY = -2
 _ESTABLISHED_AFTER = 20
 # No label is disputed before the forest has been taught this many.
 _FEWEST_TAUGHT = 30
+_FOUNDED_AFTER = 768
 _SCORE_MEMORY = 2000.0
 # The remoteness beyond which an item is its source's own business, by how many of its three nearest
 # neighbours are that source's.
 _OWN_GROUND = (6.0, 3.0, 1.0, 0.7)
-# The chance of a miss that is added for a source whose neighbourhood is wholly its own.
+# The chance of a miss that is added for a source whose neighbourhood, or class, is largely its own.
 _APART_CHANCE = 0.6
 
 # An item on its way. `reason` comes in as its refusal, or OK.
@@ -81,6 +82,14 @@ def _specialism(stream: Row) -> float:
 
 
 @inner
+def _founding(stream: Row, source: int) -> bool:
+    """Whether a source is sending a burst to a young stream, where the few who came first are no majority."""
+    stream["burst"] = stream["burst"] + 1 if source == stream["last_source"] else 1
+    stream["last_source"] = source
+    return bool(stream["burst"] > 5 and not stream["anchored"] and stream["labelled"] < _FOUNDED_AFTER)
+
+
+@inner
 def _score(scores: Floats, case: Row) -> None:
     for step in range(CERTAINTY_STEPS):
         for part in range(3):
@@ -124,7 +133,7 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     unrest = max(
         unrest_lately(bench.norms, left_out, stream["outcomes_each"]),
         unrest_nearby(recent, found, left_out),
-        _APART_CHANCE * max(apart**2, _specialism(stream)),
+        _APART_CHANCE * max(min(2.0 * apart - 0.2, 1.0), _specialism(stream)),
     )
     chance = usual + (1.0 - usual) * unrest
     informed = forest.state[0]["serial"] >= _FEWEST_TAUGHT and case["predicted"] != NONE
@@ -133,7 +142,7 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
 
     # 2. What does that say of the source?
     nats, parrot = -FORGIVEN, 1.0
-    if informed and witnesses:
+    if informed and witnesses and not _founding(stream, source):
         note(labeller, label, expected, chance)
         parrot = _parrot(bench, labeller, label, unrest)
         nats = nats_against(labeller, missed, chance, local_lies, parrot)
