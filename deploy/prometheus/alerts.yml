@@ -163,6 +163,7 @@ groups:
           sentinel:quiet_seconds > sentinel:allowed_quiet_seconds
           unless on (job, stream) (sentinel_gateways_offline > 0) >= sentinel_gateways
         for: 1m
+        keep_firing_for: 2m
         labels: {severity: critical}
         annotations:
           summary: No message has come on {{ $labels.stream }} for {{ humanizeDuration $value }}, though the broker is connected.
@@ -340,12 +341,19 @@ groups:
             $labels.job $labels.stream | query | sortByLabel "item" }} {{ .Labels.item }} ({{ .Labels.direction }}){{ end }}
           runbook: docs/runbook.md#sentinelratingattack
 
-      # Liars and attacks that are known use up headroom too, and have their own alerts.
+      # Liars and attacks that are known use up headroom too, and have their own alerts. An attack's
+      # fakes stay in the store when it ends, so for ratings only a rise counts.
       - alert: SentinelLowHeadroom
         expr: |
-          group by (job, stream) (sentinel_items_headroom_low == 1 or sentinel_items_over_error_budget > 0)
-          unless on (job, stream) sentinel:flagged
-          unless on (job, stream) max_over_time(sentinel_items_under_attack[1d]) > 0
+          group by (job, stream) (
+            sentinel_items_headroom_low == 1
+            unless on (job, stream) sentinel_sources{state="quarantined"} > 0
+          )
+          or (
+            max by (job, stream) (sentinel_items_over_error_budget)
+            > min by (job, stream) (min_over_time(sentinel_items_over_error_budget[6h]))
+            unless on (job, stream) max_over_time(sentinel_items_under_attack[7h]) > 0
+          )
         for: 30m
         keep_firing_for: 30m
         labels: {severity: warning}

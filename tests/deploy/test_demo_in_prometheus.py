@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 import time
 from string import Template
 
@@ -11,6 +9,7 @@ from sentinel.edges.pipeline import TOO_FAST
 from sentinel.records import STATE_NAMES
 from sentinel.streams.readings.state import CONDITIONS, REASONS
 from tests.support.daemon import http_get
+from tests.support.demo import Demo
 from tests.support.environment import free_port
 from tests.support.prometheus import Prometheus
 from tests.support.shipped import ALERTS, DASHBOARD, panel_queries, rules
@@ -38,17 +37,11 @@ def unexported(prometheus, texts):
     return missing
 
 
-def test_every_panel_has_data_and_every_name_is_exported(tmp_path):
-    """One test, because the demo takes a while to bring on all three kinds."""
-    port, log = free_port(), tmp_path / "demo.log"
-    command = [sys.executable, "-m", "sentinel", "demo", f"--listen=127.0.0.1:{port}"]
+def wait_for_data_in_every_panel(prometheus, demo):
     empty = {query: title for title, query in panel_queries()}
-    variables = json.loads(DASHBOARD.read_text())["templating"]["list"]
-    texts = [*empty, *(each["query"] for each in variables)]
-    texts += [text for rule in rules() for text in (rule["expr"], *rule.get("annotations", {}).values())]
 
     def all_have_data():
-        assert demo.poll() is None, log.read_text()
+        assert demo.process.poll() is None, demo.output
         for query in list(empty):
             result = prometheus.query(Template(query).substitute(VARIABLES))
             assert not any("instance" in each["metric"] for each in result), query
@@ -58,22 +51,29 @@ def test_every_panel_has_data_and_every_name_is_exported(tmp_path):
         time.sleep(1)
         return not empty
 
-    with log.open("w") as output, Prometheus(tmp_path, port, [ALERTS]) as prometheus:
-        demo = subprocess.Popen(command, stdout=output, stderr=output)
-        try:
-            wait_for(all_have_data, lambda: f"data in {sorted(empty.values())}", 500)
-            prometheus.wait_for('ALERTS{alertname="SentinelRatingAttack"} and on () sentinel:flagged')
-            (group,) = json.loads(http_get(f"http://{prometheus.address}/api/v1/rules")[1])["data"]["groups"]
+    wait_for(all_have_data, lambda: f"data in {sorted(set(empty.values()))}:\n{demo.output}", 500)
 
-            assert unexported(prometheus, texts) == set()
-            assert len(unexported(prometheus, ['sentinel_gone or sentinel_sources{state="gone"}'])) == 2
-            assert {
-                rule["name"]: rule.get("lastError") for rule in group["rules"] if rule["health"] != "ok"
-            } == {}
-            summaries = [
-                each["annotations"]["summary"] for rule in group["rules"] for each in rule.get("alerts", [])
-            ]
-            assert [summary for summary in summaries if "error expanding" in summary] == []
-        finally:
-            demo.terminate()
-            demo.wait()
+
+def test_every_panel_has_data_and_every_name_is_exported(tmp_path):
+    """One test, because the demo takes a while to bring on all three kinds."""
+    port = free_port()
+    variables = json.loads(DASHBOARD.read_text())["templating"]["list"]
+    texts = [query for _, query in panel_queries()] + [each["query"] for each in variables]
+    texts += [text for rule in rules() for text in (rule["expr"], *rule.get("annotations", {}).values())]
+
+    with (
+        Demo(tmp_path, f"--listen=127.0.0.1:{port}") as demo,
+        Prometheus(tmp_path, port, [ALERTS]) as prometheus,
+    ):
+        wait_for_data_in_every_panel(prometheus, demo)
+        prometheus.wait_for(
+            'last_over_time(ALERTS{alertname="SentinelRatingAttack"}[1h]) and on () sentinel:flagged'
+        )
+        (group,) = json.loads(http_get(f"http://{prometheus.address}/api/v1/rules")[1])["data"]["groups"]
+
+        assert unexported(prometheus, texts) == set()
+        assert len(unexported(prometheus, ['sentinel_gone or sentinel_sources{state="gone"}'])) == 2
+
+    alerts = [alert for rule in group["rules"] for alert in rule.get("alerts", [])]
+    assert [rule for rule in group["rules"] if rule["health"] != "ok"] == []
+    assert [alert for alert in alerts if "error expanding" in alert["annotations"]["summary"]] == []

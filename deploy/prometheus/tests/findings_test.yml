@@ -369,22 +369,36 @@ tests:
       - *ready
       - *connected
       - {series: 'sentinel_items_under_attack{job="sentinel", stream="r", direction="push"}', values: '0x45'}
-      - {series: 'sentinel_items_over_error_budget{job="sentinel", stream="r"}', values: '1x45'}
+      - {series: 'sentinel_items_over_error_budget{job="sentinel", stream="r"}', values: '2x4 3x40'}
     promql_expr_test:
       - expr: *pages
         eval_time: 45m
         exp_samples:
           - {labels: '{alertname="SentinelLowHeadroom"}', value: 1}
 
-  - name: a lying labeller is not also low headroom
+  - name: an old attack's fakes raise nothing
+    interval: 1m
+    input_series:
+      - *up
+      - *ready
+      - *connected
+      - {series: 'sentinel_items_under_attack{job="sentinel", stream="r", direction="push"}', values: '0x45'}
+      - {series: 'sentinel_items_over_error_budget{job="sentinel", stream="r"}', values: '2x45'}
+    promql_expr_test:
+      - expr: *pages
+        eval_time: 45m
+        exp_samples: []
+
+  - name: a lying labeller is not also low headroom, even once it is muted
     interval: 1m
     input_series:
       - *up
       - *ready
       - *connected
       - *flowing
+      - {series: 'sentinel_sources{job="sentinel", stream="r", fleet="items", state="quarantined"}', values: '0x9 1x60'}
       - {series: 'sentinel_items_headroom_low{job="sentinel", stream="r", fleet="items"}', values: '0x4 1x60'}
-      - {series: 'sentinel_source_flagged{job="sentinel", stream="r", fleet="items", source="a", state="quarantined", reason="mislabelling"}', values: '_x10 1x60'}
+      - {series: 'sentinel_source_flagged{job="sentinel", stream="r", fleet="items", source="a", state="quarantined", reason="mislabelling"}', values: '_x10 1x9 stale'}
     promql_expr_test:
       - expr: *pages
         eval_time: 60m

@@ -34,7 +34,7 @@ tests:
               summary: "No message has come on r for 11m 59s, though the broker is connected."
               runbook: docs/runbook.md#sentinelinputstale
       - alertname: SentinelInputStale
-        eval_time: 62m
+        eval_time: 64m
         exp_alerts: []
 
   - name: hourly sensors may be quiet for hours
