@@ -20,6 +20,8 @@ class MetricSettings(Section, frozen=True):
     min: float | None = None
     max: float | None = None
     period: Positive | None = None
+    # Shown after sizes. Temperature and humidity need none.
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         if self.min is not None and self.max is not None and self.min >= self.max:

@@ -56,6 +56,9 @@ class Engine:
 
     def resume(self, now_ns: int) -> None:
         """End an outage of the listener, or step over a jump of its clock. No source is blamed for it."""
+        for table in self.judge.tables.values():
+            if table.rows:
+                table.excuse(max(now_ns - self.now_ns, 0))
         self.now_ns = max(self.now_ns, now_ns)
         self.judge.resume(self.now_ns)
 

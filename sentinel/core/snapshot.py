@@ -2,7 +2,8 @@
 
     magic (8) | version (4) | length of the JSON (8) | JSON | arrays in .npy form | SHA-256 of all before
 
-In the JSON, an array stands as `{"$array": its position}`. Equal states give equal bytes.
+In the JSON, an array stands as `{"$array": its position}`, so no saved dictionary is keyed by
+users' text. Equal states give equal bytes.
 """
 
 import hashlib

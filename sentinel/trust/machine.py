@@ -28,6 +28,7 @@ TRUST = np.dtype(
         ("state_ns", np.int64),  # when the state last changed
         ("fault_ns", np.int64),  # when suspicion last left zero
         ("muted_until_ns", np.int64),
+        ("unheard_ns", np.int64),  # of its present silence, the part when nobody was listening
         ("suspicion", np.float64),
         ("size", np.float64),  # of the fault, in the source's own units
         ("state", np.uint8),
@@ -77,7 +78,7 @@ def hear(trust: Trust, now_ns: int) -> None:
         trust["first_ns"] = now_ns
         trust["state_ns"] = now_ns
     trust["records"] += 1
-    trust["last_ns"] = now_ns
+    trust["last_ns"], trust["unheard_ns"] = now_ns, 0
     if trust["silent"]:
         trust["silent"] = False
         settle(trust, now_ns)

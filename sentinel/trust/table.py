@@ -78,7 +78,7 @@ class SourceTable:
         the quota is nearly spent, so does the quarter of them with the fewest records.
         """
         trust = self.trust[: len(self.names)]
-        quiet_ns = now_ns - trust["last_ns"]
+        quiet_ns = now_ns - trust["last_ns"] - trust["unheard_ns"]
         present = (trust["records"] > 0) & ~trust["held"]
         passing = present & ~trust["established"] & (trust["standing"] == State.LEARNING)
         due = (present & (quiet_ns > expiry_ns)) | (passing & (quiet_ns > max(expiry_ns // 10, DAY_NS)))
@@ -87,6 +87,10 @@ class SourceTable:
             weakest_first = rows[np.lexsort((trust["last_ns"][rows], trust["records"][rows]))]
             due[weakest_first[: (len(rows) + 3) // 4]] = True
         return np.flatnonzero(due)
+
+    def excuse(self, span_ns: int) -> None:
+        """Nobody was listening for this long, which brings no source nearer to its expiry."""
+        self.trust["unheard_ns"][self.trust["records"] > 0] += span_ns
 
     def unannounced(self) -> NDArray[np.intp]:
         """The rows whose state has changed since their last event."""

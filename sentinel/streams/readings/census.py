@@ -1,31 +1,22 @@
-"""The fleet's periodic look at itself: who has a voice, what is usual, and who stands far apart."""
-
-import numpy as np
+"""The fleet's periodic look at itself: who has a voice, and what is usual among them."""
 
 from sentinel.records import DAY_NS, Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.stats.order import MAD_TO_SIGMA, quantile, sort
+from sentinel.stats.order import Q90_SIZE, quantile
 from sentinel.streams.readings.conditions import set_condition
-from sentinel.streams.readings.consensus import SETTLED_VOTES
-from sentinel.streams.readings.habits import add_evidence
-from sentinel.streams.readings.peers import is_fresh
+from sentinel.streams.readings.jumps import SETTLED_JUMPS
+from sentinel.streams.readings.panel import is_fresh
+from sentinel.streams.readings.standing import check_creep, check_isolation
 from sentinel.streams.readings.state import (
-    CREEP,
     FEW,
-    ISOLATION,
-    NOISY,
-    OFFSET,
     QUORUM,
     SAMPLE,
     FleetState,
 )
 
 _SENIOR_NS = 7 * DAY_NS
-_ANCHOR_NS = 14 * DAY_NS
 # A fleet with fewer voices than this takes any newcomer's.
 _SMALL_PANEL = 8
-# A group that is at least this share of the fleet from the start is a mode of it, however far out.
-_MODE_SHARE = 0.15
 
 
 @inner
@@ -50,103 +41,50 @@ def _give_voices(fleet: FleetState, sensors: Rows, trust: Rows, now_ns: int) -> 
 
 
 @inner
-def _bulk(values: Floats, count: int, blur: float, whole: bool) -> tuple[float, float]:
-    """The limits beyond which a value is cut off from the rest by a gap far wider than they span.
-
-    Unless the values are known to be `whole`, a few at either end may be the strays themselves.
-    """
-    sort(values, count)
-    strays = 0 if whole else max(int(_MODE_SHARE * count - 1e-9), 1)
-    first, last = strays, count - 1 - strays
-    factor = 0.25 + 6.0 / count if whole else 0.7 + 12.0 / count
-    while True:
-        low, high = values[first], values[last]
-        reach = factor * (high - low + blur)
-        ceiling = high + reach
-        if low >= 0.0 and high > 3 * low:
-            # Quantities such as power or dust differ by ratios, and their upper tail is long.
-            ceiling = max(ceiling, high * min(high / max(low, 1e-12), 100.0))
-        if last < count - 1 and values[last + 1] <= ceiling:
-            last += 1
-        elif first > 0 and values[first - 1] >= low - reach:
-            first -= 1
-        else:
-            return low - reach, ceiling
-
-
-@inner
-def _check_isolation(
-    fleet: FleetState, sensors: Rows, trust: Rows, panel: Rows, count: int, values: Floats
-) -> None:
-    """A newcomer has no past to depart from, but it can be unlike everyone from its first reading."""
-    whole = 0
-    for index in range(count):
-        whole += trust[panel[index]]["established"]
-    if whole >= max(5, count // 2):
-        whole = 0
-        for index in range(count):
-            if trust[panel[index]]["established"]:
-                panel[whole], panel[index] = panel[index], panel[whole]
-                whole += 1
-        count = whole
-    for index in range(count):
-        values[index] = fleet["level"] + sensors[panel[index]]["settled"]
-    blur = fleet["unit"] + fleet["resolution"]
-    low, high = _bulk(values, count, blur, whole == count)
+def _describe_panel(fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats) -> None:
+    """Note what is usual among the references."""
     for index in range(count):
         values[index] = sensors[panel[index]]["rough"]
-    _, roughest = _bulk(values, count, 4 * fleet["rough"] + fleet["resolution"], whole == count)
-    for row in range(fleet["rows"]):
-        sensor = sensors[row]
-        judged = not trust[row]["established"] or sensor["evidence"][ISOLATION] > 0
-        if not judged or sensor["votes"] < 2 or not is_fresh(fleet, sensor):
-            continue
-        astray = not low <= fleet["level"] + sensor["settled"] <= high
-        noisy = sensor["votes"] > SETTLED_VOTES and min(sensor["rough"], 2 * sensor["noise"]) > roughest
-        if (astray or noisy) and not sensor["accepted"]:
-            sensor["apart"] = NOISY if noisy else OFFSET
-            add_evidence(sensor, ISOLATION, 0.26)
-        else:
-            add_evidence(sensor, ISOLATION, -0.52)
-
-
-@inner
-def _check_creep(
-    fleet: FleetState, sensors: Rows, trust: Rows, panel: Rows, count: int, values: Floats, now_ns: int
-) -> None:
-    """A drift slower than the history is long would be learned as normal, but for a fixed anchor.
-
-    Seasons move honest offsets too, so a source must have moved far more than the others have.
-    """
-    anchored = 0
+    fleet["rough"] = quantile(values, count, 0.5) if count >= QUORUM else 0.0
     for index in range(count):
-        sensor = sensors[panel[index]]
-        if sensor["anchored"]:
-            values[anchored] = sensor["offset"] - sensor["anchor"]
-            anchored += 1
-    common = quantile(values, anchored, 0.5)
-    for index in range(anchored):
-        values[index] = abs(values[index] - common)
-    usual = MAD_TO_SIGMA * quantile(values, anchored, 0.5)
-    for row in range(fleet["rows"]):
-        sensor = sensors[row]
-        if not sensor["anchored"]:
-            if trust[row]["established"] and now_ns - trust[row]["first_ns"] > _ANCHOR_NS:
-                sensor["anchor"], sensor["anchored"] = sensor["offset"] - common, True
-                sensor["anchor_ns"] = now_ns
-        elif anchored >= 5 and is_fresh(fleet, sensor):
-            bar = max(8 * usual, 2 * fleet["unit"], 3 * sensor["spread"], 2 * sensor["resolution"])
-            home = sensor["anchor"] + common
-            if abs(sensor["offset"] - home) * fleet["sensitivity"] > bar or sensor["evidence"][CREEP] > 0:
-                away = abs(sensor["deviation"] - home) * fleet["sensitivity"] > 0.5 * bar
-                add_evidence(sensor, CREEP, 0.1 if away else -0.1)
+        values[index] = sensors[panel[index]]["cadence_ns"]
+    fleet["window_ns"] = quantile(values, count, 0.5)
+    for index in range(count):
+        values[index] = sensors[panel[index]]["resolution"]
+    fleet["resolution"] = quantile(values, count, 0.5)
+    for index in range(count):
+        values[index] = sensors[panel[index]]["usual_run"]
+    fleet["usual_run"] = quantile(values, count, 0.6)
+    for index in range(count):
+        values[index] = sensors[panel[index]]["offset"]
+    fleet["centre"] = quantile(values, count, 0.5)
+    fleet["breadth"] = (quantile(values, count, 0.84) - quantile(values, count, 0.16)) / 2
 
 
 @inner
-def take_census(fleet: FleetState, sensors: Rows, trust: Rows, values: Floats, now_ns: int) -> None:
+def _measure_unit(fleet: FleetState, sensors: Rows, every: int, values: Floats) -> None:
+    """The unit belongs to the whole fleet: it must not shrink as sources drop out of the panel."""
+    count = 0
+    for row in range(0, fleet["rows"], every):
+        sensor = sensors[row]
+        if sensor["voice"] and sensor["modelled"] and count < SAMPLE:
+            values[count] = sensor["spread"]
+            count += 1
+    fleet["unit"] = Q90_SIZE * quantile(values, count, 0.5) if count else fleet["rough"]
+    # Where some sources swing by as much as the level and others hardly move, as appliances do, they
+    # share a metric's name but measure different things. None is another's peer.
+    lively, quiet = quantile(values, count, 0.75), max(quantile(values, count, 0.25), fleet["resolution"])
+    margin = 0.5 if fleet["unlike"] else 1.0
+    swinging = lively > margin * max(8 * quiet, 0.5 * abs(fleet["usual_level"] + fleet["centre"]))
+    fleet["unlike"] = count >= QUORUM and fleet["lowest"] >= 0 and swinging
+
+
+@inner
+def take_census(
+    fleet: FleetState, sensors: Rows, trust: Rows, panel: Rows, values: Floats, now_ns: int
+) -> None:
     _give_voices(fleet, sensors, trust, now_ns)
-    panel, count, references, standing = np.empty(SAMPLE, np.int64), 0, 0, 0
-    every = fleet["voices"] // SAMPLE + 1
+    count, references, standing, every = 0, 0, 0, fleet["voices"] // SAMPLE + 1
     for row in range(fleet["rows"]):
         sensor = sensors[row]
         # Passing doubts and gaps leave a fleet without references for a while, but raise no alert.
@@ -156,37 +94,12 @@ def take_census(fleet: FleetState, sensors: Rows, trust: Rows, values: Floats, n
                 panel[count] = row
                 count += 1
             references += 1
-    fleet["references"] = references
-    fleet["alone"] = references < QUORUM
-    if fleet["tick"] > SETTLED_VOTES:
-        set_condition(fleet, FEW, standing < QUORUM, standing)
-    if count == 0:
-        return
-
-    for index in range(count):
-        values[index] = sensors[panel[index]]["rough"]
-    fleet["rough"] = quantile(values, count, 0.5) if count >= QUORUM else 0.0
-    for index in range(count):
-        values[index] = sensors[panel[index]]["cadence_ns"]
-    fleet["window_ns"] = quantile(values, count, 0.5)
-    for index in range(count):
-        values[index] = sensors[panel[index]]["offset"]
-    fleet["centre"] = quantile(values, count, 0.5)
-    fleet["breadth"] = (quantile(values, count, 0.84) - quantile(values, count, 0.16)) / 2
-    for index in range(count):
-        values[index] = sensors[panel[index]]["resolution"]
-    fleet["resolution"] = quantile(values, count, 0.5)
-    for index in range(count):
-        values[index] = sensors[panel[index]]["usual_run"]
-    fleet["usual_run"] = quantile(values, count, 0.6)
-    # The unit belongs to the whole fleet: it must not shrink as sources drop out of the panel.
-    modelled = 0
-    for row in range(0, fleet["rows"], every):
-        sensor = sensors[row]
-        if sensor["voice"] and sensor["spread"] > 0 and modelled < SAMPLE:
-            values[modelled] = sensor["spread"]
-            modelled += 1
-    fleet["unit"] = 1.645 * quantile(values, modelled, fleet["K"][38]) if modelled else fleet["rough"]
-    if count >= 4 and fleet["saturation"] < 0.3:
-        _check_creep(fleet, sensors, trust, panel, count, values, now_ns)
-        _check_isolation(fleet, sensors, trust, panel, count, values)
+    if count:
+        _describe_panel(fleet, sensors, panel, count, values)
+        _measure_unit(fleet, sensors, every, values)
+    fleet["references"], fleet["alone"] = references, references < QUORUM or fleet["unlike"]
+    if fleet["tick"] > SETTLED_JUMPS:
+        set_condition(fleet, FEW, standing < QUORUM or fleet["unlike"], standing)
+    if count > QUORUM and not fleet["squeezed"]:
+        check_creep(fleet, sensors, trust, panel, count, values, now_ns)
+        check_isolation(fleet, sensors, trust, panel, count, values)

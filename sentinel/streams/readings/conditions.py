@@ -5,8 +5,8 @@ import numpy as np
 from sentinel.records import SECOND_NS, Rows
 from sentinel.stats.compiled import inner, kernel
 from sentinel.streams.readings.departure import is_sharp
-from sentinel.streams.readings.habits import run_length
-from sentinel.streams.readings.peers import is_fresh
+from sentinel.streams.readings.panel import is_fresh
+from sentinel.streams.readings.repeats import run_length
 from sentinel.streams.readings.state import (
     DEPARTURE,
     FROZEN,

@@ -22,6 +22,13 @@ _FEWEST_BATCHES, _MOST_BATCHES = 401, 2001
 _LISTED_SOURCES = 100
 
 
+def _present_level(fleet: Fleet) -> float:
+    """The level is that of the middle of the last whole tick, so it is carried on to the latest reading."""
+    state = fleet.state
+    ticks = min(float(state["clock_ns"] - state["level_ns"]) / max(float(state["window_ns"]), 1.0), 2.0)
+    return float(state["steady_level"] + state["steady_gain"] * state["slope"] * ticks)
+
+
 def clean_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
     """The batch estimate while its assumption holds, and else the robust one. None until there are votes."""
     state = fleet.state
@@ -36,7 +43,7 @@ def clean_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
         estimate = robust_estimate(votes)
     else:
         estimate = batch_estimate(votes, min(max(needed, _FEWEST_BATCHES), _MOST_BATCHES), int(state["tick"]))
-    mean = float(state["level"]) + estimate.mean
+    mean = _present_level(fleet) + estimate.mean
     return {
         "mean": mean % float(state["period"]) if state["period"] else mean,
         "deviation": estimate.deviation,

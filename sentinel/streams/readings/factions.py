@@ -9,20 +9,25 @@ import math
 
 from sentinel.records import Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.readings.peers import is_reference
-from sentinel.streams.readings.state import QUORUM, FleetState
+from sentinel.streams.readings.panel import is_reference
+from sentinel.streams.readings.state import QUORUM, FleetState, Sensor
 
 _TURNS = 5
+# Fewer than this are found one by one.
 _LEAST_SHARE = 0.12
+# In log likelihood, beyond the cost of naming the members.
+_LEAST_GAIN = 5.0
 
 
 @inner
-def _takes_part(sensors: Rows, models: Rows, row: int) -> bool:
-    return bool(is_reference(sensors[row]) and sensors[row]["peers_used"] > 0)
+def _takes_part(sensor: Sensor) -> bool:
+    return bool(is_reference(sensor) and sensor["peers_used"] > 0)
 
 
 @inner
-def _residuals(fleet: FleetState, sensors: Rows, models: Rows, voters: Rows, shift: float) -> tuple[float, float]:
+def _residuals(
+    fleet: FleetState, sensors: Rows, models: Rows, voters: Rows, shift: float
+) -> tuple[float, float]:
     """Set each `apart_by` to the smoothed residual with the members' shift taken off its peers.
 
     Return the shift that then fits best, and the mean square that it leaves, in scales.
@@ -31,14 +36,16 @@ def _residuals(fleet: FleetState, sensors: Rows, models: Rows, voters: Rows, shi
     members = others = 0
     squares = 0.0
     for index in range(fleet["voters"]):
-        if not _takes_part(sensors, models, voters[index]):
+        if not _takes_part(sensors[voters[index]]):
             continue
         sensor = sensors[voters[index]]
         model = models[sensor["seat"]]
         residual = sensor["settled"]
         for place in range(model["count"]):
             peer = sensors[model["peers"][place]]
-            residual -= model["weights"][place] * (peer["settled"] - shift * peer["member"] + model["means"][place])
+            residual -= model["weights"][place] * (
+                peer["settled"] - shift * peer["member"] + model["means"][place]
+            )
         sensor["apart_by"] = residual
         squares += ((residual - shift * sensor["member"]) / (sensor["scale"] + 0.2 * fleet["unit"])) ** 2
         if shift != 0.0:
@@ -51,44 +58,68 @@ def _residuals(fleet: FleetState, sensors: Rows, models: Rows, voters: Rows, shi
 
 
 @inner
+def _take_sides(fleet: FleetState, sensors: Rows, voters: Rows, shift: float) -> tuple[bool, bool]:
+    """Whether it is the members, the higher side, who are at fault; and whether that is in doubt."""
+    above = below = 0
+    place_above = place_below = moved_above = moved_below = 0.0
+    for index in range(fleet["voters"]):
+        sensor = sensors[voters[index]]
+        if _takes_part(sensor) and sensor["member"]:
+            above += 1
+            place_above += (sensor["settled"] - sensor["offset"] - place_above) / above
+            moved_above += (sensor["travel"] - moved_above) / above
+        elif _takes_part(sensor):
+            below += 1
+            place_below += (sensor["settled"] - sensor["offset"] - place_below) / below
+            moved_below += (sensor["travel"] - moved_below) / below
+    # Sources that are doubted but not convicted still count, or an early mistake would decide the rest.
+    for index in range(fleet["voters"]):
+        sensor = sensors[voters[index]]
+        if sensor["voice"] and not _takes_part(sensor) and sensor["suspicion"] < 1:
+            higher = 2 * (sensor["settled"] - sensor["offset"]) > place_above + place_below
+            above += higher
+            below += not higher
+    share = above / (above + below)
+    # Positive if it was plainly the higher side that moved, and negative if the lower.
+    lead = (abs(moved_above) - abs(moved_below)) / shift if shift > 3 * fleet["pace"] else 0.0
+    if abs(lead) > 0.3:
+        movers = share if lead > 0 else 1 - share
+        return (lead > 0) == (movers < 0.6), movers > 0.52
+    return share < 0.5, abs(share - 0.5) < 0.04
+
+
+@inner
 def find_faction(fleet: FleetState, sensors: Rows, models: Rows, voters: Rows) -> bool:
     """If there is a faction, mark its members as having jumped."""
-    K = fleet["K"]
     _, before = _residuals(fleet, sensors, models, voters, 0.0)
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
-        sensor["member"] = _takes_part(sensors, models, voters[index]) and sensor["apart_by"] > 0
+        sensor["member"] = _takes_part(sensors[voters[index]]) and sensor["apart_by"] > 0
     shift, after = _residuals(fleet, sensors, models, voters, 0.0)
     for _ in range(_TURNS):
         shift, after = _residuals(fleet, sensors, models, voters, shift)
 
     count = above = 0
-    moved_above = moved_below = 0.0
     for index in range(fleet["voters"]):
-        if _takes_part(sensors, models, voters[index]):
+        if _takes_part(sensors[voters[index]]):
             sensor = sensors[voters[index]]
             count += 1
             above += sensor["member"]
-            moved_above += sensor["travel"] * sensor["member"]
-            moved_below += sensor["travel"] * (not sensor["member"])
     fewer = min(above, count - above)
-    found = fewer >= max(QUORUM, _LEAST_SHARE * count) and abs(shift) > K[44] * fleet["unit"]
-    found = found and abs(shift) > 1.5 * fleet["resolution"]
+    found = fewer >= max(QUORUM, _LEAST_SHARE * count) and shift > 0.8 * fleet["unit"]
+    found = found and shift > 1.5 * fleet["resolution"]
     if found:
         share = fewer / count
         naming = -share * math.log(share) - (1 - share) * math.log(1 - share)
-        found = count * (0.5 * math.log(before / (after + 1e-12)) - K[45] * naming) > K[46]
-    guilty = 2 * above < count
-    moved_above, moved_below = abs(moved_above) / max(above, 1), abs(moved_below) / max(count - above, 1)
-    many, few = (moved_below, moved_above) if guilty else (moved_above, moved_below)
-    # If it is plainly the many that moved, or the sides are even, there is no telling who is right.
-    plain = 8 * fleet["pace"] < abs(shift)
-    contested = (plain and many > few + 0.3 * abs(shift)) or (fewer > 0.46 * count and not (plain and few > many))
+        found = count * (0.5 * math.log(before / (after + 1e-12)) - naming) > _LEAST_GAIN
+    guilty = contested = False
+    if found:
+        guilty, contested = _take_sides(fleet, sensors, voters, shift)
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
-        if found and _takes_part(sensors, models, voters[index]) and sensor["member"] == guilty:
+        if found and _takes_part(sensors[voters[index]]) and sensor["member"] == guilty:
             sensor["jumped"] = True
             sensor["faction_shift"] = shift if guilty else -shift
-            sensor["contested"] = contested and K[47] > 0
+            sensor["contested"] = contested
         sensor["member"] = False
     return bool(found)

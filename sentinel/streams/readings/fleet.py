@@ -17,13 +17,6 @@ from sentinel.trust.table import SourceTable, grown
 
 _TOLERATED_SHARE = (tolerated_corruption(POOL) + 0.5) / POOL
 
-K = np.array([1.0, .05, 2, 10, .1, 3.5, .5, .5, 1.5, .5,
-  3.0, .5, 6, 2, 2.0, .4, .4, 1.0, 2.5, .5,
-  .6, 1.0, .05, .5, 1.0, .9, .8, 2.0, 3.0, .5,
-  .35, 3, 4.0, 5.0, 6.0, 8, .4, 1.8, .5, .2,
-  .4, 1.3, .6, .3, .8, 1.0, 5, 1, .4, 1.3,
-  20, .001, 1.3, .2, 2.5, .3, 1.0, .8, .15, .5, .5, 2.0, .8, .5, .8, .5, 12, 1.5,0,0], float)  # fmt: skip
-
 
 def _devices_of(source: str) -> list[str]:
     """Producers name a part with at most two levels after its device's name."""
@@ -41,11 +34,18 @@ class Fleet:
         self.name, self.metric, self.table = name, metric, table
         self._box = np.zeros(1, FLEET)
         self.state = self._box[0]
-        for field in ("turbulence", "gustiness", "excursion_ticks", "stride", "seats", "endurance"):
+        for field in (
+            "turbulence",
+            "gustiness",
+            "excursion_ticks",
+            "stride",
+            "seats",
+            "endurance",
+            "novelty",
+        ):
             self.state[field] = 1
         self.state["tail"] = self.state["jump_tail"] = LEAST_TAIL
         self.state["lowest"], self.state["highest"], self.state["error_value"] = math.inf, -math.inf, math.nan
-        self.state["K"] = K
         self.sensors: Rows = np.zeros(8, SENSOR)
         self.voters: Rows = np.zeros(8, np.int64)
         self.models: Rows = np.zeros(1, MODEL)
@@ -61,6 +61,7 @@ class Fleet:
     def configure(self, settings: StreamSettings) -> None:
         known = settings.readings.metrics
         physics = known.get(self.name) or known.get(self.metric) or MetricSettings()
+        self.unit = physics.unit
         self.state["low"] = -math.inf if physics.min is None else physics.min
         self.state["high"] = math.inf if physics.max is None else physics.max
         self.state["period"] = physics.period or 0.0

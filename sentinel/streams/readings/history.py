@@ -8,7 +8,8 @@ import math
 
 from sentinel.records import DAY_NS, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.readings.peers import FIRST_FIT_SLOTS, is_fresh
+from sentinel.streams.readings.panel import is_fresh
+from sentinel.streams.readings.peers import FIRST_FIT_SLOTS
 from sentinel.streams.readings.state import DEPARTURE, SLOTS, FleetState, Sensor
 
 _THINNED_UNTIL_NS = 20 * DAY_NS
@@ -31,6 +32,18 @@ def _make_room(fleet: FleetState, history: Rows) -> None:
 
 
 @inner
+def _summarise(fleet: FleetState) -> None:
+    turbulence = level = spread = 0.0
+    for slot in range(fleet["slots"]):
+        turbulence += math.log(fleet["slot_turbulence"][slot]) / fleet["slots"]
+        level += fleet["slot_level"][slot] / fleet["slots"]
+    for slot in range(fleet["slots"]):
+        spread += (fleet["slot_level"][slot] - level) ** 2 / fleet["slots"]
+    fleet["usual_turbulence"], fleet["usual_level"] = math.exp(turbulence), level
+    fleet["level_spread"] = math.sqrt(spread)
+
+
+@inner
 def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, history: Rows) -> None:
     """Add a slot, if one is due."""
     if fleet["slots"] and fleet["tick"] - fleet["slot_tick"][fleet["slots"] - 1] < fleet["stride"]:
@@ -42,10 +55,8 @@ def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, histor
     fleet["slots"] += 1
     fleet["slot_tick"][slot], fleet["slot_ns"][slot] = fleet["tick"], fleet["clock_ns"]
     fleet["slot_level"][slot], fleet["slot_turbulence"][slot] = fleet["level"], fleet["turbulence"]
-    fleet["usual_turbulence"] = 0.0
-    for kept in range(fleet["slots"]):
-        fleet["usual_turbulence"] += math.log(fleet["slot_turbulence"][kept]) / fleet["slots"]
-    fleet["usual_turbulence"] = math.exp(fleet["usual_turbulence"])
+    if slot < 32 or slot % 8 == 0:
+        _summarise(fleet)
     for seat in range(1, fleet["seats"]):
         row = models[seat]["row"]
         sensor = sensors[row]
@@ -56,7 +67,7 @@ def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, histor
 
 @inner
 def unlearn(fleet: FleetState, models: Rows, history: Rows, sensor: Sensor, since_ns: int) -> None:
-    """Strike out what a source said between the start of its fault and the day it was caught."""
+    """Strike out what a source said between the start of its fault and when it was caught."""
     seat, kept = sensor["seat"], 0
     for slot in range(fleet["slots"]):
         if fleet["slot_ns"][slot] >= since_ns:
@@ -66,3 +77,4 @@ def unlearn(fleet: FleetState, models: Rows, history: Rows, sensor: Sensor, sinc
     if kept < FIRST_FIT_SLOTS:
         # All that was learned of it was the fault.
         models[seat]["count"], sensor["spread"], sensor["evidence"][DEPARTURE] = 0, 0.0, 0.0
+        sensor["modelled"] = False

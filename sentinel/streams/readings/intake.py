@@ -5,7 +5,8 @@ import math
 from sentinel.records import SECOND_NS, Rows, Signal, State, Verdict
 from sentinel.stats.compiled import inner, kernel
 from sentinel.streams.readings.conditions import patrol
-from sentinel.streams.readings.habits import add_evidence, note_value
+from sentinel.streams.readings.evidence import add_evidence
+from sentinel.streams.readings.repeats import note_value
 from sentinel.streams.readings.report import report
 from sentinel.streams.readings.state import (
     DEVICE_ERROR,

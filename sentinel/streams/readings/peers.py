@@ -11,29 +11,15 @@ import numpy as np
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner, summing
-from sentinel.stats.order import quantile
+from sentinel.stats.order import Q90_SIZE, quantile
+from sentinel.streams.readings.evidence import youth
+from sentinel.streams.readings.panel import is_fresh, is_reference
 from sentinel.streams.readings.state import PEERS, SLOTS, FleetState, Model, Sensor
 
 FIRST_FIT_SLOTS = 12
+# Tried at each fit. A fleet no larger is tried whole.
 _CANDIDATES = 56
-_Q90_TO_SIGMA = 1 / 1.645
-
-
-@inner
-def is_reference(sensor: Sensor) -> bool:
-    return bool(sensor["voice"] and not sensor["doubted"] and not sensor["jumped"])
-
-
-@inner
-def is_fresh(fleet: FleetState, sensor: Sensor) -> bool:
-    """Its last vote still stands, which for a source that reports on change can be long."""
-    return bool(sensor["votes"] > 0 and fleet["tick"] - sensor["tick"] <= 2 * sensor["cadence_ticks"] + 1)
-
-
-@inner
-def youth(fleet: FleetState, sensor: Sensor) -> float:
-    """Above 1 while the fleet has seen too few excursions to know how far honest ones go."""
-    return float(fleet["K"][50] * max(fleet["excursion_ticks"] - 3, 0.0) / (fleet["tick"] - sensor["born_tick"] + 1))
+_Q98_SIZE = 2.326
 
 
 @inner
@@ -77,7 +63,7 @@ def predict(fleet: FleetState, sensors: Rows, sensor: Sensor, model: Model, work
         model["due_tick"] = min(model["due_tick"], model["fit_tick"] + 4 * fleet["stride"])
     if used == 0:
         sensor["expected"] = sensor["offset"]
-        sensor["scale"] = max(sensor["spread"], fleet["unit"] * _Q90_TO_SIGMA)
+        sensor["scale"] = max(sensor["spread"], fleet["unit"] / Q90_SIZE)
         return
     if mask != model["mask"]:
         model["widening"] = math.sqrt(max(_solve(model, mask, work) / model["variance"], 1.0))
@@ -159,10 +145,10 @@ def _choose(
 
 
 @inner
-def _tabulate(sensors: Rows, model: Model, history: Rows, seat: int, slots: int, table: Floats) -> int:
+def _tabulate(sensors: Rows, model: Model, history: Rows, seat: int, slots: int, table: Floats) -> None:
     """Fill `table` with own deviation less each peer's, about its mean, for each slot that it has.
 
-    Where a peer has no sample, the others' mean stands in. Return the number of columns.
+    Where a peer has no sample, the others' mean stands in.
     """
     count, columns = model["count"], 0
     for index in range(count):
@@ -186,26 +172,65 @@ def _tabulate(sensors: Rows, model: Model, history: Rows, seat: int, slots: int,
         for index in range(count):
             if math.isnan(table[index, column]):
                 table[index, column] = total / max(seen, 1)
-    return columns
 
 
 @inner
-def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: Sensor, work: Floats) -> None:
-    """Choose a source's peers and learn its relation to them, from before any present doubt began."""
-    K = fleet["K"]
-    seat, slots = sensor["seat"], fleet["slots"]
-    model = models[seat]
-    # What it has said since its residual last changed sign may be the start of a drift.
-    since, fewest = sensor["side_tick"], max(int(K[65] * slots), 2 * FIRST_FIT_SLOTS)
+def _usable_slots(fleet: FleetState, sensor: Sensor) -> int:
+    """The slots from before any present doubt began, or else before its residual last changed sign.
+
+    What it has said since may be the start of a drift. But at least half is used, or a young model
+    that is simply wrong would never learn better.
+    """
+    slots = fleet["slots"]
+    since, fewest = sensor["side_tick"], max(slots // 2, 2 * FIRST_FIT_SLOTS)
     if sensor["doubted"] and (sensor["surprise"] > 0 or youth(fleet, sensor) < 1):
         since, fewest = min(since, sensor["onset_tick"]), 0
     while slots > fewest and fleet["slot_tick"][slots - 1] >= since:
         slots -= 1
-    values, weather, samples = np.empty(SLOTS), np.empty(SLOTS), 0
+    return int(slots)
+
+
+@inner
+def _relate(sensor: Sensor, model: Model, table: Floats, samples: int, values: Floats, work: Floats) -> None:
+    """Learn the covariances and weights from the table. Leave each slot's residual size in `values`."""
+    count = model["count"]
+    # A few wild slots would otherwise decide the weights, so each slot's size is capped.
+    for column in range(samples):
+        size = 0.0
+        for index in range(count):
+            size += abs(table[index, column])
+        values[column] = table[PEERS, column] = size
+    cap = quantile(values, samples, 0.9) + 1e-30
+    for column in range(samples):
+        table[PEERS, column] = max(table[PEERS, column] / cap, 1.0)
+        for index in range(count):
+            table[index, column] /= table[PEERS, column]
+    rounding = max(sensor["resolution"] ** 2 / 12, 1e-24)
+    for first in range(count):
+        for second in range(first + 1):
+            product = _dot(table, first, second, samples) / samples
+            model["covariance"][first, second] = model["covariance"][second, first] = product
+        # The ridge spreads the weight over the peers, and more so while there are few samples.
+        ridge = (0.05 + 2 / samples) * model["covariance"][first, first]
+        model["covariance"][first, first] += ridge + rounding
+    model["variance"], model["widening"] = _solve(model, (1 << count) - 1, work), 1.0
+    for column in range(samples):
+        residual = 0.0
+        for index in range(count):
+            residual += model["weights"][index] * table[index, column]
+        values[column] = abs(residual) * table[PEERS, column]
+
+
+@inner
+def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: Sensor, work: Floats) -> None:
+    """Choose a source's peers and learn its relation to them. Scales are for the fleet's usual weather."""
+    seat, slots = sensor["seat"], _usable_slots(fleet, sensor)
+    model, table = models[seat], np.empty((PEERS + 3, SLOTS))
+    values, weather, samples = table[PEERS + 1], table[PEERS + 2], 0
     for slot in range(slots):
         if not math.isnan(history[seat, slot]):
             values[samples] = history[seat, slot]
-            weather[samples] = max(fleet["slot_turbulence"][slot] / fleet["usual_turbulence"], K[62])
+            weather[samples] = max(fleet["slot_turbulence"][slot] / fleet["usual_turbulence"], 0.8)
             samples += 1
     model["fit_tick"] = fleet["tick"]
     # Sources fall due at different ticks, so that no tick pays for them all.
@@ -214,8 +239,8 @@ def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: S
         return
     sensor["offset"] = quantile(values, samples, 0.5)
     for index in range(samples):
-        values[index] = abs(values[index] - sensor["offset"]) / weather[index] ** K[63]
-    sensor["spread"] = quantile(values, samples, 0.9) * _Q90_TO_SIGMA
+        values[index] = abs(values[index] - sensor["offset"]) / math.sqrt(weather[index])
+    sensor["spread"], sensor["modelled"] = quantile(values, samples, 0.9) / Q90_SIZE, True
 
     chosen, count = _choose(fleet, sensors, models, history, seat, slots, max(0.5 * samples, 10.0))
     if count == 0:
@@ -223,36 +248,11 @@ def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: S
     model["count"], model["chosen_tick"] = count, fleet["tick"]
     for index in range(count):
         model["peers"][index] = chosen[index]
-    table = np.empty((PEERS + 1, SLOTS))
     _tabulate(sensors, model, history, seat, slots, table)
-
-    # A few wild slots would otherwise decide the weights, so each slot's size is capped.
-    for column in range(samples):
-        size = 0.0
-        for index in range(count):
-            size += abs(table[index, column])
-        values[column] = table[PEERS, column] = size
-    cap = K[0] * quantile(values, samples, 0.9) + 1e-30
-    for column in range(samples):
-        table[PEERS, column] = max(table[PEERS, column] / cap, 1.0)
-        for index in range(count):
-            table[index, column] /= table[PEERS, column]
-    floor = max(sensor["resolution"] ** 2 / 12, 1e-24)
-    for first in range(count):
-        for second in range(first + 1):
-            product = _dot(table, first, second, samples) / samples
-            model["covariance"][first, second] = model["covariance"][second, first] = product
-        # The ridge spreads the weight over the peers, and more so while there are few samples.
-        ridge = (K[1] + K[2] / samples) * model["covariance"][first, first]
-        model["covariance"][first, first] += ridge + floor
-    model["variance"] = _solve(model, (1 << count) - 1, work)
-    model["widening"] = 1.0
-
-    for column in range(samples):
-        residual = 0.0
-        for index in range(count):
-            residual += model["weights"][index] * table[index, column]
-        values[column] = abs(residual) * table[PEERS, column] / weather[column]
+    _relate(sensor, model, table, samples, values, work)
+    for index in range(samples):
+        values[index] /= weather[index]
+    # A source with rare but large honest excursions gets a scale that allows for half of them.
+    scale = max(quantile(values, samples, 0.9) / Q90_SIZE, 0.5 * quantile(values, samples, 0.98) / _Q98_SIZE)
     # A model flatters the samples that it was fitted to.
-    scale = max(quantile(values, samples, 0.9) * _Q90_TO_SIGMA, quantile(values, samples, 0.98) / K[61] / 2.33)
-    model["scale"] = scale * (1 + K[3] / samples)
+    model["scale"] = scale * (1 + 10 / samples)

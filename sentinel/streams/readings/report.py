@@ -14,6 +14,7 @@ from sentinel.streams.readings.state import (
     ISOLATION,
     MIRRORING,
     NOISY,
+    OUTLIERS,
     OVERFULL_BIN,
     REPEATS,
     ROUGHNESS,
@@ -24,9 +25,11 @@ from sentinel.streams.readings.state import (
 )
 from sentinel.trust.machine import SUSPECT_AT, Trust, describe, weigh
 
+_DOUBTED_AT = 0.12
+
 
 @inner
-def _finding(sensor: Sensor, check: int) -> tuple[int, float, int]:
+def _finding(fleet: FleetState, sensor: Sensor, check: int) -> tuple[int, float, int]:
     """The reason, the size in the sensor's units, and the start if it is known to be earlier."""
     if check == IMPOSSIBLE:
         return sensor["fault"], sensor["outlier"], sensor["taken_ns"]
@@ -38,18 +41,19 @@ def _finding(sensor: Sensor, check: int) -> tuple[int, float, int]:
         return NOISY, sensor["noise"] / 2**0.5, sensor["taken_ns"]
     if check == DEPARTURE:
         return COLLUDING if sensor["group"] else sensor["shape"], sensor["smooth"], sensor["onset_ns"]
+    if check == ISOLATION and sensor["apart"] == NOISY:
+        return NOISY, sensor["noise"] / 2**0.5, 0
     if check == ISOLATION:
-        size = sensor["noise"] / 2**0.5 if sensor["apart"] == NOISY else sensor["deviation"]
-        return COLLUDING if sensor["group"] else sensor["apart"], size, 0
+        return COLLUDING if sensor["group"] else sensor["apart"], sensor["settled"] - fleet["centre"], 0
     if check == CREEP:
         return DRIFT, sensor["deviation"] - sensor["anchor"], sensor["anchor_ns"]
     if check == CROWDING:
-        return OVERFULL_BIN, sensor["deviation"], sensor["taken_ns"]
+        return OVERFULL_BIN, sensor["deviation"] - fleet["centre"], sensor["taken_ns"]
     return SPIKES, sensor["outlier"], sensor["taken_ns"]
 
 
 @inner
-def accept(sensor: Sensor) -> None:
+def _accept(sensor: Sensor) -> None:
     """An operator has released the source, so the case against it starts again from nothing."""
     for check in range(len(CHECKS)):
         sensor["evidence"][check] = 0.0
@@ -58,36 +62,50 @@ def accept(sensor: Sensor) -> None:
 
 
 @inner
-def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None:
-    """Bring a source's suspicion up or down to that of its strongest check."""
-    K = fleet["K"]
-    if trust["suspicion"] < sensor["suspicion"]:
-        accept(sensor)
+def _leading_check(sensor: Sensor) -> tuple[int, float]:
+    """The check that names the fault, and the strongest evidence of any."""
     evidence = sensor["evidence"]
-    strongest, leading = 0.0, 0
+    leading, strongest = 0, 0.0
     for check in range(len(CHECKS)):
         if evidence[check] > strongest and not (check == DEPARTURE and sensor["contested"]):
-            strongest, leading = evidence[check], check
-    stepped = evidence[DEPARTURE] > 0 and sensor["step"] != 0.0
-    doubt = max(evidence[DEPARTURE] / K[39], evidence[ISOLATION] / 0.5)
-    for check in (IMPOSSIBLE, REPEATS, MIRRORING, ROUGHNESS, CREEP, CROWDING):
-        doubt = max(doubt, evidence[check] / SUSPECT_AT)
+            leading, strongest = check, evidence[check]
+    # The checks are listed from the most specific on, and the first that would nearly do alone wins.
+    for check in range(leading):
+        if evidence[check] >= min(0.6 * strongest, 1.0):
+            leading = check
+            break
+    if leading == ROUGHNESS and evidence[DEPARTURE] >= 1 and abs(sensor["smooth"]) > 1.5 * sensor["noise"]:
+        leading = DEPARTURE
+    return leading, strongest
+
+
+@inner
+def _is_doubted(sensor: Sensor, trust: Trust) -> bool:
+    """It takes far less to be left out of others' judgement than to be accused."""
+    evidence = sensor["evidence"]
+    if evidence[DEPARTURE] >= _DOUBTED_AT or (evidence[DEPARTURE] > 0 and sensor["step"] != 0.0):
+        return True
+    for check in range(len(CHECKS)):
+        if check != OUTLIERS and evidence[check] >= SUSPECT_AT:
+            return True
+    convicted = trust["standing"] == State.QUARANTINED.value and trust["reason"] != SPIKES
+    return bool(convicted or sensor["frozen"] or sensor["contested"])
+
+
+@inner
+def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None:
+    """Bring a source's suspicion up or down to that of its strongest check."""
+    if trust["suspicion"] < sensor["suspicion"]:
+        _accept(sensor)
+    leading, strongest = _leading_check(sensor)
     if strongest > 0 or trust["suspicion"] > 0:
-        # The checks are listed from the most specific on, and the first that would do alone names the fault.
-        for check in range(leading):
-            if evidence[check] >= min(0.6 * strongest, 1.0):
-                leading = check
-                break
-        if leading == ROUGHNESS and evidence[DEPARTURE] >= 1 and abs(sensor["smooth"]) > 1.5 * sensor["noise"]:
-            leading = DEPARTURE
-        reason, size, since_ns = _finding(sensor, leading)
-        since_ns = max(since_ns, trust["first_ns"])
+        reason, size, since_ns = _finding(fleet, sensor, leading)
         change = strongest - trust["suspicion"]
         weigh(trust, change, reason, size, now_ns)
         sensor["suspicion"] = trust["suspicion"]
-        if strongest >= 1 or change > 0:
-            describe(trust, reason, size, since_ns)
+        # A fault that is fading keeps the name and size that it had.
+        if change >= 0:
+            describe(trust, reason, size, max(since_ns, trust["first_ns"]))
         revised = trust["state"] == State.QUARANTINED.value and trust["reason"] != sensor["told"]
         fleet["news"] |= trust["state"] != trust["announced"] or (revised and now_ns >= sensor["retell_ns"])
-    quarantined = trust["standing"] == State.QUARANTINED.value and trust["reason"] != SPIKES
-    sensor["doubted"] = doubt >= 1 or stepped or quarantined or sensor["frozen"] or sensor["contested"]
+    sensor["doubted"] = _is_doubted(sensor, trust)

@@ -59,8 +59,20 @@ REASONS = COMMON_REASONS + OWN_REASONS
 ) = range(len(COMMON_REASONS), len(REASONS))
 
 # The checks. Each keeps its own sum of evidence, and a source's suspicion is the largest.
-CHECKS = ("impossible", "repeats", "mirroring", "roughness", "departure", "isolation", "creep", "crowding", "outliers")
-IMPOSSIBLE, REPEATS, MIRRORING, ROUGHNESS, DEPARTURE, ISOLATION, CREEP, CROWDING, OUTLIERS = range(len(CHECKS))
+CHECKS = (
+    "impossible",
+    "repeats",
+    "mirroring",
+    "roughness",
+    "departure",
+    "isolation",
+    "creep",
+    "crowding",
+    "outliers",
+)
+IMPOSSIBLE, REPEATS, MIRRORING, ROUGHNESS, DEPARTURE, ISOLATION, CREEP, CROWDING, OUTLIERS = range(
+    len(CHECKS)
+)
 
 # What can be wrong with a fleet as a whole.
 CONDITIONS = ("too_few_peers", "split", "frozen", "silent", "overfull", "batch_assumption")
@@ -103,6 +115,7 @@ SENSOR = np.dtype(
         ("stretch", np.float64),  # how much larger a jump may be, for the time that it spans
         ("wildest", np.float64),  # jump that came to nothing
         ("peak", np.float64),  # of the evidence for it
+        ("widest_move", np.float64),  # that it made and kept, with no peers to tell
         ("extent", np.float64),  # size of its present fault
         ("jump", np.float64),  # its change since its last vote, less the fleet's
         ("expected", np.float64),  # the deviation that its peers predict
@@ -113,6 +126,7 @@ SENSOR = np.dtype(
         ("offset", np.float64),  # usual deviation
         ("spread", np.float64),  # of the deviation about the offset
         ("rough", np.float64),  # usual size of a jump
+        ("jumps", np.int64),  # that it was learned from
         ("anchor", np.float64),  # the offset when it had first been watched for long
         ("anchor_ns", np.int64),
         ("resolution", np.float64),
@@ -159,7 +173,9 @@ SENSOR = np.dtype(
         ("voice", np.bool_),  # it is old enough to count in the fleet's statistics
         ("doubted", np.bool_),  # nobody is judged against it for now
         ("jumped", np.bool_),
-        ("member", np.bool_),
+        ("member", np.bool_),  # scratch, as `apart_by`
+        ("modelled", np.bool_),  # it has enough history for its offset and spread
+        ("switched", np.bool_),  # it has been seen to turn on, so its peers say nothing of it
         ("at_bound", np.bool_),
         ("stayed", np.bool_),  # it only seems to have jumped, because the fleet did
         ("contested", np.bool_),  # on the far side of a split
@@ -196,13 +212,12 @@ MODEL = np.dtype(
 
 FLEET = np.dtype(
     [
-        ("K", np.float64, 70),
         # Settings.
         *_fields(np.float64, "low high period sensitivity corrupt_bound tolerated_share"),
         ("rows", np.int64),  # one more than the last row that has had a record
         ("seats", np.int64),
         # Time. `clock_ns` follows the readings' own stamps; `awake_ns` is when listening last resumed.
-        *_fields(np.int64, "tick tick_ns clock_ns born_ns heard_ns awake_ns patrol_ns census_tick"),
+        *_fields(np.int64, "tick tick_ns level_ns clock_ns born_ns heard_ns awake_ns patrol_ns census_tick"),
         ("window_ns", np.float64),  # the median source's cadence
         # The open tick: its voters, those of them with a voice, and how many of those to wait for.
         *_fields(np.int64, "voters voiced moves"),
@@ -221,6 +236,14 @@ FLEET = np.dtype(
         ("saturation", np.float64),  # share of the references that rest at a bound
         *_fields(np.float64, "centre breadth"),  # of the sources' offsets
         ("error_value", np.float64),  # the last that a source leapt to and stuck at
+        *_fields(np.float64, "usual_level level_spread"),  # over the history
+        ("novelty", np.float64),  # above 1 while the level is beyond what the models have seen
+        ("steady_level", np.float64),  # with the noise of sampling filtered out, for estimates
+        ("steady_gain", np.float64),
+        ("slope", np.float64),  # of the level, a tick
+        ("usual_saturation", np.float64),
+        ("squeezed", np.bool_),  # so many that nothing is learned
+        ("unlike", np.bool_),  # its sources measure different things
         ("alone", np.bool_),  # too few references to compare anyone with
         ("excursion_ticks", np.float64),  # how long an honest residual keeps its sign
         ("references", np.int64),  # sources that others are judged against
@@ -234,7 +257,7 @@ FLEET = np.dtype(
         ("slot_turbulence", np.float64, SLOTS),
         ("usual_turbulence", np.float64),
         # The histogram of deviations, and the latest votes.
-        *_fields(np.float64, "bin_width bin_origin rounds damning_dwell"),
+        *_fields(np.float64, "bin_width bin_origin mode_width binned rounds excess_share damning_dwell"),
         (
             "convicted",
             np.float64,
@@ -242,7 +265,9 @@ FLEET = np.dtype(
         ),  # share of votes from quarantined sources: outside overfull bins, inside
         ("corrupt_share", np.float64),
         ("bins", np.float64, BINS),
-        ("excess", np.float64, BINS),
+        ("strays", np.float64, BINS),  # the votes of doubted sources alone
+        ("excess", np.float64, BINS),  # share of all votes, in overfull bins
+        ("lingering", np.int64),
         ("pooled", np.int64),
         ("pool", np.float64, POOL),
         ("withheld", np.uint8, POOL),

@@ -7,6 +7,7 @@ from sentinel.records import SECOND_NS, Measure
 from sentinel.streams.readings.estimate import clean_estimate, histogram, overfull_bins
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.state import BROKEN, CONDITIONS, OVERFULL
+from sentinel.streams.readings.wording import unit_of
 
 
 def fleet_view(fleet: Fleet, confidence: float) -> dict[str, Any]:
@@ -14,6 +15,8 @@ def fleet_view(fleet: Fleet, confidence: float) -> dict[str, Any]:
     return {
         "fleet": fleet.name,
         "metric": fleet.metric,
+        "unit": unit_of(fleet),
+        "period": float(state["period"]) or None,
         "ticks": int(state["tick"]),
         "tick_seconds": float(state["window_ns"]) / SECOND_NS,
         "references": int(state["references"]),

@@ -27,7 +27,7 @@ _FAULTS = {
     STUCK: "stuck at {value}",
     OFFSET: "{size} {side} its peers",
     DRIFT: "drifting, now {size} {side} its peers",
-    GAIN: "moves {gain} times as far as its peers{unit}, now {size} {side} them",
+    GAIN: "moves {gain} times as far as its peers{hint}, now {size} {side} them",
     INVERTED: "moves against its peers, now {size} {side} them",
     NOISY: "noisy, by about ±{size}",
     SPIKES: "spikes of about {size}",
@@ -40,7 +40,7 @@ _FAULTS = {
 # For each condition: when it begins, and when it ends.
 CONDITION_SENTENCES = {
     "too_few_peers": (
-        "fewer than three trusted sources, so each is checked only against itself",
+        "fewer than three trusted sources are alike, so each is checked only against itself",
         "enough trusted sources to compare again",
     ),
     "split": (
@@ -67,6 +67,15 @@ def _amount(number: float, digits: int = 3) -> str:
     return f"{float(f'{number:.{digits}g}'):.10g}"
 
 
+def unit_of(fleet: Fleet) -> str:
+    if fleet.unit is not None:
+        return fleet.unit
+    if fleet.metric in ("temperature", "dewpoint"):
+        # Only declared Fahrenheit is converted, and a fleet that reads this high may well be in it.
+        return "°" if fleet.state["level"] > 55 else "°C"
+    return "%" if fleet.metric == "humidity" else ""
+
+
 def _summary(fleet: Fleet, row: int) -> str:
     sensor, trust = fleet.sensors[row], fleet.table.trust[row]
     if trust["state"] == State.SILENT:
@@ -76,12 +85,13 @@ def _summary(fleet: Fleet, row: int) -> str:
     if trust["state"] == State.TRUSTED:
         return "agrees with its peers" if sensor["peers_used"] else "consistent with its own past"
     fahrenheit = fleet.metric == "temperature" and abs(sensor["gain"] - 1.8) < 0.15
+    unit = f" {unit_of(fleet)}".rstrip()
     return _FAULTS.get(int(trust["reason"]), "departs from its peers").format(
-        value=_amount(sensor["value"], 8),
-        size=_amount(abs(trust["size"])),
+        value=_amount(sensor["value"], 8) + unit,
+        size=_amount(abs(trust["size"])) + unit,
         side="above" if trust["size"] > 0 else "below",
         gain=_amount(sensor["gain"], 2),
-        unit=", as Fahrenheit would" if fahrenheit else "",
+        hint=", as Fahrenheit would" if fahrenheit else "",
         others=len(fleet.group(int(sensor["group"]))) - 1 if trust["reason"] == COLLUDING else 0,
     )
 
@@ -93,11 +103,14 @@ def source_evidence(fleet: Fleet, row: int) -> dict[str, Any]:
     peers = sorted(
         zip(model["weights"][:count].tolist(), model["peers"][:count].tolist(), range(count), strict=True)
     )
+    # On a circle, the turn nearest to the value.
+    expected = fleet.state["level"] + sensor["expected"] + sensor["value"] - sensor["vote"]
     evidence: dict[str, Any] = {
         "summary": _summary(fleet, row),
         "metric": fleet.metric,
+        "unit": unit_of(fleet),
         "value": float(sensor["value"]) if sensor["votes"] else None,
-        "expected": float(fleet.state["level"] + sensor["expected"]) if sensor["peers_used"] else None,
+        "expected": float(expected) if sensor["peers_used"] else None,
         "peers": [names[peer] for _, peer, index in reversed(peers) if mask >> index & 1 and names[peer]],
         "checks": {
             name: round(sum, 3) for name, sum in zip(CHECKS, sensor["evidence"].tolist(), strict=True) if sum

@@ -1,0 +1,55 @@
+"""What kind of departure it is: whether its residuals follow the value, time, or neither."""
+
+import math
+
+from sentinel.stats.compiled import inner
+from sentinel.streams.readings.state import DRIFT, GAIN, INVERTED, OFFSET, FleetState, Sensor
+
+# Positions in a sensor's `moments`: the count, then sums of residual, value, time and their products.
+_N, _R, _V, _T, _RR, _VV, _TT, _RV, _RT = range(9)
+
+
+@inner
+def unit_gain(value: float, expected: float, tolerance: float) -> float:
+    """The factor of another unit in which the value would be the expected one, or else 0."""
+    if abs(value - expected) < 8 * tolerance:
+        return 0.0
+    if abs((value - 32) / 1.8 - expected) < tolerance:
+        return 1.8
+    for factor in (10.0, 100.0, 1000.0, 0.1, 0.01, 0.001):
+        if abs(value / factor - expected) < min(tolerance, 0.05 * abs(expected)):
+            return factor
+    return 0.0
+
+
+@inner
+def diagnose(fleet: FleetState, sensor: Sensor) -> None:
+    """Add a residual to the episode, and name its shape."""
+    sums = sensor["moments"]
+    residual, value = sensor["residual"], fleet["level"] + sensor["expected"]
+    time = float(fleet["tick"] - sensor["onset_tick"])
+    terms = 1.0, residual, value, time, residual**2, value**2, time**2, residual * value, residual * time
+    for index, term in enumerate(terms):
+        sums[index] += term
+    count = sums[_N]
+    mean = sums[_R] / count
+    variance = sums[_RR] / count - mean**2
+    with_value = sums[_RV] / count - mean * sums[_V] / count
+    with_time = sums[_RT] / count - mean * sums[_T] / count
+    slope = with_value / max(sums[_VV] / count - (sums[_V] / count) ** 2, 1e-24)
+    trend = with_time / max(sums[_TT] / count - (sums[_T] / count) ** 2, 1e-24)
+    # The parts of the variance that a line in each would explain.
+    by_value, by_time = slope * with_value, trend * with_time
+
+    telling = count >= 12 and variance > max(2 * sensor["scale"] ** 2, (0.1 * mean) ** 2)
+    follows_value = by_value > 0.6 * variance and variance - by_value < 0.7 * (variance - by_time)
+    other_unit = unit_gain(sensor["value"], value, sensor["bar"])
+    sensor["gain"] = other_unit or 1 + slope
+    if other_unit:
+        sensor["shape"] = GAIN
+    elif telling and follows_value and abs(slope) > 0.15:
+        sensor["shape"] = INVERTED if slope < -1.3 else GAIN
+    elif sensor["shape"] == OFFSET or sensor["shape"] == DRIFT or by_value < 0.3 * variance:
+        growing = trend * time * math.copysign(1.0, mean) > 0.5 * abs(mean)
+        stepped = abs(sensor["step"]) > 0.5 * abs(mean)
+        sensor["shape"] = DRIFT if growing and (telling or not stepped) else OFFSET
