@@ -36,7 +36,7 @@ class ReadingsSettings(Section, frozen=True):
     # The first rule that matches wins, and wins over `split_level`.
     fleets: tuple[FleetRule, ...] = ()
     # By fleet, or else by metric.
-    metrics: dict[str, MetricSettings] = {}
+    metrics: dict[str, MetricSettings] = msgspec.field(default_factory=dict)
     # The share of votes taken to be corrupt even when none is flagged.
     corrupt_share: Annotated[float, msgspec.Meta(ge=0, lt=0.5)] = 0.02
     # That most of the clean estimate's batches are clean.

@@ -112,5 +112,7 @@ def robust_estimate(values: Floats) -> Estimate:
 
 def _window_sums(values: Floats, width: int) -> Floats:
     middle = len(values) // 2
-    running = np.concatenate([-np.cumsum(values[:middle][::-1])[::-1], [0.0], np.cumsum(values[middle:])])
+    running: Floats = np.concatenate(
+        [-np.cumsum(values[:middle][::-1])[::-1], [0.0], np.cumsum(values[middle:])]
+    )
     return running[width:] - running[:-width]

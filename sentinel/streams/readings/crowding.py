@@ -158,7 +158,9 @@ def check_bins(fleet: FleetState, values: Floats) -> None:
     for index in range(BINS):
         fleet["excess"][index] = 0.0
     sources = total / max(fleet["rounds"], 1e-12)
-    if fleet["rounds"] >= QUORUM and sources >= _LEAST_SOURCES and deviation > 0 and not fleet["alone"]:
+    # Sensors that are coarse next to their fleet's spread all share a few bins honestly.
+    resolved = deviation > 3 * fleet["bin_width"]
+    if fleet["rounds"] >= QUORUM and sources >= _LEAST_SOURCES and resolved and not fleet["alone"]:
         _test_bins(fleet, fleet["bins"], centre, deviation, values)
         _test_bins(fleet, fleet["strays"], centre, deviation, values)
     flagged, excess = 0, 0.0

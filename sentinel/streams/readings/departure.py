@@ -16,7 +16,7 @@ from sentinel.streams.readings.repeats import STUCK_READINGS_AT
 from sentinel.streams.readings.state import DEPARTURE, OFFSET, OUTLIERS, REPEATS, SLOTS, FleetState, Sensor
 from sentinel.trust.machine import CEILING
 
-_BAR_IN_SCALES = 2.25
+_BAR_IN_SCALES = 2.3
 # One tick counts for at most this many bars, so that a brief wild reading proves nothing.
 _LARGEST_EXCESS = 3.0
 # A step is sharp when it is this far beyond what one honest jump in a thousand reaches.
@@ -45,7 +45,7 @@ def _set_bar(fleet: FleetState, sensor: Sensor) -> float:
     by_peers = _BAR_IN_SCALES * lasting * fleet["turbulence"] * fleet["novelty"] / fleet["sensitivity"]
     least = max(fleet["unit"], 1.2 * sensor["resolution"], 1e-12)
     least *= math.sqrt(fleet["novelty"]) / fleet["sensitivity"]
-    sensor["bar"] = max(by_peers, least * max(fleet["turbulence"], 1.0) ** 0.4)
+    sensor["bar"] = max(by_peers, least * math.sqrt(max(fleet["turbulence"], 1.0)))
     return float(least)
 
 

@@ -12,7 +12,7 @@ _N, _R, _V, _T, _RR, _VV, _TT, _RV, _RT = range(9)
 @inner
 def unit_gain(value: float, expected: float, tolerance: float) -> float:
     """The factor of another unit in which the value would be the expected one, or else 0."""
-    if abs(value - expected) < 8 * tolerance:
+    if abs(value - expected) < 5 * tolerance:
         return 0.0
     if abs((value - 32) / 1.8 - expected) < tolerance:
         return 1.8

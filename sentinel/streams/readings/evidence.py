@@ -28,7 +28,7 @@ def patience(fleet: FleetState) -> float:
 def youth(fleet: FleetState, sensor: Sensor) -> float:
     """Above 1 while a source has seen too few excursions to know how far its honest ones go."""
     needed_ticks = _MATURE_EXCURSIONS * max(fleet["excursion_ticks"] - _WHITE_EXCURSION_TICKS, 0.0)
-    return float(needed_ticks / (fleet["tick"] - sensor["born_tick"] + 1))
+    return float(needed_ticks / (min(fleet["tick"] - sensor["born_tick"], fleet["lessons"]) + 1))
 
 
 @inner

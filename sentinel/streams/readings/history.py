@@ -46,6 +46,7 @@ def _summarise(fleet: FleetState) -> None:
 @inner
 def remember(fleet: FleetState, sensors: Rows, trust: Rows, models: Rows, history: Rows) -> None:
     """Add a slot, if one is due."""
+    fleet["lessons"] += 1
     if fleet["slots"] and fleet["tick"] - fleet["slot_tick"][fleet["slots"] - 1] < fleet["stride"]:
         return
     if fleet["slots"] == SLOTS:

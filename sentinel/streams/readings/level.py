@@ -11,7 +11,7 @@ from sentinel.streams.readings.state import QUORUM, FleetState
 
 _LARGE_PANEL = 100
 # A level this many of its own deviations from its usual one is new to the models.
-_FAMILIAR_SPREADS = 1.7
+_FAMILIAR_SPREADS = 1.5
 
 
 @inner

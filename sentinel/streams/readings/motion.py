@@ -49,4 +49,7 @@ def check_mirroring(fleet: FleetState, sensor: Sensor) -> None:
     variance = (1.3 * jump_scale(fleet, sensor) * fleet["gustiness"]) ** 2 + (0.3 * pull) ** 2
     honest = (own - pull) ** 2 if sensor["evidence"][MIRRORING] > 0.5 else min(own**2, (own - pull) ** 2)
     ratio = min(max((honest - (own + pull) ** 2) / (2 * variance), -3.0), 1.5)
+    if (own + pull) ** 2 > 9 * variance:
+        # One great leap fits neither account, and lingers in the sums for many ticks.
+        ratio = min(ratio, 0.0)
     add_evidence(sensor, MIRRORING, (ratio - 0.05) * fleet["sensitivity"] / (10 + 0.5 * patience(fleet)))

@@ -26,6 +26,7 @@ from sentinel.streams.readings.state import (
 from sentinel.trust.machine import SUSPECT_AT, Trust, describe, weigh
 
 _DOUBTED_AT = 0.12
+_TRACE = 0.04
 
 
 @inner
@@ -98,9 +99,13 @@ def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None
     if trust["suspicion"] < sensor["suspicion"]:
         _accept(sensor)
     leading, strongest = _leading_check(sensor)
+    # Some check nearly always has a trace of evidence, which must not hold up a release.
+    strongest = strongest if strongest > _TRACE else 0.0
     if strongest > 0 or trust["suspicion"] > 0:
         reason, size, since_ns = _finding(fleet, sensor, leading)
         change = strongest - trust["suspicion"]
+        if strongest < SUSPECT_AT and trust["standing"] >= State.SUSPECT.value:
+            reason, size = trust["reason"], trust["size"]
         weigh(trust, change, reason, size, now_ns)
         sensor["suspicion"] = trust["suspicion"]
         # A fault that is fading keeps the name and size that it had.

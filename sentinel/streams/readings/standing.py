@@ -76,7 +76,7 @@ def check_isolation(
         astray = not low <= fleet["level"] + sensor["settled"] <= high
         noisy = sensor["jumps"] > SETTLED_JUMPS and min(sensor["rough"], 2 * sensor["noise"]) > roughest
         if (astray or noisy) and not (sensor["accepted"] or sensor["switched"] or fleet["unlike"]):
-            sensor["gain"] = unit_gain(sensor["value"], fleet["level"] + fleet["centre"], (high - low) / 4)
+            sensor["gain"] = unit_gain(sensor["value"], fleet["level"] + fleet["centre"], (high - low) / 2)
             sensor["apart"] = GAIN if sensor["gain"] else NOISY if noisy else OFFSET
             add_evidence(sensor, ISOLATION, 0.26)
         else:

@@ -241,6 +241,7 @@ FLEET = np.dtype(
         ("steady_level", np.float64),  # with the noise of sampling filtered out, for estimates
         ("steady_gain", np.float64),
         ("slope", np.float64),  # of the level, a tick
+        ("lessons", np.int64),  # ticks that it has learned from
         ("usual_saturation", np.float64),
         ("squeezed", np.bool_),  # so many that nothing is learned
         ("unlike", np.bool_),  # its sources measure different things

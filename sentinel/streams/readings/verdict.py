@@ -12,12 +12,15 @@ from sentinel.streams.readings.panel import is_reference
 from sentinel.streams.readings.repeats import STUCK_READINGS_AT
 from sentinel.streams.readings.state import (
     BAD_CLOCK,
+    CHECKS,
     DEPARTURE,
+    DEVICE_ERROR,
     FLEET_FROZEN,
     FLEET_SPLIT,
     FROZEN,
     IMPOSSIBLE,
     OFFSET,
+    OUT_OF_RANGE,
     OUTLIERS,
     QUORUM,
     REPEATS,
@@ -81,15 +84,20 @@ def _measure(fleet: FleetState, sensor: Sensor, record: Record, vote: float) -> 
 
 
 @inner
-def _decide(fleet: FleetState, sensor: Sensor, trust: Trust, distance: float) -> tuple[int, int, float]:
+def _decide(
+    fleet: FleetState, sensor: Sensor, trust: Trust, vote: float, distance: float
+) -> tuple[int, int, float]:
     """The verdict, its reason and its certainty: a half at the line between good and bad, 1 far from it."""
     standing, suspicion, evidence = trust["standing"], trust["suspicion"], sensor["evidence"]
     bad, good, unknown = Verdict.BAD.value, Verdict.GOOD.value, Verdict.UNKNOWN.value
     if trust["held"]:
         return bad, trust["reason"], 1.0
     # A source that now and then sends something wild or impossible is right in between.
-    fitful = trust["reason"] == SPIKES or (suspicion > 0 and suspicion == evidence[IMPOSSIBLE])
-    if standing == State.QUARANTINED.value and (sensor["doubted"] or not fitful):
+    lasting = 0.0
+    for check in range(len(CHECKS)):
+        lasting = max(lasting, evidence[check] if check != IMPOSSIBLE and check != OUTLIERS else 0.0)
+    fitful = lasting < SUSPECT_AT and trust["reason"] in (SPIKES, DEVICE_ERROR, OUT_OF_RANGE)
+    if standing == State.QUARANTINED.value and not fitful:
         return bad, trust["reason"], 0.5 + 0.49 * suspicion / CEILING
     if sensor["frozen"] and fleet["conditions"][FROZEN]:
         return unknown, FLEET_FROZEN, 0.0
@@ -101,7 +109,7 @@ def _decide(fleet: FleetState, sensor: Sensor, trust: Trust, distance: float) ->
     if distance > 1:
         return bad, OFFSET if sensor["doubted"] else SPIKES, 1 - 0.5 / distance**2
     stepped = evidence[DEPARTURE] > 0 and is_sharp(fleet, sensor) and not sensor["returned"]
-    away = abs(sensor["residual"]) > 0.3 * sensor["bar"]
+    away = min(abs(sensor["residual"]), abs(vote - fleet["level"] - sensor["expected"])) > 0.3 * sensor["bar"]
     if (stepped or suspicion >= _BAD_READINGS_AT) and away and not fitful:
         return bad, trust["reason"] if suspicion > 0 else OFFSET, 0.5 + 0.25 * min(suspicion, 1.0)
     if standing == State.SUSPECT.value and not fitful:
@@ -132,7 +140,7 @@ def judge_reading(fleet: FleetState, sensor: Sensor, trust: Trust, record: Recor
         sensor["outlying"], sensor["outlier"] = min(sensor["outlying"] + 1, 2), vote - record["predicted"]
     else:
         sensor["outlying"], sensor["sound"] = 0, vote
-    record["verdict"], record["reason"], record["certainty"] = _decide(fleet, sensor, trust, distance)
+    record["verdict"], record["reason"], record["certainty"] = _decide(fleet, sensor, trust, vote, distance)
     if is_reference(sensor) and sensor["votes"] > 1:
         moves = fleet["recent_moves"]
         moves[fleet["moves"] % len(moves)] = vote - fleet["level"] - sensor["deviation"]

@@ -32,6 +32,6 @@ def follow_weather(
     fleet["turbulence"] += rate * (max(present, _CALMEST) - fleet["turbulence"])
 
     for index in range(count):
-        values[index] = fleet["tick"] - sensors[panel[index]]["side_tick"] + 1
-    memory = min(0.25 * fleet["tick"], 100 * fleet["excursion_ticks"]) + 1
+        values[index] = min(fleet["tick"] - sensors[panel[index]]["side_tick"], fleet["lessons"]) + 1
+    memory = min(0.25 * fleet["lessons"], 100 * fleet["excursion_ticks"]) + 1
     fleet["excursion_ticks"] += (quantile(values, count, 0.5) - fleet["excursion_ticks"]) / memory
