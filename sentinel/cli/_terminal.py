@@ -56,8 +56,8 @@ def echo_table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent
     lengths = [[cell_len(click.unstyle(cell)) for cell in row] for row in rows]
     widths = [min(max(column), 48) for column in zip(*lengths, strict=True)]
     for row, own in zip(rows, lengths, strict=True):
-        cells = (cell + " " * (width - length) for cell, length, width in zip(row, own, widths, strict=True))
-        click.echo(indent + "  ".join(cells).rstrip())
+        cells = [cell + " " * (width - length) for cell, length, width in zip(row, own, widths, strict=True)]
+        click.echo(indent + "  ".join(cells if own[-1] else cells[:-1]).rstrip())
 
 
 def echo_json(answer: object) -> None:

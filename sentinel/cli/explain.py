@@ -1,5 +1,6 @@
 """`sentinel explain`: why a source is in its state."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
@@ -40,7 +41,7 @@ def command(source: str, fleet: str | None, stream: str | None, as_json: bool, *
         link = urlencode({key: view[key] for key in ("source", "fleet", "stream")})
         facts = [
             *_evidence(view),
-            *_recent(view["points"]),
+            *_recent(view),
             *_history(view),
             ("page", f"{client.url}/#{link}"),
         ]
@@ -73,19 +74,28 @@ def _evidence(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
 
 
-def _recent(points: dict[str, list[Any]] | None) -> Iterator[tuple[str, str]]:
-    """The latest values and what was expected of them, on one scale."""
-    lines = {name: points[name][-_SHOWN_POINTS:] for name in ("value", "expected")} if points else {}
+def _recent(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The values and what was expected of them, on one scale, from a little before the fault began."""
+    points = view["points"] or {"time_ms": []}
+    times = points["time_ms"]
+    since_ms = view["since_ns"] // 1_000_000 if view["reason"] else math.inf
+    span = min(max(sum(time >= since_ms for time in times) * 3 // 2, _SHOWN_POINTS), len(times))
+    width = min(span, _SHOWN_POINTS)
+    picked = [len(times) - 1 - step * span // width for step in reversed(range(width))]
+    lines = {name: [points[name][at] for at in picked] for name in ("value", "expected")}
     numbers = [number for line in lines.values() for number in line if number is not None]
-    if not points or not numbers:
+    if not numbers:
         return
     low, high = min(numbers), max(numbers)
     steps = (len(_BARS) - 1) / (high - low or 1)
+    yield "chart", f"from {local_time(times[picked[0]])}, on a scale of {low:.5g} to {high:.5g}"
     for name, line in lines.items():
-        bars = "".join(" " if each is None else _BARS[round((each - low) * steps)] for each in line)
-        yield ("lately", f"{bars}  {low:.4g} to {high:.4g}") if name == "value" else (name, bars)
-    if any(bad := points["bad"][-_SHOWN_POINTS:]):
-        yield "bad", click.style("".join("x" if count else " " for count in bad), fg="red")
+        yield (
+            f"  {name}",
+            "".join(" " if each is None else _BARS[round((each - low) * steps)] for each in line),
+        )
+    if any(bad := [points["bad"][at] for at in picked]):
+        yield "  bad", click.style("".join("x" if count else " " for count in bad), fg="red")
 
 
 def _history(view: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from sentinel.cli._terminal import echo_json, echo_table, local_time, sentence, 
 
 _STATES = ("quarantined", "suspect", "silent", "trusted", "learning")
 _FLAGGED = _STATES[:3]
+_CONDITIONS = {"batch_assumption": "robust estimate in use", "overfull": "overfull bin"}
 
 
 @click.command()
@@ -63,7 +64,7 @@ def _traffic(stream: dict[str, Any]) -> str:
 
 
 def _troubles(fleet: dict[str, Any]) -> Iterator[str]:
-    yield from (condition.replace("_", " ") for condition in fleet.get("conditions", ()))
+    yield from (_CONDITIONS.get(name, name.replace("_", " ")) for name in fleet.get("conditions", ()))
     yield from (f"suspect feature {each['feature']}" for each in fleet.get("suspect_features", ()))
     yield from (f"{attack['direction']} on {attack['item']}" for attack in fleet.get("attacks", ()))
 

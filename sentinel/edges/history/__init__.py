@@ -15,7 +15,7 @@ from typing import Any, Self
 from sentinel.config.service import Settings
 from sentinel.edges.history.notes import Note, event_note, is_news, order_note
 from sentinel.edges.history.points import NO_POINTS, as_columns, joined, points_of, thinned_by_age
-from sentinel.edges.history.store import HISTORY, Store
+from sentinel.edges.history.store import HISTORY, Mark, Store
 from sentinel.edges.logs import log
 from sentinel.edges.pipeline import Pipeline, Step
 from sentinel.records import Action, Measure, Rows
@@ -23,7 +23,7 @@ from sentinel.records import Action, Measure, Rows
 _WRITE_EVERY_SECONDS = 30
 # In points, of which a note weighs as much as ten. Past the first a write begins; past the second, drops.
 _WRITE_AT, _MOST_BUFFERED, _NOTE_WEIGHT = 100_000, 1_000_000, 10
-_SHOWN_DETAIL, _SHOWN_NOTES = 128, 200
+_SHOWN_NOTES = 200
 
 
 @dataclass
@@ -33,8 +33,12 @@ class _Buffer:
     points: list[Rows] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     weight: int = 0
-    records: int = 0
+    mark: Mark = field(default_factory=Mark)
     now_ns: int = 0
+
+
+def _mark_of(pipeline: Pipeline) -> Mark:
+    return Mark(int(pipeline.engine.verdicts.sum()), pipeline.engine.events.total())
 
 
 class History:
@@ -46,16 +50,17 @@ class History:
         self._streams = [stream.key for stream in settings.streams]
         self._store: Store | None = None
         self._buffers: dict[str, _Buffer] = {}
-        self._written: dict[str, int] | None = None
-        self._observed: dict[str, int] = {}
+        self._observed: dict[str, Mark] = {}
         self._dropped = 0
         self._failing = self._closing = False
-        # Whoever needs both takes `_disk` first. The event loop never takes it.
+        # Whoever needs both takes `_disk` first. Live traffic never waits for it.
         self._disk, self._memory = threading.Lock(), threading.Lock()
         self._due = threading.Event()
         self._writer = threading.Thread(target=self._keep_writing, name="history", daemon=True)
 
     def __enter__(self) -> Self:
+        if not self._settings.max_megabytes:
+            self._discard()
         self._writer.start()
         return self
 
@@ -65,38 +70,35 @@ class History:
         self._writer.join()
         self.flush()
         with self._disk:
-            if self._store:
-                self._store.close()
-            self._store = None
+            self._close()
 
     def observe(self, pipeline: Pipeline, step: Step, replayed: bool) -> None:
         """An observer of the daemon."""
         if not (step.judged or step.events) or not self._settings.max_megabytes:
             return
-        records = int(pipeline.engine.verdicts.sum())
-        # A replay may bring records that are here already, and they come first.
-        fresh = records - self._seen(pipeline.name) if replayed else records
-        parts = []
+        # A replay may bring what is here already, and that comes first.
+        seen, mark = self._seen(pipeline.name) if replayed else Mark(), _mark_of(pipeline)
+        fresh, parts = mark.records - seen.records, []
         for batch, judged in reversed(step.judged):
             if fresh > 0:
                 parts.append(points_of(batch, judged, skip=max(len(batch.time_ns) - fresh, 0)))
             fresh -= len(batch.time_ns)
-        notes = [event_note(event) for event in step.events if is_news(event)]
-        self._buffer(
-            pipeline, parts[::-1], notes, max(records, self._seen(pipeline.name)) if replayed else records
-        )
+        notes = [event_note(event) for event in step.events if event.number > seen.events and is_news(event)]
+        self._buffer(pipeline, parts[::-1], notes, max(mark, seen))
 
     def note(self, pipeline: Pipeline, action: Action) -> None:
         """Remember an order that has been carried out in one fleet."""
         if self._settings.max_megabytes:
             engine = pipeline.engine
             now_ns = engine.now_ns if pipeline.settings.message_time else max(engine.now_ns, action.time_ns)
-            self._buffer(pipeline, [], [order_note(action, now_ns)], int(engine.verdicts.sum()))
+            self._buffer(pipeline, [], [order_note(action, now_ns)], _mark_of(pipeline))
             # Unlike an event, no replay would bring it back.
             self._due.set()
 
     def read(self, stream: str, fleet: str, source: str | None, series: int | None) -> dict[str, Any]:
         """A source's points and notes, or with neither `source` nor `series`, the fleet's own notes."""
+        if not self._settings.max_megabytes:
+            return {"points": None, "events": []}
         parts, notes = [NO_POINTS], []
         with self._disk:
             with self._guarded():
@@ -107,10 +109,10 @@ class History:
                 buffer = self._buffers.get(stream, _Buffer())
                 waiting, latest = buffer.points[:], buffer.notes[::-1]
         parts += [] if series is None else [part[part["series"] == series] for part in waiting]
-        latest_fields = [note.fields for note in latest if (note.fleet, note.source) == (fleet, source)]
+        events = [note.fields for note in latest if (note.fleet, note.source) == (fleet, source)] + notes
         return {
-            "points": as_columns(thinned_by_age(joined(parts), _SHOWN_DETAIL)),
-            "events": (latest_fields + [each for each in notes if each not in latest_fields])[:_SHOWN_NOTES],
+            "points": as_columns(thinned_by_age(joined(parts))),
+            "events": events[:_SHOWN_NOTES],
         }
 
     def erase(self, stream: str, fleet: str, source: str, series: int, now_ns: int) -> None:
@@ -121,23 +123,16 @@ class History:
 
     def flush(self) -> None:
         for stream in list(self._buffers):
-            untidy: list[int] = []
-            with self._disk, self._guarded():
+            with self._disk:
+                # Both under one hold of `_disk`, so that a reader finds each point in one place or the other.
                 with self._memory:
-                    if (buffer := self._buffers.pop(stream, None)) is None:
-                        continue
-                try:
-                    self._opened().write(stream, buffer.points, buffer.notes, buffer.records)
-                except sqlite3.Error:
-                    self._dropped += buffer.weight
-                    raise
-                self._failing = False
-                self._opened().expire_notes(stream, buffer.now_ns)
-                untidy = self._opened().untidy(stream)
+                    buffer = self._buffers.pop(stream, None)
+                untidy = self._write(stream, buffer) if buffer else []
             # A shard at a time, so that a reader waits for no more than one.
             for shard in untidy:
                 with self._disk, self._guarded():
                     self._opened().tidy(stream, shard, buffer.now_ns if buffer else 0)
+                    self._opened().shrink()
 
     def measures(self) -> Iterator[Measure]:
         size = 0
@@ -152,19 +147,18 @@ class History:
             "history_dropped_total", "Points of history that the disk could not take.", self._dropped
         )
 
-    def _seen(self, stream: str) -> int:
-        """How many of a stream's records have been observed, in this process or an earlier one."""
-        if self._written is None:
-            self._written = {}
+    def _seen(self, stream: str) -> Mark:
+        """How far a stream has been observed, in this process or an earlier one."""
+        if stream not in self._observed and self._path.exists():
             with self._disk, self._guarded():
-                self._written = self._opened().records() if self._path.exists() else {}
-        return self._observed.get(stream, self._written.get(stream, 0))
+                self._observed[stream] = self._opened().marks().get(stream, Mark())
+        return self._observed.get(stream, Mark())
 
-    def _buffer(self, pipeline: Pipeline, parts: list[Rows], notes: list[Note], records: int) -> None:
+    def _buffer(self, pipeline: Pipeline, parts: list[Rows], notes: list[Note], mark: Mark) -> None:
         weight = sum(map(len, parts)) + _NOTE_WEIGHT * len(notes)
         with self._memory:
             buffer = self._buffers.setdefault(pipeline.name, _Buffer())
-            buffer.records = self._observed[pipeline.name] = records
+            buffer.mark = self._observed[pipeline.name] = mark
             buffer.now_ns = pipeline.engine.now_ns
             if buffer.weight >= _MOST_BUFFERED:
                 self._dropped += weight
@@ -174,6 +168,19 @@ class History:
             buffer.weight += weight
         if buffer.weight >= _WRITE_AT:
             self._due.set()
+
+    def _write(self, stream: str, buffer: _Buffer) -> list[int]:
+        """Returns the shards that are now due to be tidied."""
+        lost, untidy = buffer.weight, []
+        with self._guarded():
+            store = self._opened()
+            store.write(stream, buffer.points, buffer.notes, buffer.mark)
+            lost, self._failing = 0, False
+            store.expire_notes(stream, buffer.now_ns)
+            untidy = store.untidy(stream)
+        with self._memory:
+            self._dropped += lost
+        return untidy
 
     def _keep_writing(self) -> None:
         while not self._closing:
@@ -195,15 +202,21 @@ class History:
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, UnicodeError) as error:
             if not self._failing:
                 log.error("history_unwritable", cause=str(error), fix="free some space; judging goes on")
             self._failing = True
         except (sqlite3.DatabaseError, ValueError) as error:
             log.error("history_damaged", cause=str(error), fix="beginning it anew; no verdict depends on it")
-            if self._store:
-                self._store.close()
-            self._store = None
-            for path in self._files():
-                with contextlib.suppress(OSError):
-                    path.unlink()
+            self._discard()
+
+    def _close(self) -> None:
+        if self._store:
+            self._store.close()
+        self._store = None
+
+    def _discard(self) -> None:
+        self._close()
+        for path in self._files():
+            with contextlib.suppress(OSError):
+                path.unlink()

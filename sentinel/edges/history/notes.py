@@ -11,9 +11,8 @@ _LONGEST_SUMMARY, _NAMED_RATERS = 400, 8
 
 
 class Note(NamedTuple):
-    """`number` is the event's own, or None for an order."""
+    """With no source, it concerns the fleet."""
 
-    number: int | None
     fleet: str | None
     source: str | None
     fields: dict[str, Any]
@@ -36,12 +35,12 @@ def event_note(event: Event) -> Note:
         }
     summary = event.details["summary"][:_LONGEST_SUMMARY]
     fields |= {"kind": event.kind, "time_ms": event.time_ns // 1_000_000, "summary": summary}
-    return Note(event.number, event.fleet, event.source, fields)
+    return Note(event.fleet, event.source, fields)
 
 
 def order_note(action: Action, now_ns: int) -> Note:
     """`now_ns` is the stream's own time, which in a recording is not the operator's."""
     fields = {"kind": "action", "time_ms": now_ns // 1_000_000, "verb": action.verb}
     if action.verb == "mute":
-        fields["seconds"] = (action.until_ns - action.time_ns) / 1e9
-    return Note(None, action.fleet, action.source, fields)
+        fields["seconds"] = max(action.until_ns - action.time_ns, 0) / 1e9
+    return Note(action.fleet, action.source, fields)

@@ -4,13 +4,13 @@ Thinning keeps the last record of each slice of time as it was, so a chart shows
 really sent, each beside what was expected of it. The others leave their count and their extremes.
 """
 
-import hashlib
+from hashlib import blake2s
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sentinel.records import Batch, Items, Judged, Ratings, Rows, Signal, Times, Verdict
+from sentinel.records import Batch, Items, Judged, Ratings, Rows, Signal, Verdict
 
 POINT = np.dtype(
     [
@@ -26,19 +26,18 @@ POINT = np.dtype(
     ]
 )
 NO_POINTS = np.zeros(0, POINT)
+FINEST_DETAIL, FAVOUR = 128, 16
 
 
-def _digests(names: list[str], role: bytes) -> NDArray[np.uint64]:
-    known = {
-        name: hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8, person=role).digest()
-        for name in set(names)
-    }
-    return np.frombuffer(b"".join(map(known.__getitem__, names)), "<u8")
+def _digests(names: list[str]) -> NDArray[np.uint64]:
+    """Cryptographic, so that no liar can choose a name that draws on another source's chart."""
+    known = {name: blake2s(name.encode("utf-8", "surrogatepass")).digest() for name in set(names)}
+    return np.frombuffer(b"".join(map(known.__getitem__, names)), "<u8").reshape(-1, 4)
 
 
 def series_of(sources: list[str], metrics: list[str]) -> NDArray[np.uint64]:
     """A number for each source and metric, which takes no table to remember. Only readings have a metric."""
-    return _digests(sources, b"source") ^ _digests(metrics, b"metric")
+    return _digests(sources)[:, 0] ^ _digests(metrics)[:, 1]
 
 
 def points_of(batch: Batch, judged: Judged, skip: int = 0) -> Rows:
@@ -89,12 +88,11 @@ def _starts(*columns: NDArray[Any]) -> NDArray[np.intp]:
     return np.flatnonzero(changed)
 
 
-def _ends_ns(points: Rows) -> tuple[Times, Times]:
-    """For each of some joined points, the first and last time of its series."""
+def _ends(points: Rows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For each of some joined points, the places of the first and the last of its series."""
     starts = _starts(points["series"])
     lengths = np.diff(starts, append=len(points))
-    times = points["time_ns"]
-    return times[starts].repeat(lengths), times[starts + lengths - 1].repeat(lengths)
+    return starts.repeat(lengths), (starts + lengths - 1).repeat(lengths)
 
 
 def _thinned(points: Rows, width_ns: NDArray[np.float64]) -> Rows:
@@ -107,18 +105,32 @@ def _thinned(points: Rows, width_ns: NDArray[np.float64]) -> Rows:
     return kept
 
 
-def thinned_by_age(points: Rows, detail: int) -> Rows:
-    """Keep about `detail` of some joined points for each doubling of their age.
+def thinned_by_age(points: Rows, detail: float = FINEST_DETAIL) -> Rows:
+    """Keep about `detail` of some joined points for each doubling of their age, and at least one.
 
     Age counts from a series' own last point, so the hours before a source fell silent stay sharp.
+    A series that ends in a bad point keeps more, since its chart is the one that will be looked at.
     """
-    return _thinned(points, (_ends_ns(points)[1] - points["time_ns"]) / detail)
+    last, times = _ends(points)[1], points["time_ns"]
+    details = (detail * np.where(points["bad"][last] > 0, FAVOUR, 1)).clip(1, FINEST_DETAIL)
+    return _thinned(points, (times[last] - times) / details)
 
 
 def thinned_evenly(points: Rows, most: int) -> Rows:
     """Keep about `most` of each series of some joined points, at most."""
-    first_ns, last_ns = _ends_ns(points)
-    return _thinned(points, (last_ns - first_ns) * (2 / most))
+    (first, last), times = _ends(points), points["time_ns"]
+    return _thinned(points, (times[last] - times[first]) * (2 / most))
+
+
+def fitted(points: Rows, room: int) -> Rows:
+    """Thin some joined points by age until at most `room` are left. If that fails, the oldest go."""
+    points = thinned_by_age(points)
+    detail = min(room / max(len(_starts(points["series"])), 1), FINEST_DETAIL)
+    while len(points) > room and detail > 1 / FAVOUR:
+        # Powers of two, so that each thinning keeps to the slices of the one before.
+        detail = 2 ** np.ceil(np.log2(detail) - 1)
+        points = thinned_by_age(points, detail)
+    return points.take(np.argsort(points["time_ns"], kind="stable")[max(len(points) - room, 0) :])
 
 
 def as_columns(points: Rows) -> dict[str, list[Any]]:

@@ -6,23 +6,23 @@ into one and thinned until they fit its share of the limit. To read a series is 
 """
 
 import sqlite3
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from sentinel.config.service import HistorySettings
 from sentinel.edges.history.notes import Note
-from sentinel.edges.history.points import NO_POINTS, POINT, chained, joined, thinned_by_age
+from sentinel.edges.history.points import NO_POINTS, POINT, chained, fitted, joined
 from sentinel.records import DAY_NS, Rows
 
 HISTORY = "history.sqlite"
 
 SHARDS = 256
 _MOST_CHUNKS = 48
-_FINEST_DETAIL = 128
 # Shares of the limit. The rest is for SQLite's own pages and its log.
 _POINTS_SHARE, _NOTES_SHARE = 0.75, 0.1
 _NOTE_BYTES = 400
@@ -33,26 +33,30 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = FAST;
 PRAGMA journal_size_limit = 4194304;
-CREATE TABLE IF NOT EXISTS streams (stream TEXT PRIMARY KEY, records INTEGER);
+CREATE TABLE IF NOT EXISTS streams (stream TEXT PRIMARY KEY, records INTEGER, events INTEGER);
 CREATE TABLE IF NOT EXISTS chunks (stream TEXT, shard INTEGER, size INTEGER, points BLOB);
 CREATE INDEX IF NOT EXISTS chunks_by_shard ON chunks (stream, shard, size);
-CREATE TABLE IF NOT EXISTS notes (
-    stream TEXT, number INTEGER, fleet TEXT, source TEXT, time_ms INTEGER, fields BLOB,
-    UNIQUE (stream, number)
-);
+CREATE TABLE IF NOT EXISTS notes (stream TEXT, fleet TEXT, source TEXT, time_ms INTEGER, fields BLOB);
 CREATE INDEX IF NOT EXISTS notes_by_source ON notes (stream, source);
 """
+
+
+class Mark(NamedTuple):
+    """How many records and events a stream's engine had counted. A replay counts the same again."""
+
+    records: int = 0
+    events: int = 0
 
 
 class Store:
     """Raises `sqlite3.Error`."""
 
     def __init__(self, path: Path, settings: HistorySettings, streams: int) -> None:
-        limit = settings.max_megabytes * 1e6
+        limit = self._limit_bytes = settings.max_megabytes * 1e6
         self._shard_bytes = int(limit * _POINTS_SHARE / SHARDS / max(streams, 1))
         self._most_notes = int(limit * _NOTES_SHARE / _NOTE_BYTES)
         self._keep_ns = int(settings.days * DAY_NS)
-        self._turn = 0
+        self._turns: Counter[str] = Counter()
         self._db = sqlite3.connect(path, check_same_thread=False)
         try:
             self._db.executescript(_SET_UP)
@@ -63,11 +67,11 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def records(self) -> dict[str, int]:
-        """By stream, how many records its engine had judged at the last write."""
-        return dict(self._db.execute("SELECT stream, records FROM streams"))
+    def marks(self) -> dict[str, Mark]:
+        """By stream, as of the last write."""
+        return {stream: Mark(*counts) for stream, *counts in self._db.execute("SELECT * FROM streams")}
 
-    def write(self, stream: str, parts: list[Rows], notes: Sequence[Note], records: int) -> None:
+    def write(self, stream: str, parts: list[Rows], notes: Sequence[Note], mark: Mark) -> None:
         """All or nothing. Call `tidy` afterwards."""
         points = chained(parts)
         shards = (points["series"] % SHARDS).astype(np.uint8)
@@ -81,45 +85,34 @@ class Store:
                     if len(part)
                 ),
             )
-            # A replay after a crash brings events that are here already.
             db.executemany(
-                "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-                " fleet = excluded.fleet,"
-                " source = excluded.source, time_ms = excluded.time_ms, fields = excluded.fields",
+                "INSERT INTO notes VALUES (?, ?, ?, ?, ?)",
                 (
-                    (stream, *note[:3], note.fields["time_ms"], msgspec.json.encode(note.fields))
-                    for note in notes
+                    (stream, fleet, source, own["time_ms"], msgspec.json.encode(own))
+                    for fleet, source, own in notes
                 ),
             )
             db.execute(
                 "DELETE FROM notes WHERE rowid <= (SELECT max(rowid) FROM notes) - ?", [self._most_notes]
             )
-            db.execute("REPLACE INTO streams VALUES (?, ?)", [stream, records])
+            db.execute("REPLACE INTO streams VALUES (?, ?, ?)", [stream, *mark])
 
     def untidy(self, stream: str) -> list[int]:
         """The shards that are due for `tidy`, and one more in turn, since quiet ones grow old too."""
-        self._turn = (self._turn + 1) % SHARDS
+        turn = self._turns[stream] = (self._turns[stream] + 1) % SHARDS
         # The shards fill at one pace, so their limits differ, or all would fall due at once.
         query = (
             "SELECT shard FROM chunks WHERE stream = ? GROUP BY shard"
             " HAVING count(*) > ? - shard % 16 OR sum(size) > ? * (1 - shard % 16 / 64.0) OR shard = ?"
         )
-        return [
-            row[0] for row in self._db.execute(query, [stream, _MOST_CHUNKS, self._shard_bytes, self._turn])
-        ]
+        return [row[0] for row in self._db.execute(query, [stream, _MOST_CHUNKS, self._shard_bytes, turn])]
 
     def tidy(self, stream: str, shard: int, now_ns: int, erased: Collection[int] = ()) -> None:
         """Merge a shard into one chunk, of at most half its share, with nothing old or `erased` in it."""
         points = joined(self._chunks(stream, shard))
         unwanted = np.isin(points["series"], np.array(list(erased), np.uint64))
         points = points[(points["time_ns"] > now_ns - self._keep_ns) & ~unwanted]
-        points, detail = thinned_by_age(points, _FINEST_DETAIL), _FINEST_DETAIL
-        room = self._shard_bytes // 2 // POINT.itemsize
-        while len(points) > room and detail > 1:
-            detail //= 2
-            points = thinned_by_age(points, detail)
-        if len(points) > room:
-            points = points.take(np.argsort(points["time_ns"], kind="stable")[len(points) - room :])
+        points = fitted(points, room=self._shard_bytes // 2 // POINT.itemsize)
         with self._db as db:
             db.execute("DELETE FROM chunks WHERE stream = ? AND shard = ?", [stream, shard])
             if len(points):
@@ -144,12 +137,19 @@ class Store:
             )
 
     def keep_only(self, streams: Collection[str]) -> None:
-        """Drop the streams that are no longer configured, and give free pages back."""
+        """Drop the streams that are no longer configured."""
         with self._db as db:
-            for stream in set(self.records()) - set(streams):
+            for stream in set(self.marks()) - set(streams):
                 for table in ("streams", "chunks", "notes"):
                     db.execute(f"DELETE FROM {table} WHERE stream = ?", [stream])
-        self._db.executescript("PRAGMA incremental_vacuum")
+
+    def shrink(self) -> None:
+        """Give free pages back, once the limit has been lowered."""
+        (size,) = self._db.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+        if size > self._limit_bytes:
+            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def points(self, stream: str, series: int) -> Rows:
         return joined([part[part["series"] == series] for part in self._chunks(stream, series % SHARDS)])

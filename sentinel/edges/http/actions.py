@@ -48,7 +48,8 @@ async def act(request: web.Request) -> web.Response:
         raise no_such_source(service)
     series = [series_at(service.pipelines[place.stream].engine, place) for place in places]
     now_ns = time.time_ns()
-    until_ns = now_ns + round((order.seconds or 0) * SECOND_NS)
+    # The engine's time may lag behind, so a mute that is to end does not end "now" but long ago.
+    until_ns = now_ns + round(order.seconds * SECOND_NS) if order.seconds else 0
     action = Action(order.verb, order.source, now_ns, order.fleet, until_ns)
     try:
         await service.act(action, order.stream)

@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { SECOND, amount, capital, count, counted, duration, known, moment, percent, visible, withUnit } from "./format.js";
 import { aside, figures, icon, named, notice, section, sourceLink, sourceLinks, table, tally, timeline } from "./parts.js";
 import { Plot, extent, legend, numberTicks } from "./plot.js";
-import { NOUNS, awaited, troubles } from "./words.js";
+import { NOUNS, awaited, caveats, troubles } from "./words.js";
 
 const percentTicks = (low, high, most) => numberTicks(low, high, most, percent);
 const EXPOSED_SHOWN = 8;
@@ -27,13 +27,15 @@ function voteHistogram(fleet, width) {
   const marks = [
     known(mean) && plot.box("band", [mean - deviation, mean + deviation]),
     bars.map(({ x, share, flagged }) => plot.box(flagged ? "column flagged" : "column", x, [0, share], `${amount(x[0], bin_width)} to ${amount(x[1], bin_width)}: ${percent(share)}`)),
+    shares[0] > 0.005 && plot.label("note", plot.x(edge(merged)), plot.y(bars[0].share) - 4, "or less"),
+    shares.at(-1) > 0.005 && plot.label("note", plot.right, plot.y(bars.at(-1).share) - 6, "or more"),
     known(mean) && plot.line("estimate", [plot.yRange.map((y) => [mean, y])]),
     known(mean) && plot.label("flag", plot.x(mean) - 5, plot.top - 7, `Clean mean ${withUnit(amount(mean, deviation), fleet.unit)}`),
   ];
   return [
     plot.draw(`Histogram of recent votes, with ${counted(fleet.overfull_bins.length, "overfull range")}`, marks),
     legend([["area", "column", "Share of recent votes"], known(mean) && ["area", "band", "Clean mean ± one deviation"], overfull.length > 0 && ["area", "column flagged", "Overfull"]]),
-    aside("Each sensor has one vote a round, shown at the fleet's present level. The outermost bins hold all that lies beyond them."),
+    aside("Each sensor has one vote a round, shown at the fleet's present level."),
   ];
 }
 
@@ -41,7 +43,7 @@ function readingsFleet(fleet, { width }) {
   const { estimate } = fleet;
   const number = (value) => withUnit(amount(value, estimate?.deviation), fleet.unit);
   const overfull = (bin) => [
-    h("h4", null, `${number(bin.low)} to ${number(bin.high)}: ${percent(bin.excess_share)} of all votes too many`),
+    h("h4", null, `${number(bin.low)} to ${number(bin.high)}: an excess of ${percent(bin.excess_share)} of all votes`),
     sourceLinks(fleet, bin.sources.slice(0, 20), bin.source_count),
   ];
   return [
@@ -168,8 +170,8 @@ export function fleetView(fleet, look) {
   const waiting = awaited(fleet, fleet.kind);
   return [
     h("header", { class: "subject" }, h("div", null, h("p", { class: "kicker" }, `Fleet of ${NOUNS[fleet.kind].source}s`), h("h2", { id: "subject", tabindex: -1 }, named(fleet.fleet))), tally(fleet.states)),
-    waiting && notice("learning", "Learning", waiting),
     troubles(fleet).map(([title, text]) => notice("suspect", title, text)),
+    waiting ? notice("learning", "Learning", waiting) : caveats(fleet).map(([title, text]) => notice("learning", title, text)),
     FLEET_BODIES[fleet.kind](fleet, look),
     fleet.events.length > 0 && section("History", timeline(fleet.events, fleet.now)),
   ];

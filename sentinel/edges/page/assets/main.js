@@ -10,7 +10,7 @@ import { address, aside, named, notice } from "./parts.js";
 import { patterns } from "./plot.js";
 import { drawn, seriesChart } from "./series.js";
 import { sourceView } from "./source.js";
-import { FLAGGED } from "./words.js";
+import { FLAGGED, troubles } from "./words.js";
 
 const REFRESH_MS = 2000;
 const TYPING_MS = 150;
@@ -87,7 +87,10 @@ function defaultRoute(status, listed) {
   const worst = listed.sources[0];
   const staying = app.subject?.state === "quarantined" || (FLAGGED.includes(app.subject?.state) && worst?.state !== "quarantined");
   if (app.subject && (!unfiltered || (staying && !app.subject.muted))) return app.route;
-  const { source, fleet, stream } = (worst && !worst.muted && (FLAGGED.includes(worst.state) || worst.past_fault) ? worst : fleetsOf(status)[0]) ?? {};
+  const [first] = fleetsOf(status);
+  const fleetFirst = first && troubles(first).length > 0 && worst?.state !== "quarantined" && !worst?.past_fault;
+  const flagged = worst && !worst.muted && (FLAGGED.includes(worst.state) || worst.past_fault);
+  const { source, fleet, stream } = (flagged && !fleetFirst ? worst : first) ?? {};
   // One fake rater is like the next. What they attack is the news.
   return { source: worst?.direction ? undefined : source, fleet, stream };
 }

@@ -3,7 +3,7 @@
 import { h, svg } from "./dom.js";
 import { capital, count, counted, moment, spaced, visible } from "./format.js";
 import { address, aside, icon, named, notice, tally } from "./parts.js";
-import { FLAGGED, NOUNS, STATES, awaited, isAccused, sentence, troubles } from "./words.js";
+import { FLAGGED, NOUNS, STATES, awaited, hasRecovered, sentence, troubles } from "./words.js";
 
 const FLEETS_AT_FIRST = 6;
 export const PAGE_SIZE = 50;
@@ -22,17 +22,19 @@ export function fleetsOf(status) {
 export function verdictOf(status, report) {
   const fleets = fleetsOf(status);
   const sum = (measure) => fleets.reduce((all, fleet) => all + measure(fleet), 0);
-  const are = (number, noun) => `${counted(number, noun)} ${number === 1 ? "is" : "are"}`;
-  const [quarantined, suspect, silent] = FLAGGED.map((state) => sum((fleet) => unmuted(fleet, state)));
+  const those = (state) => {
+    const number = sum((fleet) => unmuted(fleet, state));
+    const kinds = [...new Set(fleets.filter((fleet) => unmuted(fleet, state)).map((fleet) => fleet.kind))];
+    return number && [state, `${counted(number, kinds.length > 1 ? "source" : NOUNS[kinds[0]].source)} ${number === 1 ? "is" : "are"} ${state}`];
+  };
   const troubled = fleets.filter((fleet) => troubles(fleet).length);
-  if (report?.offenders) return ["quarantined", `${counted(report.offenders, "source")} ${report.offenders === 1 ? "was" : "were"} quarantined`];
-  if (quarantined) return ["quarantined", `${are(quarantined, "source")} quarantined`];
+  if (report?.offenders) return ["quarantined", `${counted(report.offenders, NOUNS[status.streams[0].kind].source)} ${report.offenders === 1 ? "was" : "were"} quarantined`];
+  if (those("quarantined")) return those("quarantined");
   if (!status.ready) return status.streams.length ? ["suspect", "Sentinel is not judging"] : ["learning", "Starting"];
   if (!fleets.length) return ["learning", report ? "There was nothing to judge" : "Waiting for data"];
-  if (silent) return ["silent", `${are(silent, "source")} silent`];
-  if (suspect) return ["suspect", `${are(suspect, "source")} suspect`];
-  if (!sum((fleet) => fleet.states.trusted)) return ["learning", report ? "There was too little to judge by" : "Learning what is normal"];
   if (troubled.length) return ["suspect", troubled.length > 1 ? `${count(troubled.length)} fleets need a look` : `${troubles(troubled[0])[0][0]} in ${visible(troubled[0].fleet)}`];
+  if (those("suspect") || those("silent")) return those("suspect") || those("silent");
+  if (!sum((fleet) => fleet.states.trusted)) return ["learning", report ? "There was too little to judge by" : "Learning what is normal"];
   return ["trusted", report ? "No source was quarantined" : "No source needs attention"];
 }
 
@@ -76,14 +78,15 @@ function shareBar(states) {
 function fleetCard(fleet, route, manyStreams) {
   const current = route.source === undefined && route.fleet === fleet.fleet && route.stream === fleet.stream;
   const flagged = FLAGGED.filter((state) => fleet.states[state]).map((state) => `${count(fleet.states[state])} ${state}`);
-  const remarks = [...flagged.slice(0, 2), ...troubles(fleet).map(([title]) => title.toLowerCase())];
+  const muted = FLAGGED.reduce((sum, state) => sum + fleet.muted[state], 0);
+  const remarks = [...flagged, ...(muted ? [`${count(muted)} of them muted`] : []), ...troubles(fleet).map(([title]) => title.toLowerCase())];
   const size = counted(total(fleet.states), NOUNS[fleet.kind].source) + (manyStreams ? ` in ${visible(fleet.stream)}` : "");
   const link = h(
     "a",
     { class: "card", href: address(fleet), "aria-current": current && "true" },
     h("div", null, h("b", null, named(fleet.fleet)), h("span", null, size)),
     shareBar(fleet.states),
-    h("p", null, capital(remarks.join(" · ") || (awaited(fleet, fleet.kind) ? "learning" : "all is well"))),
+    h("p", null, capital(remarks.join(" · ")) || awaited(fleet, fleet.kind) || (fleet.conditions?.includes("too_few_peers") ? "Too few to compare" : "All is well")),
   );
   return h("li", { "data-key": address(fleet) }, link);
 }
@@ -99,11 +102,11 @@ export function fleetCards(status, route, showAll) {
 function sourceRow(row, status, selected, tabStop) {
   const now = status.streams.find((stream) => stream.stream === row.stream)?.now;
   const manyFleets = status.streams.length > 1 || status.streams[0]?.fleets.length > 1;
-  const marks = [row.past_fault && !isAccused(row) ? `was quarantined, now ${row.state}` : row.state, row.muted && "muted", manyFleets && visible(row.fleet)];
+  const marks = [hasRecovered(row) ? "was quarantined" : row.state, row.muted && "muted", manyFleets && visible(row.fleet)];
   const link = h(
     "a",
     { href: address(row), class: row.muted && "muted", "aria-current": address(row) === selected && "true", tabindex: tabStop ? 0 : -1 },
-    icon(row.state),
+    icon(hasRecovered(row) ? "past" : row.state),
     h("b", null, named(row.source)),
     h("small", null, marks.filter(Boolean).join(" · ")),
     h("p", null, capital(sentence(row, now))),

@@ -7,6 +7,7 @@ import { STATES } from "./words.js";
 // Each state has a shape of its own, so that none depends on colour.
 const SHAPES = {
   quarantined: ["M5.1 1h5.8L15 5.1v5.8L10.9 15H5.1L1 10.9V5.1z", "M5.5 5.5l5 5m0-5l-5 5"],
+  past: ["M5.4 1.7h5.2l3.7 3.7v5.2l-3.7 3.7H5.4l-3.7-3.7V5.4z", "M5.8 5.8l4.4 4.4m0-4.4l-4.4 4.4"],
   suspect: ["M8 1l7.6 13.6H.4z", "M8 6v3.6m0 2.6v.1"],
   silent: ["M2 2h12v12H2z", "M5 8h6"],
   trusted: ["M8 1a7 7 0 100 14A7 7 0 008 1z", "M4.8 8.2l2.2 2.2 4.2-4.6"],

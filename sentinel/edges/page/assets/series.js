@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { DAY, HOUR, MINUTE, SECOND, amount, calendar, capital, count, counted, known, moment, percent, toMs, withUnit } from "./format.js";
 import { aside } from "./parts.js";
 import { Plot, extent, legend, numberTicks, timeTicks } from "./plot.js";
-import { FLAGGED, isAccused } from "./words.js";
+import { FLAGGED, hasRecovered } from "./words.js";
 
 const SPANS = { "1 h": HOUR, "24 h": DAY, "7 d": 7 * DAY, "30 d": 30 * DAY };
 // Before a fault, at least this many points show how the source used to behave.
@@ -38,7 +38,7 @@ function around(points, from, to, end) {
 /** The ranges on offer, by name. The first is the default. */
 function rangesOf(view, points, stretches, end) {
   const ranges = {};
-  const fault = view.past_fault && !isAccused(view) ? { from: view.past_fault.since_ms, to: view.past_fault.until_ms } : stretches.find((each) => each.lasts);
+  const fault = hasRecovered(view) ? { from: view.past_fault.since_ms, to: view.past_fault.until_ms } : stretches.find((each) => each.lasts);
   if (fault && view.kind !== "ratings") ranges.Fault = around(points, fault.from, fault.to, end);
   const spans = Object.entries(calendar.rowOne === null ? SPANS : {}).filter(([, span]) => span < end - points[0].time_ms);
   const filled = spans.filter(([, span]) => points.at(-8)?.time_ms > end - span);
@@ -70,10 +70,21 @@ function badParts(points) {
   return { runs, lone: points.filter((p) => p.bad && !inRuns.has(p)) };
 }
 
+/** A few wild values would flatten all the rest, so those are left at the chart's edge. */
+function readingsRange(points) {
+  const sorted = (numbers) => numbers.filter(known).sort((a, b) => a - b);
+  const core = (numbers, share) => [numbers[Math.floor(numbers.length * share)], numbers.at(-1 - Math.floor(numbers.length * share))];
+  const values = sorted(points.map((p) => p.value));
+  const band = sorted(points.filter((p) => known(p.expected)).flatMap((p) => [p.expected - p.tolerance, p.expected + p.tolerance]));
+  const usual = extent([...core(values, 0.01), ...core(band, 0.02), points.at(-1)?.value]);
+  const whole = extent([...core(values, 0), ...core(band, 0), ...points.filter((p) => p.bad).flatMap((p) => [p.low, p.high])]);
+  return whole[1] - whole[0] < 2.5 * (usual[1] - usual[0]) ? whole : usual;
+}
+
 const READINGS = {
   title: (view) => `Readings${view.unit ? `, in ${view.unit}` : ""}`,
   shown: (points) => points,
-  range: (points) => extent(points.flatMap((p) => [p.value, ...(p.bad ? [p.low, p.high] : []), ...(known(p.expected) ? [p.expected - p.tolerance, p.expected + p.tolerance] : [])])),
+  range: readingsRange,
   marks(plot, points) {
     const expected = runsOf(points, (p) => known(p.expected) && known(p.tolerance));
     const band = expected.map((run) => [...pairs(run, (p) => p.expected + p.tolerance), ...pairs(run, (p) => p.expected - p.tolerance).reverse()]);
@@ -88,16 +99,17 @@ const READINGS = {
       crosses(plot, lone.map((p) => [p.time_ms, farthest(p) ?? plot.yRange[0]])),
     ];
   },
-  legend: (points) => [
+  legend: (points, [low, high], view) => [
     ["line", "value", "Its readings"],
-    points.some((p) => known(p.expected)) && ["area", "band", "What its peers expected"],
+    points.some((p) => known(p.expected)) && ["area", "band", view.peers.length ? "What its peers expected" : "What was expected"],
     badParts(points).runs.length > 0 && ["line", "value bad", "Judged bad"],
-    badParts(points).lone.length > 0 && ["mark", "cross", "A bad reading"],
+    badParts(points).lone.length > 0 && ["mark", "cross", points.some((p) => p.bad && known(p.low) && (p.low < low || p.high > high)) ? "A bad reading; off the scale if at the edge" : "A bad reading"],
   ],
   readout(p, view) {
     const number = (value) => amount(value, p.tolerance ?? Math.abs(p.value) / 1000);
     const expected = known(p.expected) ? `, expected ${number(p.expected)} ± ${amount(p.tolerance)}` : "";
-    const verdict = p.count > 1 ? `; ${count(p.bad)} bad of ${count(p.count)}` : p.bad ? "; bad" : "";
+    const several = `; the last of ${count(p.count)}, from ${number(p.low)} to ${number(p.high)}, of which ${count(p.bad)} bad`;
+    const verdict = p.count > 1 ? several : p.bad ? "; bad" : "";
     return `${known(p.value) ? withUnit(number(p.value), view.unit) : "an error"}${expected}${verdict}`;
   },
 };
@@ -181,7 +193,7 @@ export function seriesChart(view, look) {
     h(
       "div",
       { class: "under" },
-      legend(kind.legend(points)),
+      legend(kind.legend(points, plot.yRange, view)),
       h("p", { id: "readout", "aria-live": pointed ? "polite" : "off" }, read && `${capital(moment(read.time_ms, view.now, to - from < 6 * HOUR))}: ${kind.readout(read, view)}`),
     ),
   );

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { amount, capital, count, counted, duration, known, moment, percent, spaced, toMs, visible, withUnit } from "./format.js";
 import { address, aside, badge, figures, fleetLink, icon, meter, named, notice, section, sourceLink, sourceLinks, table, timeline } from "./parts.js";
 import { seriesChart } from "./series.js";
-import { CHECKS, NOUNS, isAccused, sentence } from "./words.js";
+import { CHECKS, NOUNS, hasRecovered, isAccused, sentence } from "./words.js";
 
 // A check's evidence stops at this, which is twice what quarantines.
 const MOST_EVIDENCE = 2;
@@ -12,7 +12,7 @@ const MOST_EVIDENCE = 2;
 function standing(view) {
   const records = `${NOUNS[view.kind].record}s`;
   if (view.reason === "operator") return `Its ${records} are marked bad until an operator releases it.`;
-  if (view.past_fault && !isAccused(view)) return `That was the longest of ${counted(view.episodes, "stay")} in quarantine. At the end it is ${view.state}.`;
+  if (hasRecovered(view)) return `That was ${view.episodes > 1 ? `the longest of ${count(view.episodes)} stays` : "its only stay"} in quarantine. At the end it is ${view.state}.`;
   const lasted = duration(toMs(view.now) - toMs(view.state === "silent" ? view.last_seen : view.since));
   return {
     quarantined: `This has lasted ${lasted}. It has no say in how others are judged.`,
@@ -24,7 +24,7 @@ function standing(view) {
 
 function sensorEvidence(view) {
   const gap = known(view.value) && known(view.expected) ? view.value - view.expected : null;
-  const number = (value) => withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.abs(value) / 1e4) / 10, true), view.unit);
+  const number = (value) => withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(value) / 20, 1)) / 3, true), view.unit);
   const checks = Object.entries(view.checks).filter(([, level]) => level >= 0.05).sort((a, b) => b[1] - a[1]);
   const bar = ([name, level]) => meter(CHECKS[name] ?? capital(spaced(name)), level / MOST_EVIDENCE, level.toFixed(1), level >= 1 ? "quarantined" : "suspect", 1 / MOST_EVIDENCE);
   return [
@@ -85,7 +85,7 @@ function actions(view) {
     { class: "actions", role: "group", "aria-label": `Act on ${visible(view.source)}` },
     view.muted ? button("unmute", "Unmute") : button("mute", "Mute"),
     isAccused(view) && button("release", "Release"),
-    view.reason !== "operator" && button("quarantine", "Quarantine"),
+    view.state !== "quarantined" && button("quarantine", "Quarantine"),
     button("relearn", "Relearn"),
     button("forget", "Forget"),
   );
@@ -93,7 +93,7 @@ function actions(view) {
 
 export function sourceView(view, look) {
   const first = { time_ms: toMs(view.first_seen), text: [h("b", null, "First heard"), `; ${counted(view.records, NOUNS[view.kind].record)} since`] };
-  const tone = view.past_fault && !isAccused(view) ? "past" : view.state;
+  const tone = hasRecovered(view) ? "past" : view.state;
   return [
     h(
       "header",
@@ -108,7 +108,7 @@ export function sourceView(view, look) {
     h(
       "div",
       { class: "columns" },
-      section(isAccused(view) ? "Why we believe it" : "Evidence", EVIDENCE[view.kind](view)),
+      section(isAccused(view) && view.reason !== "operator" ? "Why we believe it" : hasRecovered(view) ? "Evidence at the end" : "Evidence", EVIDENCE[view.kind](view)),
       view.peers && section("Peers used", peers(view)),
     ),
     view.other_fleets.length > 0 && section("The same source elsewhere", otherFleets(view)),

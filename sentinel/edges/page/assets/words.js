@@ -24,20 +24,27 @@ export const CHECKS = {
 };
 
 const CONDITIONS = {
-  too_few_peers: ["Too few peers", "With fewer than three trusted sensors, each is checked only against its own past."],
   split: ["Fleet split", "Many sensors parted from the rest at once. There is no telling which side is right, so neither is blamed."],
   frozen: ["Fleet frozen", "Many sensors stopped changing together. Look at the gateway that they share."],
   silent: ["Fleet silent", "Many sensors fell silent together. Look at the gateway or the power that they share."],
   overfull: ["Overfull bin", "More votes crowd a narrow range than an honest fleet would put there."],
-  batch_assumption: ["Many corrupt votes", "Too many votes are corrupt for clean batches, so the fleet's level comes from the robust estimate."],
 };
 
+// These change how a fleet is judged, and are no trouble in themselves: a home may never own three barometers.
+const CAVEATS = {
+  too_few_peers: ["Too few peers", "With fewer than three trusted sensors, each is checked only against its own past."],
+  batch_assumption: ["Robust estimate in use", "Too many votes are corrupt for most batches to be clean, so the fleet's level is found another way."],
+};
+
+export const caveats = (fleet) => (fleet.conditions ?? []).filter((name) => name in CAVEATS).map((name) => CAVEATS[name]);
 export const isAccused = (row) => row.state === "quarantined" || row.state === "suspect";
+/** In a report: it was quarantined, and is no longer accused at the end. */
+export const hasRecovered = (row) => Boolean(row.past_fault) && !isAccused(row);
 
 /** Such as "2.4 °C above its peers since 03:10". */
 export function sentence(row, now) {
   const summary = visible(row.summary);
-  if (row.past_fault && !isAccused(row)) {
+  if (hasRecovered(row)) {
     const { summary: past, since_ms, until_ms } = row.past_fault;
     return `${visible(past)}, from ${moment(since_ms, now)} to ${moment(until_ms, now)}`;
   }
@@ -49,8 +56,7 @@ export function sentence(row, now) {
 
 /** What is wrong with a fleet as a whole, each as a title and an explanation. */
 export function troubles(fleet) {
-  const learning = !fleet.states.trusted && fleet.states.learning >= 3;
-  const conditions = (fleet.conditions ?? []).filter((name) => !(learning && name === "too_few_peers"));
+  const conditions = (fleet.conditions ?? []).filter((name) => !(name in CAVEATS));
   const found = conditions.map((name) => CONDITIONS[name] ?? [spaced(name), ""]);
   if (fleet.items_under_attack) {
     found.push([`${counted(fleet.items_under_attack, "item")} under attack`, "Ratings by quarantined raters no longer count."]);
