@@ -75,7 +75,7 @@ def main(sources: int, rounds: int, megabytes: float) -> None:
                 "a source's chart": lambda: history.read(*place, series_at(pipeline.engine, place)),
             }
             costs = ", ".join(f"{name} {milliseconds(job):.0f} ms" for name, job in views.items())
-    count = sources * rounds
+    count, size, dropped = sources * rounds, measures["history_bytes"], measures["history_dropped_total"]
     click.echo(f"{count:,} readings from {sources:,} sources")
     for name, seconds in (
         ("decoding and judging", judging),
@@ -83,9 +83,7 @@ def main(sources: int, rounds: int, megabytes: float) -> None:
         ("history, in its thread", writing),
     ):
         click.echo(f"{name:24}{seconds / count * 1e6:6.2f} µs a reading  {seconds / judging:6.1%}")
-    click.echo(
-        f"{measures['history_bytes'] / 1e6:.0f} MB of {megabytes:.0f}, {measures['history_dropped_total']} points dropped"
-    )
+    click.echo(f"{size / 1e6:.0f} MB of {megabytes:.0f}, {dropped} points dropped")
     click.echo(f"To make {costs}")
 
 

@@ -1,8 +1,9 @@
 """Read-only views of pipelines, as JSON values."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
-from itertools import islice, product
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,38 +67,36 @@ def ranked(
     source: str | None = None,
     search: str | None = None,
 ) -> Iterator[tuple[str, str, SourceTable, NDArray[np.intp]]]:
-    """As `places`, the worst first: by state, then the muted last, then by fleet and the fault's size.
+    """As `places`, in groups, the worst first: by state, with the muted last. `in_order` sorts a group.
 
     A name matches `search` if it holds each of its words, in any case.
     """
-    tables = [
-        (stream, name, table, _matching(table, source, search), _muted(engine, table.trust))
-        for stream, engine in engines.items()
-        for name, table in engine.judge.tables.items()
-        if fleet in (None, name) and (source is None or source in table.rows)
-    ]
-    for state, last in product(states, (False, True)):
-        for stream, name, table, matching, muted in tables:
-            rows = np.flatnonzero(matching & (muted == last) & (table.trust["state"] == state))
-            if len(rows) <= _MOST_SORTED_BY_NAME:
-                rows = np.array(sorted(rows.tolist(), key=table.names.__getitem__), np.intp)
-            if state in (State.QUARANTINED, State.SUSPECT):
-                rows = rows[np.argsort(-np.abs(table.trust["size"][rows]), kind="stable")]
-            yield stream, name, table, rows
+    groups = defaultdict(list)
+    for stream, engine in engines.items():
+        for name, table in engine.judge.tables.items():
+            if fleet in (None, name) and (source is None or source in table.rows):
+                rows = _matching(table, source, search)
+                keys = 2 * table.trust["state"][rows] + _muted(engine, table.trust)[rows]
+                for key in np.flatnonzero(np.bincount(keys)).tolist():
+                    groups[divmod(key, 2)].append((stream, name, table, rows[keys == key]))
+    return (group for state in states for muted in (0, 1) for group in groups[state, muted])
 
 
-def _matching(table: SourceTable, source: str | None, search: str | None) -> NDArray[np.bool_]:
-    rows: Iterable[int] = range(len(table.names)) if source is None else [table.rows[source]]
-    words = set((search or "").casefold().split()[:_MOST_SEARCHED_WORDS])
-    used: NDArray[np.bool_] = table.trust["used"].copy()
-    if source is None and not words:
-        return used
+def in_order(table: SourceTable, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Rows of one state: the largest fault first, and else by name, or in a large group as they came."""
+    if len(rows) <= _MOST_SORTED_BY_NAME:
+        rows = np.array(sorted(rows.tolist(), key=table.names.__getitem__), np.intp)
+    if table.trust["state"][rows[0]] in (State.QUARANTINED, State.SUSPECT):
+        return rows[np.argsort(-np.abs(table.trust["size"][rows]), kind="stable")]
+    return rows
+
+
+def _matching(table: SourceTable, source: str | None, search: str | None) -> NDArray[np.intp]:
+    rows = np.flatnonzero(table.trust["used"]) if source is None else np.array([table.rows[source]])
     names = table.names
-    for word in words:
-        rows = [row for row in rows if word in names[row].casefold()]
-    found = np.zeros(len(used), bool)
-    found[list(rows)] = True
-    return used & found
+    for word in (search or "").casefold().split()[:_MOST_SEARCHED_WORDS]:
+        rows = np.array([row for row in rows.tolist() if word in names[row].casefold()], np.intp)
+    return rows
 
 
 def _muted(engine: Engine, trust: Any) -> Any:
@@ -108,7 +107,7 @@ def places_of(service: Service, source: str, stream: str | None, fleet: str | No
     """Each fleet that a source is in, that in which it is worst off first."""
     engines = {name: each.engine for name, each in service.pipelines.items() if stream in (None, name)}
     found = ranked(engines, fleet=fleet, source=source)
-    return [Place(stream, fleet, source) for stream, fleet, _, rows in found if len(rows)]
+    return [Place(stream, fleet, source) for stream, fleet, _, _ in found]
 
 
 def source_view(service: Service, place: Place) -> dict[str, Any] | None:

@@ -12,7 +12,7 @@ from sentinel.cli import main
 from sentinel.records import SECOND_NS
 from tests.support.daemon import Daemon
 from tests.support.mosquitto import Mosquitto
-from tests.support.stage import Stage, faulty_fleet
+from tests.support.stage import LIE_FROM, Stage, faulty_fleet
 from tests.support.traffic import LIAR, readings
 
 HONEST = "sensors/s5"
@@ -38,6 +38,17 @@ def test_status_names_what_needs_attention(stage):
     found = json.loads(stage.command("status", "--search", "S1", "--json").stdout)
     assert [row["source"] for row in found["sources"]] == ["sensors/s1", "sensors/s10", "sensors/s11"]
     assert "known are: temperature in readings" in stage.command("status", "--fleet", "temp").stderr
+
+
+def test_the_list_is_by_state_and_size_with_the_muted_last(tmp_path):
+    lies = {"sensors/s3": 40, "sensors/s7": -60}
+    messages = faulty_fleet()
+    for topic, payload in messages[LIE_FROM * 12 + 120 :]:
+        payload["temperature"] += lies.get(topic, 0)
+    with Stage(tmp_path) as stage:
+        stage.feed(messages).order("mute", "sensors/s3", seconds=3600)
+        names = re.findall(r"^sensors/(\w+)", stage.command("status", "--all").stdout, re.MULTILINE)
+    assert names[:5] == ["s7", "s0", "s3", "s1", "s10"]
 
 
 def test_status_shows_a_cluster_as_a_table(stage):

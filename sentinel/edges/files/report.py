@@ -16,7 +16,16 @@ from sentinel.edges.history.notes import event_note, is_news
 from sentinel.edges.history.points import NO_POINTS, as_columns, joined, points_of, thinned_evenly
 from sentinel.edges.page import report_page
 from sentinel.edges.pipeline.publications import to_json
-from sentinel.edges.views import VERSION, Place, engine_view, fleet_detail, ranked, series_at, source_detail
+from sentinel.edges.views import (
+    VERSION,
+    Place,
+    engine_view,
+    fleet_detail,
+    in_order,
+    ranked,
+    series_at,
+    source_detail,
+)
 from sentinel.records import Batch, Judged, Rows
 
 # The worst sources are listed, and the worst of those have a chart. The charts share the points.
@@ -90,7 +99,7 @@ class Report:
         others = (
             Place(stream, fleet, table.names[row])
             for _, fleet, table, rows in ranked({stream: engine})
-            for row in rows.tolist()
+            for row in in_order(table, rows).tolist()
             if (fleet, table.names[row]) not in findings.offenders
         )
         return list(islice(chain(offenders, others), MOST_LISTED))

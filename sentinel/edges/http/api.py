@@ -15,6 +15,7 @@ from sentinel.edges.views import (
     Place,
     brief,
     fleet_detail,
+    in_order,
     places_of,
     ranked,
     series_at,
@@ -125,8 +126,9 @@ async def sources(request: web.Request) -> web.StreamResponse:
     for stream, name, table, rows in ranked(
         engines, states, query.get("fleet"), query.get("source"), query.get("q")
     ):
-        chosen = rows[max(offset - total, 0) :][: limit - len(page)]
-        page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]
+        if len(page) < limit and total + len(rows) > offset:
+            chosen = in_order(table, rows)[max(offset - total, 0) :][: limit - len(page)]
+            page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]
         total += len(rows)
 
     response = web.StreamResponse(headers={"Content-Type": "application/json"})

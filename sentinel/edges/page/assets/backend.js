@@ -62,12 +62,16 @@ export class ReportBackend {
   }
 
   async get(path, query) {
-    const matches = (view) => ["source", "fleet"].every((name) => query[name] === undefined || query[name] === view[name]);
+    const matches = (view) =>
+      ["source", "fleet"].every((name) => query[name] === undefined || query[name] === view[name]);
     if (path === "status") return this.report.status;
     if (path !== "sources") return this.report[`${path}s`].find(matches) ?? null;
     const words = (query.q ?? "").toLowerCase().split(/\s+/);
     const rows = this.report.sources.filter(
-      (row) => matches(row) && (!query.state || query.state.includes(row.state)) && words.every((word) => row.source.toLowerCase().includes(word)),
+      (row) =>
+        matches(row) &&
+        (!query.state || query.state.includes(row.state)) &&
+        words.every((word) => row.source.toLowerCase().includes(word)),
     );
     return { total: rows.length, sources: rows.slice(query.offset ?? 0).slice(0, query.limit) };
   }

@@ -23,7 +23,9 @@ export function amount(value, within = null, padded = false) {
   if (size >= 1e9 || (size > 0 && size < 1e-5)) return value.toExponential(2).replace("-", "−");
   const step = within > 0 ? Math.min(within / 10, (!padded && size / 10) || 1) : size / 100 || 1;
   const digits = Math.min(Math.max(Math.ceil(-Math.log10(step)), 0), 7);
-  return value.toLocaleString("en", { maximumFractionDigits: digits, minimumFractionDigits: padded ? digits : 0 }).replace("-", "−");
+  return value
+    .toLocaleString("en", { maximumFractionDigits: digits, minimumFractionDigits: padded ? digits : 0 })
+    .replace("-", "−");
 }
 
 export const withUnit = (text, unit) => (unit && text !== "–" ? `${text}${unit === "°" ? "" : "\u00a0"}${unit}` : text);
@@ -44,7 +46,10 @@ export const toMs = (time) => (typeof time === "string" ? Date.parse(time) : tim
 export const zoneOffset = (ms) => (calendar.utc ? 0 : -new Date(ms).getTimezoneOffset() * MINUTE);
 const onTheWall = (ms) => new Date(ms + zoneOffset(ms));
 
-export const clockTime = (ms, seconds = false) => onTheWall(ms).toISOString().slice(11, seconds ? 19 : 16);
+export const clockTime = (ms, seconds = false) =>
+  onTheWall(ms)
+    .toISOString()
+    .slice(11, seconds ? 19 : 16);
 export const dayOf = (ms) => `${onTheWall(ms).getUTCDate()} ${MONTHS[onTheWall(ms).getUTCMonth()]}`;
 export const yearOf = (ms) => onTheWall(ms).getUTCFullYear();
 export const rowAt = (ms) => Math.round((ms - calendar.rowOne) / SECOND) + 1;
@@ -61,7 +66,12 @@ export function moment(time, now, seconds = false) {
 export function duration(ms) {
   if (calendar.rowOne !== null) return counted(ms / SECOND, "row");
   if (ms < SECOND) return "under a second";
-  const units = [[DAY, "day", 2], [HOUR, "hour", 1], [MINUTE, "minute", 1], [SECOND, "second", 1]];
+  const units = [
+    [DAY, "day", 2],
+    [HOUR, "hour", 1],
+    [MINUTE, "minute", 1],
+    [SECOND, "second", 1],
+  ];
   const [size, name] = units.find(([size, , fewest]) => ms >= size * fewest);
   return counted(ms / size, name);
 }

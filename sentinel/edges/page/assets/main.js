@@ -37,41 +37,81 @@ const app = {
 };
 
 function topBar() {
-  const logo = svg("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("circle", { cx: 8, cy: 8, r: 6.5 }), svg("circle", { cx: 8, cy: 8, r: 1.2 }));
+  const logo = svg(
+    "svg",
+    { viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("circle", { cx: 8, cy: 8, r: 6.5 }),
+    svg("circle", { cx: 8, cy: 8, r: 1.2 }),
+  );
   const pulse = app.lost ? "Not connected" : app.heardAt && `Live, ${clockTime(app.heardAt, true)}`;
-  const about = report ? h("p", null, h("b", null, named(report.title)), ` ${period(report)}`) : !app.locked && h("p", { class: app.lost ? "pulse lost" : "pulse" }, pulse);
+  const about = report
+    ? h("p", null, h("b", null, named(report.title)), ` ${period(report)}`)
+    : !app.locked && h("p", { class: app.lost ? "pulse lost" : "pulse" }, pulse);
   return h("header", { class: "top" }, h("a", { class: "brand", href: "#" }, logo, "Sentinel"), about);
 }
 
 function signIn() {
   const wrong = backend.token && h("p", { class: "error", role: "alert" }, "That is not this daemon's token.");
-  return h("form", { id: "sign-in", class: "panel" }, h("h1", null, "This page needs the token"), tokenField(), wrong, h("button", { class: "primary" }, "Open"));
+  return h(
+    "form",
+    { id: "sign-in", class: "panel" },
+    h("h1", null, "This page needs the token"),
+    tokenField(),
+    wrong,
+    h("button", { class: "primary" }, "Open"),
+  );
 }
 
 function subjectPanel() {
   const { subject, route, look } = app;
-  const unknown = [h("h2", { id: "subject", tabindex: -1 }, named(route.source ?? route.fleet)), aside(report ? "This report does not hold it." : "It is not known. It may have been forgotten, or may not have sent anything yet.")];
+  const unknown = [
+    h("h2", { id: "subject", tabindex: -1 }, named(route.source ?? route.fleet)),
+    aside(
+      report
+        ? "This report does not hold it."
+        : "It is not known. It may have been forgotten, or may not have sent anything yet.",
+    ),
+  ];
   const body = subject ? (subject.source === undefined ? fleetView : sourceView)(subject, look) : unknown;
-  return h("article", { class: "panel detail" }, h("a", { class: "back", href: "#" }, "← All sources"), h("div", { id: "sheet", "data-key": address(subject ?? route) }, body));
+  return h(
+    "article",
+    { class: "panel detail" },
+    h("a", { class: "back", href: "#" }, "← All sources"),
+    h("div", { id: "sheet", "data-key": address(subject ?? route) }, body),
+  );
 }
 
 function content() {
   const { status } = app;
   const since = app.heardAt ? `What follows is from ${clockTime(app.heardAt, true)}. ` : "";
-  const lost = app.lost && h("div", { role: "alert", "data-key": "lost" }, notice("quarantined", "The daemon does not answer", `${since}The page keeps trying.`));
+  const lost =
+    app.lost &&
+    h(
+      "div",
+      { role: "alert", "data-key": "lost" },
+      notice("quarantined", "The daemon does not answer", `${since}The page keeps trying.`),
+    );
   if (app.locked) return signIn();
   if (!status) return lost;
   return [
     lost,
     headline(status, report),
     h("div", { "data-key": "notices" }, notices(status, report)),
-    fleetsOf(status).length > 0 && [fleetCards(status, app.route, app.allFleets), h("div", { class: "split", "data-key": "split" }, sourceList(app, report), subjectPanel())],
+    fleetsOf(status).length > 0 && [
+      fleetCards(status, app.route, app.allFleets),
+      h("div", { class: "split", "data-key": "split" }, sourceList(app, report), subjectPanel()),
+    ],
     h("footer", { class: "aside" }, `Sentinel ${status.version}. ${zoneName()}`),
   ];
 }
 
 function render() {
-  patch(root, patterns(), topBar(), h("main", { class: [app.chosen && "chosen", app.lost && "stale"].filter(Boolean).join(" ") }, content()));
+  patch(
+    root,
+    patterns(),
+    topBar(),
+    h("main", { class: [app.chosen && "chosen", app.lost && "stale"].filter(Boolean).join(" ") }, content()),
+  );
   const summary = app.lost ? "Not connected" : app.status && !app.locked && verdictOf(app.status, report)[1];
   document.title = [summary, report && visible(report.title), "Sentinel"].filter(Boolean).join(" · ");
   const width = document.getElementById("sheet")?.clientWidth;
@@ -85,7 +125,8 @@ function render() {
 function defaultRoute(status, listed) {
   const unfiltered = !app.filter.q && !app.filter.state && !app.filter.offset;
   const worst = listed.sources[0];
-  const staying = app.subject?.state === "quarantined" || (FLAGGED.includes(app.subject?.state) && worst?.state !== "quarantined");
+  const staying =
+    app.subject?.state === "quarantined" || (FLAGGED.includes(app.subject?.state) && worst?.state !== "quarantined");
   if (app.subject && (!unfiltered || (staying && !app.subject.muted))) return app.route;
   const [first] = fleetsOf(status);
   const fleetFirst = first && troubles(first).length > 0 && worst?.state !== "quarantined" && !worst?.past_fault;
@@ -96,13 +137,24 @@ function defaultRoute(status, listed) {
 }
 
 async function load() {
-  const [status, listed] = await Promise.all([backend.get("status", { brief: 1 }), backend.get("sources", { ...app.filter, limit: PAGE_SIZE })]);
+  const [status, listed] = await Promise.all([
+    backend.get("status", { brief: 1 }),
+    backend.get("sources", { ...app.filter, limit: PAGE_SIZE }),
+  ]);
   const route = app.chosen ? app.route : defaultRoute(status, listed);
   const path = route.source !== undefined ? "source" : route.fleet !== undefined && "fleet";
   const subject = path ? await backend.get(path, route) : null;
   const labellers = path === "fleet" && subject?.kind === "items";
-  const flagged = labellers ? (await backend.get("sources", { ...route, state: "quarantined,suspect", limit: 10 })).sources : [];
-  return { status, listed, subject, flagged, route: subject ? { source: subject.source, fleet: subject.fleet, stream: subject.stream } : route };
+  const flagged = labellers
+    ? (await backend.get("sources", { ...route, state: "quarantined,suspect", limit: 10 })).sources
+    : [];
+  return {
+    status,
+    listed,
+    subject,
+    flagged,
+    route: subject ? { source: subject.source, fleet: subject.fleet, stream: subject.stream } : route,
+  };
 }
 
 let latestRefresh = 0;
@@ -124,7 +176,10 @@ async function refresh() {
     Object.assign(app, { locked: error.status === 401, lost: error.status !== 401 });
   }
   // A slow daemon is asked less often, and a hidden tab asks only to keep its title true.
-  const wait = Math.max(document.hidden ? 15 * REFRESH_MS : REFRESH_MS, Math.min(4 * (performance.now() - started), 5 * REFRESH_MS));
+  const wait = Math.max(
+    document.hidden ? 15 * REFRESH_MS : REFRESH_MS,
+    Math.min(4 * (performance.now() - started), 5 * REFRESH_MS),
+  );
   if (!report && !app.locked) refreshTimer = setTimeout(refresh, wait);
   render();
 }
@@ -145,7 +200,8 @@ async function followAddress(event) {
   Object.assign(app, { route: { source, fleet, stream }, chosen: (source ?? fleet) !== undefined });
   Object.assign(app.look, { range: null, zoom: null, cursor: null });
   if (!app.chosen) app.subject = null;
-  if (source === undefined && (fleet !== undefined || app.filter.fleet !== undefined)) Object.assign(app.filter, { fleet, stream, offset: 0 });
+  if (source === undefined && (fleet !== undefined || app.filter.fleet !== undefined))
+    Object.assign(app.filter, { fleet, stream, offset: 0 });
   await refresh();
   if (!event) return;
   // On a phone the subject takes the list's place, and a link that was followed may be gone.
@@ -209,7 +265,10 @@ for (const name of ["pointermove", "pointerdown"]) {
   root.addEventListener(name, ({ target, clientX }) => {
     const box = target.closest("#series")?.getBoundingClientRect();
     const distance = (time) => Math.abs(drawn.plot.x(time) - ((clientX - box.left) * drawn.plot.width) / box.width);
-    const cursor = box && drawn.times.length ? drawn.times.reduce((best, time) => (distance(time) < distance(best) ? time : best)) : null;
+    const cursor =
+      box && drawn.times.length
+        ? drawn.times.reduce((best, time) => (distance(time) < distance(best) ? time : best))
+        : null;
     if (cursor !== app.look.cursor) lookAt({ cursor });
   });
 }
@@ -228,14 +287,20 @@ document.addEventListener("keydown", (event) => {
   if (key === "/" && !target.matches("input")) {
     act = () => document.getElementById("search")?.select();
   } else if (target.id === "search" && links.length) {
-    act = { ArrowDown: () => links[0].focus(), Enter: () => filterBy({ q: target.value }).then(() => document.querySelector("#sources a")?.click()) }[key];
+    act = {
+      ArrowDown: () => links[0].focus(),
+      Enter: () => filterBy({ q: target.value }).then(() => document.querySelector("#sources a")?.click()),
+    }[key];
   } else if (links.includes(target)) {
     const to = stepped(key, links.indexOf(target), links.length, ["ArrowUp", "ArrowDown"]);
     if (to !== undefined) act = () => links[to].focus();
   } else if (target.id === "series") {
     const at = drawn.times.lastIndexOf(app.look.cursor);
     const times = [...new Set(drawn.times)];
-    const to = stepped(key, at < 0 ? times.length : times.indexOf(app.look.cursor), times.length, ["ArrowLeft", "ArrowRight"]);
+    const to = stepped(key, at < 0 ? times.length : times.indexOf(app.look.cursor), times.length, [
+      "ArrowLeft",
+      "ArrowRight",
+    ]);
     if (to !== undefined) act = () => lookAt({ cursor: times[to] });
   }
   if (act) {

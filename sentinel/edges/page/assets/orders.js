@@ -8,10 +8,26 @@ import { named } from "./parts.js";
 const VERBS = {
   mute: ["Mute", "Muted", "It raises no alert for a while. It is judged as before, and its bad records stay bad."],
   unmute: ["Unmute", "Unmuted", "It raises alerts again."],
-  quarantine: ["Quarantine", "Quarantined", "Its records are bad until you release it, and no other source is judged against it."],
-  release: ["Release", "Released", "The suspicion is dropped. What was learned about it is kept, so a fault that goes on is found again."],
-  relearn: ["Relearn", "Relearning", "For a source that was recalibrated or moved. What was learned about it is dropped, and it earns trust anew."],
-  forget: ["Forget", "Forgot", "It is removed with its history, which cannot be undone. If it sends again, it is a newcomer."],
+  quarantine: [
+    "Quarantine",
+    "Quarantined",
+    "Its records are bad until you release it, and no other source is judged against it.",
+  ],
+  release: [
+    "Release",
+    "Released",
+    "The suspicion is dropped. What was learned about it is kept, so a fault that goes on is found again.",
+  ],
+  relearn: [
+    "Relearn",
+    "Relearning",
+    "For a source that was recalibrated or moved. What was learned about it is dropped, and it earns trust anew.",
+  ],
+  forget: [
+    "Forget",
+    "Forgot",
+    "It is removed with its history, which cannot be undone. If it sends again, it is a newcomer.",
+  ],
 };
 const MUTES = { "1 hour": 3600, "8 hours": 8 * 3600, "24 hours": 86400, "7 days": 7 * 86400, "30 days": 30 * 86400 };
 const TOAST_MS = 6000;
@@ -42,10 +58,23 @@ function orderForm(verb, view) {
     null,
     h("h2", { id: "dialog-title" }, `${label} `, named(view.source), "?"),
     h("p", null, consequence),
-    verb === "mute" && h("label", { class: "field" }, "For", h("select", { name: "seconds" }, Object.entries(MUTES).map(length))),
-    view.other_fleets.length > 0 && h("label", null, h("input", { name: "everywhere", type: "checkbox" }), " In all its fleets, and not only in ", named(view.fleet)),
+    verb === "mute" &&
+      h("label", { class: "field" }, "For", h("select", { name: "seconds" }, Object.entries(MUTES).map(length))),
+    view.other_fleets.length > 0 &&
+      h(
+        "label",
+        null,
+        h("input", { name: "everywhere", type: "checkbox" }),
+        " In all its fleets, and not only in ",
+        named(view.fleet),
+      ),
     h("p", { class: "error", role: "alert" }),
-    h("div", { class: "actions" }, h("button", { type: "button", name: "cancel" }, "Cancel"), h("button", { class: verb === "forget" ? "primary grave" : "primary" }, label)),
+    h(
+      "div",
+      { class: "actions" },
+      h("button", { type: "button", name: "cancel" }, "Cancel"),
+      h("button", { class: verb === "forget" ? "primary grave" : "primary" }, label),
+    ),
   );
 }
 
@@ -63,15 +92,23 @@ export function confirmOrder(backend, verb, view) {
     if (waiting) return;
     const { token, seconds, everywhere } = form.elements;
     if (token) backend.token = token.value.trim();
-    const order = verb === "unmute" ? { verb: "mute", seconds: 0 } : { verb, seconds: seconds && Number(seconds.value) };
+    const order =
+      verb === "unmute" ? { verb: "mute", seconds: 0 } : { verb, seconds: seconds && Number(seconds.value) };
     try {
       waiting = true;
-      await backend.act({ ...order, source: view.source, stream: view.stream, fleet: everywhere?.checked ? null : view.fleet });
+      await backend.act({
+        ...order,
+        source: view.source,
+        stream: view.stream,
+        fleet: everywhere?.checked ? null : view.fleet,
+      });
       done = true;
       dialog.close();
       toast(`${VERBS[verb][1]} ${visible(view.source)}.`);
     } catch (refusal) {
-      error.textContent = refusal.status ? `${capital(refusal.message)}.` : "The daemon did not answer, so this may not have been done.";
+      error.textContent = refusal.status
+        ? `${capital(refusal.message)}.`
+        : "The daemon did not answer, so this may not have been done.";
       if (refusal.status === 401) {
         error.textContent = "That is not this daemon's token.";
         askForToken();

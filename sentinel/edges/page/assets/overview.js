@@ -13,8 +13,15 @@ const unmuted = (fleet, state) => fleet.states[state] - fleet.muted[state];
 
 /** Every fleet that has a source, with its stream's name and kind, the most troubled first. */
 export function fleetsOf(status) {
-  const fleets = status.streams.flatMap(({ stream, kind, fleets }) => fleets.map((fleet) => ({ ...fleet, stream, kind })));
-  const rank = (fleet) => (unmuted(fleet, "quarantined") || troubles(fleet).length ? 0 : FLAGGED.some((state) => unmuted(fleet, state)) ? 1 : 2);
+  const fleets = status.streams.flatMap(({ stream, kind, fleets }) =>
+    fleets.map((fleet) => ({ ...fleet, stream, kind })),
+  );
+  const rank = (fleet) =>
+    unmuted(fleet, "quarantined") || troubles(fleet).length
+      ? 0
+      : FLAGGED.some((state) => unmuted(fleet, state))
+        ? 1
+        : 2;
   return fleets.filter((fleet) => total(fleet.states)).sort((a, b) => rank(a) - rank(b));
 }
 
@@ -25,44 +32,100 @@ export function verdictOf(status, report) {
   const those = (state) => {
     const number = sum((fleet) => unmuted(fleet, state));
     const kinds = [...new Set(fleets.filter((fleet) => unmuted(fleet, state)).map((fleet) => fleet.kind))];
-    return number && [state, `${counted(number, kinds.length > 1 ? "source" : NOUNS[kinds[0]].source)} ${number === 1 ? "is" : "are"} ${state}`];
+    return (
+      number && [
+        state,
+        `${counted(number, kinds.length > 1 ? "source" : NOUNS[kinds[0]].source)} ${number === 1 ? "is" : "are"} ${state}`,
+      ]
+    );
   };
   const troubled = fleets.filter((fleet) => troubles(fleet).length);
-  if (report?.offenders) return ["quarantined", `${counted(report.offenders, NOUNS[status.streams[0].kind].source)} ${report.offenders === 1 ? "was" : "were"} quarantined`];
+  if (report?.offenders)
+    return [
+      "quarantined",
+      `${counted(report.offenders, NOUNS[status.streams[0].kind].source)} ${report.offenders === 1 ? "was" : "were"} quarantined`,
+    ];
   if (those("quarantined")) return those("quarantined");
   if (!status.ready) return status.streams.length ? ["suspect", "Sentinel is not judging"] : ["learning", "Starting"];
   if (!fleets.length) return ["learning", report ? "There was nothing to judge" : "Waiting for data"];
-  if (troubled.length) return ["suspect", troubled.length > 1 ? `${count(troubled.length)} fleets need a look` : `${troubles(troubled[0])[0][0]} in ${visible(troubled[0].fleet)}`];
+  if (troubled.length)
+    return [
+      "suspect",
+      troubled.length > 1
+        ? `${count(troubled.length)} fleets need a look`
+        : `${troubles(troubled[0])[0][0]} in ${visible(troubled[0].fleet)}`,
+    ];
   if (those("suspect") || those("silent")) return those("suspect") || those("silent");
-  if (!sum((fleet) => fleet.states.trusted)) return ["learning", report ? "There was too little to judge by" : "Learning what is normal"];
+  if (!sum((fleet) => fleet.states.trusted))
+    return ["learning", report ? "There was too little to judge by" : "Learning what is normal"];
   return ["trusted", report ? "No source was quarantined" : "No source needs attention"];
 }
 
 export function headline(status, report) {
   const [state, text] = verdictOf(status, report);
-  const states = Object.fromEntries(STATES.map((each) => [each, status.streams.reduce((sum, stream) => sum + stream.sources[each], 0)]));
-  return h("div", { class: "headline" }, h("h1", { "aria-live": "polite" }, icon(state), h("span", null, text)), h("div", null, report && total(states) > 0 && h("span", { class: "aside" }, "At the end:"), tally(states)));
+  const states = Object.fromEntries(
+    STATES.map((each) => [each, status.streams.reduce((sum, stream) => sum + stream.sources[each], 0)]),
+  );
+  return h(
+    "div",
+    { class: "headline" },
+    h("h1", { "aria-live": "polite" }, icon(state), h("span", null, text)),
+    h("div", null, report && total(states) > 0 && h("span", { class: "aside" }, "At the end:"), tally(states)),
+  );
 }
 
 function streamNotice(stream, status) {
   const topic = h("code", null, visible(stream.topic));
   if (total(stream.sources) || !status.ready) return null;
   if (!stream.messages) {
-    return notice("learning", `No ${stream.kind} yet`, "Waiting for the first message on ", topic, status.broker && [" at ", h("code", null, status.broker.url)], ".");
+    return notice(
+      "learning",
+      `No ${stream.kind} yet`,
+      "Waiting for the first message on ",
+      topic,
+      status.broker && [" at ", h("code", null, status.broker.url)],
+      ".",
+    );
   }
-  const causes = Object.entries({ ...stream.ignored, ...stream.refused }).map(([reason, number]) => `${count(number)} ${spaced(reason)}`);
-  const example = stream.undecoded.length > 0 && [", on topics such as ", h("code", null, visible(stream.undecoded[0]))];
-  return notice("suspect", `No ${stream.kind} yet`, `${counted(stream.messages, "message")} came on `, topic, `, with nothing to judge (${causes.join(", ")})`, example, ". ", h("code", null, "sentinel decode"), " shows how each is read.");
+  const causes = Object.entries({ ...stream.ignored, ...stream.refused }).map(
+    ([reason, number]) => `${count(number)} ${spaced(reason)}`,
+  );
+  const example = stream.undecoded.length > 0 && [
+    ", on topics such as ",
+    h("code", null, visible(stream.undecoded[0])),
+  ];
+  return notice(
+    "suspect",
+    `No ${stream.kind} yet`,
+    `${counted(stream.messages, "message")} came on `,
+    topic,
+    `, with nothing to judge (${causes.join(", ")})`,
+    example,
+    ". ",
+    h("code", null, "sentinel decode"),
+    " shows how each is read.",
+  );
 }
 
 export function notices(status, report) {
-  if (report) return report.unreadable > 0 && notice("suspect", `${counted(report.unreadable, "record")} could not be read`, "They are left out of all that follows.");
+  if (report)
+    return (
+      report.unreadable > 0 &&
+      notice(
+        "suspect",
+        `${counted(report.unreadable, "record")} could not be read`,
+        "They are left out of all that follows.",
+      )
+    );
   const elsewhere = (status.cluster ?? []).filter((each) => each.owner !== status.worker);
   const owner = (each) => `${visible(each.stream)} is ${each.owner ? `on ${visible(each.owner)}` : "on no worker"}`;
   return [
-    status.problems.map((problem) => notice(status.streams.length ? "quarantined" : "learning", "Not ready", `${capital(visible(problem))}.`)),
+    status.problems.map((problem) =>
+      notice(status.streams.length ? "quarantined" : "learning", "Not ready", `${capital(visible(problem))}.`),
+    ),
     status.streams.map((stream) => streamNotice(stream, status)),
-    elsewhere.length > 0 && notice("learning", "This worker shows its own streams", `${elsewhere.map(owner).join("; ")}.`),
+    elsewhere.length > 0 &&
+      notice("learning", "This worker shows its own streams", `${elsewhere.map(owner).join("; ")}.`),
   ];
 }
 
@@ -71,22 +134,42 @@ function shareBar(states) {
   const widths = STATES.map((state) => states[state] && Math.max(states[state] / total(states), 0.02));
   const whole = widths.reduce((a, b) => a + b);
   let along = 0;
-  const part = (state, at) => widths[at] && svg("rect", { class: state, x: `${(100 * ((along += widths[at]) - widths[at])) / whole}%`, width: `${(100 * widths[at]) / whole}%`, height: 6 });
+  const part = (state, at) =>
+    widths[at] &&
+    svg("rect", {
+      class: state,
+      x: `${(100 * ((along += widths[at]) - widths[at])) / whole}%`,
+      width: `${(100 * widths[at]) / whole}%`,
+      height: 6,
+    });
   return svg("svg", { class: "shares", "aria-hidden": "true" }, STATES.map(part));
 }
 
 function fleetCard(fleet, route, manyStreams) {
   const current = route.source === undefined && route.fleet === fleet.fleet && route.stream === fleet.stream;
-  const flagged = FLAGGED.filter((state) => fleet.states[state]).map((state) => `${count(fleet.states[state])} ${state}`);
+  const flagged = FLAGGED.filter((state) => fleet.states[state]).map(
+    (state) => `${count(fleet.states[state])} ${state}`,
+  );
   const muted = FLAGGED.reduce((sum, state) => sum + fleet.muted[state], 0);
-  const remarks = [...flagged, ...(muted ? [`${count(muted)} of them muted`] : []), ...troubles(fleet).map(([title]) => title.toLowerCase())];
-  const size = counted(total(fleet.states), NOUNS[fleet.kind].source) + (manyStreams ? ` in ${visible(fleet.stream)}` : "");
+  const remarks = [
+    ...flagged,
+    ...(muted ? [`${count(muted)} of them muted`] : []),
+    ...troubles(fleet).map(([title]) => title.toLowerCase()),
+  ];
+  const size =
+    counted(total(fleet.states), NOUNS[fleet.kind].source) + (manyStreams ? ` in ${visible(fleet.stream)}` : "");
   const link = h(
     "a",
     { class: "card", href: address(fleet), "aria-current": current && "true" },
     h("div", null, h("b", null, named(fleet.fleet)), h("span", null, size)),
     shareBar(fleet.states),
-    h("p", null, capital(remarks.join(" · ")) || awaited(fleet, fleet.kind) || (fleet.conditions?.includes("too_few_peers") ? "Too few to compare" : "All is well")),
+    h(
+      "p",
+      null,
+      capital(remarks.join(" · ")) ||
+        awaited(fleet, fleet.kind) ||
+        (fleet.conditions?.includes("too_few_peers") ? "Too few to compare" : "All is well"),
+    ),
   );
   return h("li", { "data-key": address(fleet) }, link);
 }
@@ -95,17 +178,41 @@ export function fleetCards(status, route, showAll) {
   const fleets = fleetsOf(status);
   const alike = (fleet) => status.streams.filter((stream) => stream.kind === fleet.kind).length > 1;
   const shown = showAll ? fleets : fleets.slice(0, FLEETS_AT_FIRST);
-  const more = fleets.length > FLEETS_AT_FIRST && h("button", { class: "link", "data-do": "fleets", "aria-expanded": String(showAll) }, showAll ? "Show fewer fleets" : `Show all ${count(fleets.length)} fleets`);
-  return h("nav", { class: "fleets", "aria-label": "Fleets" }, h("ul", null, shown.map((fleet) => fleetCard(fleet, route, alike(fleet)))), more);
+  const more =
+    fleets.length > FLEETS_AT_FIRST &&
+    h(
+      "button",
+      { class: "link", "data-do": "fleets", "aria-expanded": String(showAll) },
+      showAll ? "Show fewer fleets" : `Show all ${count(fleets.length)} fleets`,
+    );
+  return h(
+    "nav",
+    { class: "fleets", "aria-label": "Fleets" },
+    h(
+      "ul",
+      null,
+      shown.map((fleet) => fleetCard(fleet, route, alike(fleet))),
+    ),
+    more,
+  );
 }
 
 function sourceRow(row, status, selected, tabStop) {
   const now = status.streams.find((stream) => stream.stream === row.stream)?.now;
   const manyFleets = status.streams.length > 1 || status.streams[0]?.fleets.length > 1;
-  const marks = [hasRecovered(row) ? "was quarantined" : row.state, row.muted && "muted", manyFleets && visible(row.fleet)];
+  const marks = [
+    hasRecovered(row) ? "was quarantined" : row.state,
+    row.muted && "muted",
+    manyFleets && visible(row.fleet),
+  ];
   const link = h(
     "a",
-    { href: address(row), class: row.muted && "muted", "aria-current": address(row) === selected && "true", tabindex: tabStop ? 0 : -1 },
+    {
+      href: address(row),
+      class: row.muted && "muted",
+      "aria-current": address(row) === selected && "true",
+      tabindex: tabStop ? 0 : -1,
+    },
     icon(hasRecovered(row) ? "past" : row.state),
     h("b", null, named(row.source)),
     h("small", null, marks.filter(Boolean).join(" · ")),
@@ -117,27 +224,64 @@ function sourceRow(row, status, selected, tabStop) {
 export function sourceList({ status, listed, filter, route }, report) {
   const selected = address(route);
   // The list is one stop for Tab, and the arrow keys move within it.
-  const stop = Math.max(listed.sources.findIndex((row) => address(row) === selected), 0);
-  const option = (state) => h("option", { value: state, selected: state === filter.state }, capital(state || "any state"));
-  const pager = (label, offset, possible) => h("button", { "data-do": "page", "data-offset": offset, "aria-disabled": String(!possible) }, label);
+  const stop = Math.max(
+    listed.sources.findIndex((row) => address(row) === selected),
+    0,
+  );
+  const option = (state) =>
+    h("option", { value: state, selected: state === filter.state }, capital(state || "any state"));
+  const pager = (label, offset, possible) =>
+    h("button", { "data-do": "page", "data-offset": offset, "aria-disabled": String(!possible) }, label);
   const last = filter.offset + listed.sources.length;
-  const unlisted = report && status.streams.reduce((sum, stream) => sum + total(stream.sources), 0) > report.sources.length;
+  const unlisted =
+    report && status.streams.reduce((sum, stream) => sum + total(stream.sources), 0) > report.sources.length;
   return h(
     "section",
     { class: "panel list", "aria-label": "Sources, the worst first" },
     h(
       "div",
       { class: "filters", role: "search" },
-      h("input", { id: "search", type: "search", value: filter.q, placeholder: "Search sources", "aria-label": "Search sources", "aria-keyshortcuts": "/", autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
+      h("input", {
+        id: "search",
+        type: "search",
+        value: filter.q,
+        placeholder: "Search sources",
+        "aria-label": "Search sources",
+        "aria-keyshortcuts": "/",
+        autocomplete: "off",
+        autocapitalize: "off",
+        spellcheck: "false",
+      }),
       h("select", { id: "state", "aria-label": "State" }, ["", ...STATES].map(option)),
     ),
-    filter.fleet !== undefined && h("p", { class: "scope" }, h("span", null, "Only in ", named(filter.fleet)), h("button", { class: "link", "data-do": "everywhere" }, "Show all fleets")),
-    h("ul", { id: "sources" }, listed.sources.map((row, at) => sourceRow(row, status, selected, at === stop))),
+    filter.fleet !== undefined &&
+      h(
+        "p",
+        { class: "scope" },
+        h("span", null, "Only in ", named(filter.fleet)),
+        h("button", { class: "link", "data-do": "everywhere" }, "Show all fleets"),
+      ),
+    h(
+      "ul",
+      { id: "sources" },
+      listed.sources.map((row, at) => sourceRow(row, status, selected, at === stop)),
+    ),
     h(
       "footer",
       null,
-      h("span", { id: "total" }, listed.total > PAGE_SIZE ? `${count(filter.offset + 1)}–${count(last)} of ${count(listed.total)}` : listed.total ? counted(listed.total, "source") : "No source matches."),
-      listed.total > PAGE_SIZE && [pager("Previous", filter.offset - PAGE_SIZE, filter.offset > 0), pager("Next", last, last < listed.total)],
+      h(
+        "span",
+        { id: "total" },
+        listed.total > PAGE_SIZE
+          ? `${count(filter.offset + 1)}–${count(last)} of ${count(listed.total)}`
+          : listed.total
+            ? counted(listed.total, "source")
+            : "No source matches.",
+      ),
+      listed.total > PAGE_SIZE && [
+        pager("Previous", filter.offset - PAGE_SIZE, filter.offset > 0),
+        pager("Next", last, last < listed.total),
+      ],
       unlisted && aside(`The report holds the worst ${count(report.sources.length)}.`),
     ),
   );

@@ -17,7 +17,12 @@ const SHAPES = {
 export function icon(state, labelled = false) {
   const [body, mark] = SHAPES[state];
   const role = labelled ? { role: "img", "aria-label": state } : { "aria-hidden": "true" };
-  return svg("svg", { class: `icon ${state}`, viewBox: "0 0 16 16", ...role }, svg("path", { d: body }), svg("path", { d: mark }));
+  return svg(
+    "svg",
+    { class: `icon ${state}`, viewBox: "0 0 16 16", ...role },
+    svg("path", { d: body }),
+    svg("path", { d: mark }),
+  );
 }
 
 export const badge = (state) => h("span", { class: `badge ${state}` }, icon(state), capital(state));
@@ -33,28 +38,57 @@ export const fleetLink = ({ fleet, stream }) => h("a", { href: address({ fleet, 
 
 export function sourceLinks(place, sources, total = sources.length) {
   const more = total > sources.length && h("li", null, `and ${count(total - sources.length)} more`);
-  return h("ul", { class: "inline" }, sources.map((source) => h("li", null, sourceLink(place, source))), more);
+  return h(
+    "ul",
+    { class: "inline" },
+    sources.map((source) => h("li", null, sourceLink(place, source))),
+    more,
+  );
 }
 
 export function tally(states) {
   const present = STATES.filter((state) => states[state]);
-  return h("ul", { class: "tally" }, present.map((state) => h("li", null, icon(state), h("b", null, count(states[state])), ` ${state}`)));
+  return h(
+    "ul",
+    { class: "tally" },
+    present.map((state) => h("li", null, icon(state), h("b", null, count(states[state])), ` ${state}`)),
+  );
 }
 
 export const section = (title, ...body) => h("section", { "data-key": title }, h("h3", null, title), body);
 export const aside = (...text) => h("p", { class: "aside" }, text);
-export const notice = (state, title, ...text) => h("div", { class: `notice ${state}` }, icon(state), h("p", null, h("b", null, `${title}. `), text));
+export const notice = (state, title, ...text) =>
+  h("div", { class: `notice ${state}` }, icon(state), h("p", null, h("b", null, `${title}. `), text));
 
 /** Each figure is a label, a value and perhaps a remark. */
 export function figures(list) {
-  const one = ([label, value, remark]) => h("div", null, h("dt", null, label), h("dd", null, value, remark && h("small", null, remark)));
+  const one = ([label, value, remark]) =>
+    h("div", null, h("dt", null, label), h("dd", null, value, remark && h("small", null, remark)));
   return h("dl", { class: "figures" }, list.filter(Boolean).map(one));
 }
 
 /** Every column after the first `words` holds numbers. */
 export function table(heads, rows, words = 1) {
-  const cells = (tag, row) => h("tr", null, row.map((cell, at) => h(tag, { class: at >= words && "number" }, cell)));
-  return h("div", { class: "scrolls" }, h("table", null, h("thead", null, cells("th", heads)), h("tbody", null, rows.map((row) => cells("td", row)))));
+  const cells = (tag, row) =>
+    h(
+      "tr",
+      null,
+      row.map((cell, at) => h(tag, { class: at >= words && "number" }, cell)),
+    );
+  return h(
+    "div",
+    { class: "scrolls" },
+    h(
+      "table",
+      null,
+      h("thead", null, cells("th", heads)),
+      h(
+        "tbody",
+        null,
+        rows.map((row) => cells("td", row)),
+      ),
+    ),
+  );
 }
 
 export function meter(label, share, text, state, threshold = null) {
@@ -86,10 +120,24 @@ const EVENTS_AT_FIRST = 6;
 export function timeline(events, now, zooms = false) {
   const entry = (event) => {
     const when = moment(event.time_ms, now);
-    const button = { class: "link", "data-do": "zoom", "data-from": event.since_ms ?? event.time_ms, "data-to": event.time_ms, title: "Show in the chart" };
-    return h("li", null, zooms ? h("button", button, when) : h("span", null, when), h("p", null, event.text ?? eventText(event)));
+    const button = {
+      class: "link",
+      "data-do": "zoom",
+      "data-from": event.since_ms ?? event.time_ms,
+      "data-to": event.time_ms,
+      title: "Show in the chart",
+    };
+    return h(
+      "li",
+      null,
+      zooms ? h("button", button, when) : h("span", null, when),
+      h("p", null, event.text ?? eventText(event)),
+    );
   };
   const list = (part) => h("ol", { class: "timeline" }, part.map(entry));
   const rest = events.slice(EVENTS_AT_FIRST);
-  return [list(events.slice(0, EVENTS_AT_FIRST)), rest.length > 0 && h("details", null, h("summary", null, `${count(rest.length)} earlier`), list(rest))];
+  return [
+    list(events.slice(0, EVENTS_AT_FIRST)),
+    rest.length > 0 && h("details", null, h("summary", null, `${count(rest.length)} earlier`), list(rest)),
+  ];
 }

@@ -1,10 +1,27 @@
 // Axes and marks. A chart is drawn at the width that it has, so its text stays the size of the page's.
 
 import { h, svg } from "./dom.js";
-import { DAY, HOUR, MINUTE, SECOND, amount, calendar, clockTime, count, dayOf, known, rowAt, yearOf, zoneOffset } from "./format.js";
+import {
+  DAY,
+  HOUR,
+  MINUTE,
+  SECOND,
+  amount,
+  calendar,
+  clockTime,
+  count,
+  dayOf,
+  known,
+  rowAt,
+  yearOf,
+  zoneOffset,
+} from "./format.js";
 
 const multiples = (low, high, step) =>
-  Array.from({ length: Math.max(Math.floor(high / step + 1e-9) - Math.ceil(low / step) + 1, 0) }, (_, at) => (Math.ceil(low / step) + at) * step || 0);
+  Array.from(
+    { length: Math.max(Math.floor(high / step + 1e-9) - Math.ceil(low / step) + 1, 0) },
+    (_, at) => (Math.ceil(low / step) + at) * step || 0,
+  );
 
 function roundStep(rough) {
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -72,7 +89,13 @@ export class Plot {
   }
 
   line(kind, runs) {
-    return svg("path", { class: kind, d: runs.filter((run) => run.length).map((run) => this.trace(run)).join("") });
+    return svg("path", {
+      class: kind,
+      d: runs
+        .filter((run) => run.length)
+        .map((run) => this.trace(run))
+        .join(""),
+    });
   }
 
   box(kind, [x1, x2], [y1, y2] = this.yRange, title = null) {
@@ -95,11 +118,25 @@ export class Plot {
     ]);
     const along = this.xTicks.map(([value, label]) => [
       svg("line", { x1: this.x(value), x2: this.x(value), y1: this.bottom, y2: this.bottom + 4 }),
-      svg("text", { x: Math.min(this.x(value), this.width - 3.8 * label.length), y: this.bottom + 18, "text-anchor": "middle" }, label),
+      svg(
+        "text",
+        { x: Math.min(this.x(value), this.width - 3.8 * label.length), y: this.bottom + 18, "text-anchor": "middle" },
+        label,
+      ),
     ]);
     const floor = svg("line", { x1: this.left, x2: this.right, y1: this.bottom, y2: this.bottom });
-    const frame = { class: "chart", viewBox: `0 0 ${this.width} ${this.height}`, role: "img", "aria-label": description };
-    return svg("svg", { ...frame, ...attributes }, svg("g", { class: "axes" }, across, along, floor), svg("g", null, marks));
+    const frame = {
+      class: "chart",
+      viewBox: `0 0 ${this.width} ${this.height}`,
+      role: "img",
+      "aria-label": description,
+    };
+    return svg(
+      "svg",
+      { ...frame, ...attributes },
+      svg("g", { class: "axes" }, across, along, floor),
+      svg("g", null, marks),
+    );
   }
 }
 
@@ -108,12 +145,31 @@ const SAMPLES = { line: "M1 6h18", area: "M1 1h18v10H1z", mark: "M7 3l6 6m0-6l-6
 /** Each entry is a shape, the class of the mark that it stands for, and its meaning. */
 export function legend(entries) {
   const entry = ([shape, kind, text]) =>
-    h("li", null, svg("svg", { class: "chart", viewBox: "0 0 20 12", "aria-hidden": "true" }, svg("path", { class: kind, d: SAMPLES[shape] })), text);
+    h(
+      "li",
+      null,
+      svg(
+        "svg",
+        { class: "chart", viewBox: "0 0 20 12", "aria-hidden": "true" },
+        svg("path", { class: kind, d: SAMPLES[shape] }),
+      ),
+      text,
+    );
   return h("ul", { class: "legend" }, entries.filter(Boolean).map(entry));
 }
 
 /** Stripes, for the fill of what is flagged. */
 export function patterns() {
-  const stripes = { id: "stripes", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" };
-  return svg("svg", { class: "unseen", "aria-hidden": "true" }, svg("pattern", stripes, svg("rect", { class: "stripe", width: 2.5, height: 5 })));
+  const stripes = {
+    id: "stripes",
+    width: 5,
+    height: 5,
+    patternUnits: "userSpaceOnUse",
+    patternTransform: "rotate(45)",
+  };
+  return svg(
+    "svg",
+    { class: "unseen", "aria-hidden": "true" },
+    svg("pattern", stripes, svg("rect", { class: "stripe", width: 2.5, height: 5 })),
+  );
 }

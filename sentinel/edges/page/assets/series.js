@@ -1,7 +1,22 @@
 // A source's own chart: what it sent, over what was expected, with the stretches in which it was flagged.
 
 import { h, svg } from "./dom.js";
-import { DAY, HOUR, MINUTE, SECOND, amount, calendar, capital, count, counted, known, moment, percent, toMs, withUnit } from "./format.js";
+import {
+  DAY,
+  HOUR,
+  MINUTE,
+  SECOND,
+  amount,
+  calendar,
+  capital,
+  count,
+  counted,
+  known,
+  moment,
+  percent,
+  toMs,
+  withUnit,
+} from "./format.js";
 import { aside } from "./parts.js";
 import { Plot, extent, legend, numberTicks, timeTicks } from "./plot.js";
 import { FLAGGED, hasRecovered } from "./words.js";
@@ -12,7 +27,9 @@ const POINTS_BEFORE = 30;
 const LABELS_A_STEP = 20;
 
 function pointsOf(columns) {
-  return columns.time_ms.map((_, at) => Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, values[at]])));
+  return columns.time_ms.map((_, at) =>
+    Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, values[at]])),
+  );
 }
 
 /** Each stay in a flagged state, from the fault's beginning. A suspicion that came to nothing is left out. */
@@ -24,7 +41,12 @@ function stretchesOf(view, end) {
     open = ["quarantined", "silent"].includes(event.state) ? { state: event.state, from: event.since_ms } : null;
   }
   if (FLAGGED.includes(view.state)) {
-    stretches.push({ state: view.state, from: toMs(view.state === "silent" ? view.last_seen : view.since), to: end, lasts: true });
+    stretches.push({
+      state: view.state,
+      from: toMs(view.state === "silent" ? view.last_seen : view.since),
+      to: end,
+      lasts: true,
+    });
   }
   return stretches;
 }
@@ -38,9 +60,13 @@ function around(points, from, to, end) {
 /** The ranges on offer, by name. The first is the default. */
 function rangesOf(view, points, stretches, end) {
   const ranges = {};
-  const fault = hasRecovered(view) ? { from: view.past_fault.since_ms, to: view.past_fault.until_ms } : stretches.find((each) => each.lasts);
+  const fault = hasRecovered(view)
+    ? { from: view.past_fault.since_ms, to: view.past_fault.until_ms }
+    : stretches.find((each) => each.lasts);
   if (fault && view.kind !== "ratings") ranges.Fault = around(points, fault.from, fault.to, end);
-  const spans = Object.entries(calendar.rowOne === null ? SPANS : {}).filter(([, span]) => span < end - points[0].time_ms);
+  const spans = Object.entries(calendar.rowOne === null ? SPANS : {}).filter(
+    ([, span]) => span < end - points[0].time_ms,
+  );
   const filled = spans.filter(([, span]) => points.at(-8)?.time_ms > end - span);
   for (const [name, span] of filled) ranges[name] = [end - span, end];
   // A rater may have come for one afternoon, months ago.
@@ -61,7 +87,11 @@ function runsOf(points, holds) {
 }
 
 const pairs = (run, y) => run.map((point) => [point.time_ms, y(point)]);
-const crosses = (plot, places) => svg("path", { class: "cross", d: places.map(([x, y]) => `M${plot.x(x) - 3} ${plot.y(y) - 3}l6 6m0-6l-6 6`).join("") });
+const crosses = (plot, places) =>
+  svg("path", {
+    class: "cross",
+    d: places.map(([x, y]) => `M${plot.x(x) - 3} ${plot.y(y) - 3}l6 6m0-6l-6 6`).join(""),
+  });
 
 /** The runs of wholly bad points that are long enough for a line, and all other points with a bad reading. */
 function badParts(points) {
@@ -73,11 +103,20 @@ function badParts(points) {
 /** A few wild values would flatten all the rest, so those are left at the chart's edge. */
 function readingsRange(points) {
   const sorted = (numbers) => numbers.filter(known).sort((a, b) => a - b);
-  const core = (numbers, share) => [numbers[Math.floor(numbers.length * share)], numbers.at(-1 - Math.floor(numbers.length * share))];
+  const core = (numbers, share) => [
+    numbers[Math.floor(numbers.length * share)],
+    numbers.at(-1 - Math.floor(numbers.length * share)),
+  ];
   const values = sorted(points.map((p) => p.value));
-  const band = sorted(points.filter((p) => known(p.expected)).flatMap((p) => [p.expected - p.tolerance, p.expected + p.tolerance]));
+  const band = sorted(
+    points.filter((p) => known(p.expected)).flatMap((p) => [p.expected - p.tolerance, p.expected + p.tolerance]),
+  );
   const usual = extent([...core(values, 0.01), ...core(band, 0.02), points.at(-1)?.value]);
-  const whole = extent([...core(values, 0), ...core(band, 0), ...points.filter((p) => p.bad).flatMap((p) => [p.low, p.high])]);
+  const whole = extent([
+    ...core(values, 0),
+    ...core(band, 0),
+    ...points.filter((p) => p.bad).flatMap((p) => [p.low, p.high]),
+  ]);
   return whole[1] - whole[0] < 2.5 * (usual[1] - usual[0]) ? whole : usual;
 }
 
@@ -87,23 +126,49 @@ const READINGS = {
   range: readingsRange,
   marks(plot, points) {
     const expected = runsOf(points, (p) => known(p.expected) && known(p.tolerance));
-    const band = expected.map((run) => [...pairs(run, (p) => p.expected + p.tolerance), ...pairs(run, (p) => p.expected - p.tolerance).reverse()]);
+    const band = expected.map((run) => [
+      ...pairs(run, (p) => p.expected + p.tolerance),
+      ...pairs(run, (p) => p.expected - p.tolerance).reverse(),
+    ]);
     const { runs, lone } = badParts(points);
     // A thinned point that stands for some bad readings shows the one that was farthest out.
-    const farthest = (p) => (Math.abs(p.high - (p.expected ?? p.value)) > Math.abs(p.low - (p.expected ?? p.value)) ? p.high : p.low);
+    const farthest = (p) =>
+      Math.abs(p.high - (p.expected ?? p.value)) > Math.abs(p.low - (p.expected ?? p.value)) ? p.high : p.low;
     return [
       plot.line("band", band),
-      plot.line("expected", expected.map((run) => pairs(run, (p) => p.expected))),
-      plot.line("value", runsOf(points, (p) => known(p.value)).map((run) => pairs(run, (p) => p.value))),
-      plot.line("value bad", runs.map((run) => pairs(run, (p) => p.value))),
-      crosses(plot, lone.map((p) => [p.time_ms, farthest(p) ?? plot.yRange[0]])),
+      plot.line(
+        "expected",
+        expected.map((run) => pairs(run, (p) => p.expected)),
+      ),
+      plot.line(
+        "value",
+        runsOf(points, (p) => known(p.value)).map((run) => pairs(run, (p) => p.value)),
+      ),
+      plot.line(
+        "value bad",
+        runs.map((run) => pairs(run, (p) => p.value)),
+      ),
+      crosses(
+        plot,
+        lone.map((p) => [p.time_ms, farthest(p) ?? plot.yRange[0]]),
+      ),
     ];
   },
   legend: (points, [low, high], view) => [
     ["line", "value", "Its readings"],
-    points.some((p) => known(p.expected)) && ["area", "band", view.peers.length ? "What its peers expected" : "What was expected"],
+    points.some((p) => known(p.expected)) && [
+      "area",
+      "band",
+      view.peers.length ? "What its peers expected" : "What was expected",
+    ],
     badParts(points).runs.length > 0 && ["line", "value bad", "Judged bad"],
-    badParts(points).lone.length > 0 && ["mark", "cross", points.some((p) => p.bad && known(p.low) && (p.low < low || p.high > high)) ? "A bad reading; off the scale if at the edge" : "A bad reading"],
+    badParts(points).lone.length > 0 && [
+      "mark",
+      "cross",
+      points.some((p) => p.bad && known(p.low) && (p.low < low || p.high > high))
+        ? "A bad reading; off the scale if at the edge"
+        : "A bad reading",
+    ],
   ],
   readout(p, view) {
     const number = (value) => amount(value, p.tolerance ?? Math.abs(p.value) / 1000);
@@ -117,11 +182,14 @@ const READINGS = {
 const ITEMS = {
   title: () => "Labels that differ from the prediction",
   shown(points) {
-    return points.map((point, at) => {
-      let [bad, all] = [0, 0];
-      for (let back = at; back >= 0 && all < LABELS_A_STEP; back--) [bad, all] = [bad + points[back].bad, all + points[back].count];
-      return { ...point, value: bad / all, count: all };
-    }).filter((point) => point.count >= LABELS_A_STEP / 2);
+    return points
+      .map((point, at) => {
+        let [bad, all] = [0, 0];
+        for (let back = at; back >= 0 && all < LABELS_A_STEP; back--)
+          [bad, all] = [bad + points[back].bad, all + points[back].count];
+        return { ...point, value: bad / all, count: all };
+      })
+      .filter((point) => point.count >= LABELS_A_STEP / 2);
   },
   range: () => [0, 1],
   ticks: (low, high, most) => numberTicks(low, high, most, percent),
@@ -138,13 +206,38 @@ const RATINGS = {
     const forecast = points.filter((p) => known(p.expected));
     const dots = (some, y) => pairs(some, y).map((pair) => [pair]);
     return [
-      plot.line("stem", forecast.map((p) => [[p.time_ms, p.expected], [p.time_ms, p.value]])),
-      plot.line("dot forecast", dots(forecast, (p) => p.expected)),
-      plot.line("dot", dots(points.filter((p) => !p.bad), (p) => p.value)),
-      crosses(plot, pairs(points.filter((p) => p.bad), (p) => p.value)),
+      plot.line(
+        "stem",
+        forecast.map((p) => [
+          [p.time_ms, p.expected],
+          [p.time_ms, p.value],
+        ]),
+      ),
+      plot.line(
+        "dot forecast",
+        dots(forecast, (p) => p.expected),
+      ),
+      plot.line(
+        "dot",
+        dots(
+          points.filter((p) => !p.bad),
+          (p) => p.value,
+        ),
+      ),
+      crosses(
+        plot,
+        pairs(
+          points.filter((p) => p.bad),
+          (p) => p.value,
+        ),
+      ),
     ];
   },
-  legend: (points) => [["dot", "dot", "Its rating"], ["dot", "dot forecast", "Forecast"], points.some((p) => p.bad) && ["mark", "cross", "Judged bad"]],
+  legend: (points) => [
+    ["dot", "dot", "Its rating"],
+    ["dot", "dot forecast", "Forecast"],
+    points.some((p) => p.bad) && ["mark", "cross", "Judged bad"],
+  ],
   readout: (p) => `rated ${amount(p.value)}, forecast ${amount(p.expected)}${p.bad ? "; bad" : ""}`,
 };
 
@@ -155,8 +248,12 @@ function stretchMarks(plot, stretches, now) {
   const labelled = inView.find((each) => each.lasts) ?? (inView.length === 1 && inView[0]);
   const text = labelled && `${labelled.state === "silent" ? "Silent" : "Fault"} from ${moment(labelled.from, now)}`;
   return [
-    inView.map(({ state, from, to }) => [plot.box(`stretch ${state}`, [from, to]), plot.box(`stretch-edge ${state}`, [from, from])]),
-    labelled && plot.label(`flag ${labelled.state}`, Math.max(plot.x(labelled.from), plot.left) - 5, plot.top - 7, text),
+    inView.map(({ state, from, to }) => [
+      plot.box(`stretch ${state}`, [from, to]),
+      plot.box(`stretch-edge ${state}`, [from, from]),
+    ]),
+    labelled &&
+      plot.label(`flag ${labelled.state}`, Math.max(plot.x(labelled.from), plot.left) - 5, plot.top - 7, text),
   ];
 }
 
@@ -177,24 +274,52 @@ export function seriesChart(view, look) {
   from = Math.min(from, to - 5 * SECOND);
   const points = all.filter((point) => point.time_ms >= from && point.time_ms <= to);
   const height = look.width < 500 ? 220 : 270;
-  const plot = new Plot({ width: look.width, height, x: [from, to], y: kind.range(points), xTicks: timeTicks, yTicks: kind.ticks });
+  const plot = new Plot({
+    width: look.width,
+    height,
+    x: [from, to],
+    y: kind.range(points),
+    xTicks: timeTicks,
+    yTicks: kind.ticks,
+  });
   Object.assign(drawn, { plot, times: points.map((point) => point.time_ms) });
 
   const pointed = points.find((point) => point.time_ms === look.cursor);
-  const cursor = pointed && [plot.line("cursor", [plot.yRange.map((y) => [pointed.time_ms, y])]), known(pointed.value) && plot.line("dot", [[[pointed.time_ms, pointed.value]]])];
+  const cursor = pointed && [
+    plot.line("cursor", [plot.yRange.map((y) => [pointed.time_ms, y])]),
+    known(pointed.value) && plot.line("dot", [[[pointed.time_ms, pointed.value]]]),
+  ];
   const read = pointed ?? points.at(-1);
-  const button = (name) => h("button", { "data-do": "range", "data-range": name, "data-key": name, "aria-pressed": String(name === chosen) }, name);
+  const button = (name) =>
+    h(
+      "button",
+      { "data-do": "range", "data-range": name, "data-key": name, "aria-pressed": String(name === chosen) },
+      name,
+    );
   const description = `${kind.title(view)}, ${moment(from, view.now)} to ${moment(to, view.now)}. The arrow keys step through the points.`;
   return h(
     "figure",
     null,
-    h("figcaption", null, h("h3", null, kind.title(view)), (Object.keys(ranges).length > 1 || !chosen) && h("div", { class: "choices", role: "group", "aria-label": "Time range" }, Object.keys(ranges).map(button))),
-    plot.draw(description, [stretchMarks(plot, stretches, view.now), kind.marks(plot, points, view), cursor], { id: "series", tabindex: 0 }),
+    h(
+      "figcaption",
+      null,
+      h("h3", null, kind.title(view)),
+      (Object.keys(ranges).length > 1 || !chosen) &&
+        h("div", { class: "choices", role: "group", "aria-label": "Time range" }, Object.keys(ranges).map(button)),
+    ),
+    plot.draw(description, [stretchMarks(plot, stretches, view.now), kind.marks(plot, points, view), cursor], {
+      id: "series",
+      tabindex: 0,
+    }),
     h(
       "div",
       { class: "under" },
       legend(kind.legend(points, plot.yRange, view)),
-      h("p", { id: "readout", "aria-live": pointed ? "polite" : "off" }, read && `${capital(moment(read.time_ms, view.now, to - from < 6 * HOUR))}: ${kind.readout(read, view)}`),
+      h(
+        "p",
+        { id: "readout", "aria-live": pointed ? "polite" : "off" },
+        read && `${capital(moment(read.time_ms, view.now, to - from < 6 * HOUR))}: ${kind.readout(read, view)}`,
+      ),
     ),
   );
 }

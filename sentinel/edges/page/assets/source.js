@@ -1,8 +1,36 @@
 // One source: what is wrong, the chart that shows it, why it is believed, and what can be done.
 
 import { h } from "./dom.js";
-import { amount, capital, count, counted, duration, known, moment, percent, spaced, toMs, visible, withUnit } from "./format.js";
-import { address, aside, badge, figures, fleetLink, icon, meter, named, notice, section, sourceLink, sourceLinks, table, timeline } from "./parts.js";
+import {
+  amount,
+  capital,
+  count,
+  counted,
+  duration,
+  known,
+  moment,
+  percent,
+  spaced,
+  toMs,
+  visible,
+  withUnit,
+} from "./format.js";
+import {
+  address,
+  aside,
+  badge,
+  figures,
+  fleetLink,
+  icon,
+  meter,
+  named,
+  notice,
+  section,
+  sourceLink,
+  sourceLinks,
+  table,
+  timeline,
+} from "./parts.js";
 import { seriesChart } from "./series.js";
 import { CHECKS, NOUNS, hasRecovered, isAccused, sentence } from "./words.js";
 
@@ -12,7 +40,8 @@ const MOST_EVIDENCE = 2;
 function standing(view) {
   const records = `${NOUNS[view.kind].record}s`;
   if (view.reason === "operator") return `Its ${records} are marked bad until an operator releases it.`;
-  if (hasRecovered(view)) return `That was ${view.episodes > 1 ? `the longest of ${count(view.episodes)} stays` : "its only stay"} in quarantine. At the end it is ${view.state}.`;
+  if (hasRecovered(view))
+    return `That was ${view.episodes > 1 ? `the longest of ${count(view.episodes)} stays` : "its only stay"} in quarantine. At the end it is ${view.state}.`;
   const lasted = duration(toMs(view.now) - toMs(view.state === "silent" ? view.last_seen : view.since));
   return {
     quarantined: `This has lasted ${lasted}. It has no say in how others are judged.`,
@@ -24,9 +53,19 @@ function standing(view) {
 
 function sensorEvidence(view) {
   const gap = known(view.value) && known(view.expected) ? view.value - view.expected : null;
-  const number = (value) => withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(value) / 20, 1)) / 3, true), view.unit);
-  const checks = Object.entries(view.checks).filter(([, level]) => level >= 0.05).sort((a, b) => b[1] - a[1]);
-  const bar = ([name, level]) => meter(CHECKS[name] ?? capital(spaced(name)), level / MOST_EVIDENCE, level.toFixed(1), level >= 1 ? "quarantined" : "suspect", 1 / MOST_EVIDENCE);
+  const number = (value) =>
+    withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(value) / 20, 1)) / 3, true), view.unit);
+  const checks = Object.entries(view.checks)
+    .filter(([, level]) => level >= 0.05)
+    .sort((a, b) => b[1] - a[1]);
+  const bar = ([name, level]) =>
+    meter(
+      CHECKS[name] ?? capital(spaced(name)),
+      level / MOST_EVIDENCE,
+      level.toFixed(1),
+      level >= 1 ? "quarantined" : "suspect",
+      1 / MOST_EVIDENCE,
+    );
   return [
     figures([
       ["Last read", number(view.value)],
@@ -34,18 +73,42 @@ function sensorEvidence(view) {
       known(gap) && ["Difference", (gap > 0 ? "+" : "") + withUnit(amount(gap), view.unit)],
     ]),
     checks.map(bar),
-    aside(checks.length ? "Evidence builds up over many readings, and 1.0 quarantines." : "No check holds anything against it."),
-    view.colluding_with?.length > 0 && [h("h4", null, "It moves together with"), sourceLinks(view, view.colluding_with)],
+    aside(
+      checks.length
+        ? "Evidence builds up over many readings, and 1.0 quarantines."
+        : "No check holds anything against it.",
+    ),
+    view.colluding_with?.length > 0 && [
+      h("h4", null, "It moves together with"),
+      sourceLinks(view, view.colluding_with),
+    ],
   ];
 }
 
 function labellerEvidence(view) {
   if (!known(view.disagreement)) return aside("None of its labels has yet been compared with other sources'.");
   return [
-    meter("Its labels that others contradict", view.disagreement, percent(view.disagreement), isAccused(view) ? view.state : "trusted"),
+    meter(
+      "Its labels that others contradict",
+      view.disagreement,
+      percent(view.disagreement),
+      isAccused(view) ? view.state : "trusted",
+    ),
     meter("Usual for items like these", view.expected_disagreement, percent(view.expected_disagreement), "learning"),
-    isAccused(view) && view.habit && h("p", null, "Mostly it says ", h("b", null, named(view.habit.says)), " where others say ", h("b", null, named(view.habit.instead_of)), "."),
-    aside(`It has labelled ${counted(view.labelled, "item")}. Each is compared with what other labellers said of similar ones.`),
+    isAccused(view) &&
+      view.habit &&
+      h(
+        "p",
+        null,
+        "Mostly it says ",
+        h("b", null, named(view.habit.says)),
+        " where others say ",
+        h("b", null, named(view.habit.instead_of)),
+        ".",
+      ),
+    aside(
+      `It has labelled ${counted(view.labelled, "item")}. Each is compared with what other labellers said of similar ones.`,
+    ),
   ];
 }
 
@@ -69,12 +132,17 @@ function peers(view) {
   if (!view.peers_now.length) return sourceLinks(view, view.peers);
   const scale = Math.min(Math.max(...view.peers_now.map((peer) => Math.abs(peer.value))), 100);
   const reading = (peer) => withUnit(amount(peer.value, scale / 100, true), view.unit);
-  const peer = (each) => h("li", null, icon(each.state, true), sourceLink(view, each.source), h("span", null, reading(each)));
+  const peer = (each) =>
+    h("li", null, icon(each.state, true), sourceLink(view, each.source), h("span", null, reading(each)));
   return [h("ul", { class: "peers" }, view.peers_now.map(peer)), aside("Its usual offset from each is allowed for.")];
 }
 
 function otherFleets(view) {
-  const row = (other) => [h("a", { href: address({ ...other, stream: view.stream }) }, named(other.fleet)), badge(other.state), amount(other.value)];
+  const row = (other) => [
+    h("a", { href: address({ ...other, stream: view.stream }) }, named(other.fleet)),
+    badge(other.state),
+    amount(other.value),
+  ];
   return table(["Fleet", "State", "Last read"], view.other_fleets.map(row), 2);
 }
 
@@ -92,23 +160,44 @@ function actions(view) {
 }
 
 export function sourceView(view, look) {
-  const first = { time_ms: toMs(view.first_seen), text: [h("b", null, "First heard"), `; ${counted(view.records, NOUNS[view.kind].record)} since`] };
+  const first = {
+    time_ms: toMs(view.first_seen),
+    text: [h("b", null, "First heard"), `; ${counted(view.records, NOUNS[view.kind].record)} since`],
+  };
   const tone = hasRecovered(view) ? "past" : view.state;
   return [
     h(
       "header",
       { class: "subject" },
-      h("div", null, h("p", { class: "kicker" }, `${capital(NOUNS[view.kind].source)} in `, fleetLink(view)), h("h2", { id: "subject", tabindex: -1 }, named(view.source), " ", badge(view.state))),
+      h(
+        "div",
+        null,
+        h("p", { class: "kicker" }, `${capital(NOUNS[view.kind].source)} in `, fleetLink(view)),
+        h("h2", { id: "subject", tabindex: -1 }, named(view.source), " ", badge(view.state)),
+      ),
       look.canAct && actions(view),
     ),
-    h("div", { class: `finding ${tone}` }, h("p", { id: "sentence" }, capital(sentence(view, view.now))), standing(view) && aside(standing(view))),
-    view.muted && notice("silent", `Muted until ${moment(view.muted_until, view.now)}`, "It is still judged, but raises no alert."),
+    h(
+      "div",
+      { class: `finding ${tone}` },
+      h("p", { id: "sentence" }, capital(sentence(view, view.now))),
+      standing(view) && aside(standing(view)),
+    ),
+    view.muted &&
+      notice("silent", `Muted until ${moment(view.muted_until, view.now)}`, "It is still judged, but raises no alert."),
     view.bad_clock && notice("suspect", "Its clock is wrong", "Arrival times are used in place of its own."),
     seriesChart(view, look),
     h(
       "div",
       { class: "columns" },
-      section(isAccused(view) && view.reason !== "operator" ? "Why we believe it" : hasRecovered(view) ? "Evidence at the end" : "Evidence", EVIDENCE[view.kind](view)),
+      section(
+        isAccused(view) && view.reason !== "operator"
+          ? "Why we believe it"
+          : hasRecovered(view)
+            ? "Evidence at the end"
+            : "Evidence",
+        EVIDENCE[view.kind](view),
+      ),
       view.peers && section("Peers used", peers(view)),
     ),
     view.other_fleets.length > 0 && section("The same source elsewhere", otherFleets(view)),

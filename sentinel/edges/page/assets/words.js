@@ -24,7 +24,10 @@ export const CHECKS = {
 };
 
 const CONDITIONS = {
-  split: ["Fleet split", "Many sensors parted from the rest at once. There is no telling which side is right, so neither is blamed."],
+  split: [
+    "Fleet split",
+    "Many sensors parted from the rest at once. There is no telling which side is right, so neither is blamed.",
+  ],
   frozen: ["Fleet frozen", "Many sensors stopped changing together. Look at the gateway that they share."],
   silent: ["Fleet silent", "Many sensors fell silent together. Look at the gateway or the power that they share."],
   overfull: ["Overfull bin", "More votes crowd a narrow range than an honest fleet would put there."],
@@ -33,10 +36,14 @@ const CONDITIONS = {
 // These change how a fleet is judged, and are no trouble in themselves: a home may never own three barometers.
 const CAVEATS = {
   too_few_peers: ["Too few peers", "With fewer than three trusted sensors, each is checked only against its own past."],
-  batch_assumption: ["Robust estimate in use", "Too many votes are corrupt for most batches to be clean, so the fleet's level is found another way."],
+  batch_assumption: [
+    "Robust estimate in use",
+    "Too many votes are corrupt for most batches to be clean, so the fleet's level is found another way.",
+  ],
 };
 
-export const caveats = (fleet) => (fleet.conditions ?? []).filter((name) => name in CAVEATS).map((name) => CAVEATS[name]);
+export const caveats = (fleet) =>
+  (fleet.conditions ?? []).filter((name) => name in CAVEATS).map((name) => CAVEATS[name]);
 export const isAccused = (row) => row.state === "quarantined" || row.state === "suspect";
 /** In a report: it was quarantined, and is no longer accused at the end. */
 export const hasRecovered = (row) => Boolean(row.past_fault) && !isAccused(row);
@@ -59,11 +66,17 @@ export function troubles(fleet) {
   const conditions = (fleet.conditions ?? []).filter((name) => !(name in CAVEATS));
   const found = conditions.map((name) => CONDITIONS[name] ?? [spaced(name), ""]);
   if (fleet.items_under_attack) {
-    found.push([`${counted(fleet.items_under_attack, "item")} under attack`, "Ratings by quarantined raters no longer count."]);
+    found.push([
+      `${counted(fleet.items_under_attack, "item")} under attack`,
+      "Ratings by quarantined raters no longer count.",
+    ]);
   }
   if (fleet.suspect_features?.length) {
     const names = fleet.suspect_features.map((each) => visible(each.feature)).join(", ");
-    found.push([counted(fleet.suspect_features.length, "suspect feature"), `Ignored for as long as this lasts: ${names}.`]);
+    found.push([
+      counted(fleet.suspect_features.length, "suspect feature"),
+      `Ignored for as long as this lasts: ${names}.`,
+    ]);
   }
   if (fleet.robustness?.headroom_low) {
     found.push(["Low headroom", "Few more fake labels would take a plain k-NN past its error budget."]);
@@ -75,10 +88,14 @@ export function troubles(fleet) {
 export function awaited(fleet, kind) {
   const { learning, trusted } = fleet.states;
   if (trusted || !learning) return null;
-  if (kind === "items") return `Waiting for more labels, to compare labellers on similar items. ${count(fleet.taught)} so far.`;
-  if (kind === "ratings") return `Waiting for more ratings, to learn what is usual for each item. ${count(fleet.ratings)} so far.`;
-  if (learning < 3) return `Waiting for a third sensor, since two cannot outvote each other. ${count(learning)} so far.`;
-  if (!fleet.ticks || !fleet.tick_seconds) return "Waiting for each sensor to report again, to learn how often they do.";
+  if (kind === "items")
+    return `Waiting for more labels, to compare labellers on similar items. ${count(fleet.taught)} so far.`;
+  if (kind === "ratings")
+    return `Waiting for more ratings, to learn what is usual for each item. ${count(fleet.ratings)} so far.`;
+  if (learning < 3)
+    return `Waiting for a third sensor, since two cannot outvote each other. ${count(learning)} so far.`;
+  if (!fleet.ticks || !fleet.tick_seconds)
+    return "Waiting for each sensor to report again, to learn how often they do.";
   const pace = duration(fleet.tick_seconds * SECOND);
   return `Waiting for twenty or more rounds of readings, to learn how the sensors relate. ${count(fleet.ticks)} so far, and each takes ${pace}.`;
 }
