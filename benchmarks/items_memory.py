@@ -41,6 +41,7 @@ def main(millions, trees):
                     "accused of 90": len(named) - liars,
                 }
             )
+            click.echo(f"{rows[-1]}", err=True)
     show("Memory", rows)
 
 
