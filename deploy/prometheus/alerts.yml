@@ -72,7 +72,7 @@ groups:
       - record: sentinel:impaired
         expr: |
           group by (job) (
-            ALERTS{alertname=~"SentinelDown|SentinelBrokerDown|SentinelBrokerRefuses|SentinelDiskTrouble", alertstate="firing"}
+            ALERTS{alertname=~"Sentinel(Down|BrokerDown|BrokerRefuses|DiskTrouble|JetStreamDown)", alertstate="firing"}
           )
 
       # The range bridges the failed scrapes of a daemon that keeps crashing as it starts.
