@@ -54,10 +54,11 @@ groups:
           summary: The broker denies Sentinel a subscription or a publication.
           runbook: docs/runbook.md#sentinelbrokerrefuses
 
+      # The journal of workers is JetStream, whose outage has its own alert in deploy/nats.
       - alert: SentinelDiskTrouble
         expr: |
           group by (job) (
-            sentinel_journal_writable == 0
+            (sentinel_journal_writable == 0 unless on (job) ALERTS{alertname="SentinelJetStreamDown"})
             or (increase(sentinel_snapshot_failures_total[10m]) > 0 unless increase(sentinel_snapshots_total[10m]) > 0)
             or sentinel_state_free_bytes < 256e6 + 2 * sentinel_snapshot_bytes
             or (sentinel_state_damaged > 0 unless sentinel_state_damaged offset 1h > 0)

@@ -449,3 +449,15 @@ tests:
       - expr: *pages
         eval_time: 30m
         exp_samples: []
+
+  - name: a JetStream outage is not also disk trouble or unreadiness
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'sentinel_ready{job="sentinel"}', values: '0x30'}
+      - {series: 'sentinel_journal_writable{job="sentinel"}', values: '0x30'}
+      - {series: 'ALERTS{job="sentinel", alertname="SentinelJetStreamDown", alertstate="firing"}', values: '1x30'}
+    promql_expr_test:
+      - expr: *pages
+        eval_time: 25m
+        exp_samples: []
