@@ -25,7 +25,7 @@ class ClusterSettings(Section, frozen=True):
     # `direct`: JetStream captures the gateway's subjects itself.
     intake: Literal["relay", "direct"] = "relay"
     # A worker that has not been heard for this long loses its streams.
-    lease_seconds: Annotated[float, msgspec.Meta(ge=1)] = 6.0
+    lease_seconds: Annotated[float, msgspec.Meta(ge=1)] = 5.0
     # Copies of what JetStream holds. 0 means three on a NATS cluster, and one on a lone server.
     replicas: Annotated[int, msgspec.Meta(ge=0, le=5)] = 0
     # The journal drops its oldest messages at whichever limit comes first.

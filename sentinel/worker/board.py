@@ -70,7 +70,7 @@ class Board:
         # JetStream's own time, at this worker's last heartbeat.
         self.now_ns = 0
         self.streams_refused = 0
-        self.beat_seconds = min(layout.settings.cluster.lease_seconds / 6, 1.0)
+        self.beat_seconds = min(layout.settings.cluster.lease_seconds / 10, 0.5)
         self._layout = layout
         self._lease_seconds = layout.settings.cluster.lease_seconds
         self._silence: dict[str, float] = {}
@@ -89,7 +89,7 @@ class Board:
         await layout.jet.publish(layout.key("worker", token_of(self.worker)), msgspec.json.encode(heartbeat))
         now = time.monotonic()
         # A longer wait was this worker's own trouble, or everybody's.
-        elapsed, self._beaten_at = min(now - self._beaten_at, 1.5 * self.beat_seconds), now
+        elapsed, self._beaten_at = min(now - self._beaten_at, self._lease_seconds / 4), now
         self._silence = {worker: seconds + elapsed for worker, seconds in self._silence.items()}
         await self.refresh()
         for worker, seconds in list(self._silence.items()):

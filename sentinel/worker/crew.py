@@ -81,7 +81,7 @@ class Crew:
                 await self._beat()
                 self._reap()
                 await self._share()
-                await asyncio.sleep(self.board.beat_seconds / (10 if self.leaving else 1))
+                await asyncio.sleep(self.board.beat_seconds / (5 if self.leaving else 1))
             await self._beat()
         finally:
             for task in self._tasks.values():

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Collection
 
 from sentinel.daemon.ledger import Observer
 from sentinel.edges.logs import log, log_events
@@ -32,7 +31,7 @@ class Judging:
     def __init__(self, turn: asyncio.Lock, observers: list[Observer]) -> None:
         self.seconds = 0.0
         # Entries at these sequences are applied one by one, to find the one that fails.
-        self.suspects: Collection[int] = range(0)
+        self.suspects: list[range] = []
         self.set_aside: list[tuple[int, Entry]] = []
         self._turn = turn
         self._observers = observers
@@ -46,7 +45,7 @@ class Judging:
         start = 0
         while start < len(entries):
             some = entries[start : start + self._slice]
-            if self.suspects and any(sequence in self.suspects for sequence, _ in some):
+            if any(each.start <= some[-1][0] and some[0][0] < each.stop for each in self.suspects):
                 some = some[:1]
             start += len(some)
             if len(some) == 1 and some[0] in self.set_aside:

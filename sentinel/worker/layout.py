@@ -36,8 +36,8 @@ class Layout:
         self.objects = Objects(jet, f"{name}-snapshots")
         version = jet.client.connected_server_version
         self.refused_signs = refused_signs((version.major, version.minor))
-        # Known after `open`. A journal that is deleted and made again has another id.
-        self.instance = self.journal_id = ""
+        # Known after `open`.
+        self.instance = ""
 
     def key(self, *tokens: str) -> str:
         return ".".join([f"$KV.{self.settings.cluster.name}-leases", *tokens])
@@ -77,8 +77,8 @@ class Layout:
             "max_bytes": int(cluster.retention_megabytes * 1e6),
         }
         subjects = captured or [self.subject("relayed")]
+        # The description tells it from a journal that is deleted and made again.
         config = await self._ensure(self.journal, subjects, description=secrets.token_hex(6), **limits)
-        self.journal_id = config.get("description", "")
         # Subjects are only ever added, so that a worker with old settings loses nobody's messages.
         wanted = config | limits | {"subjects": self._captured(config["subjects"]) if captured else subjects}
         wanted["duplicate_window"] = min(config["duplicate_window"], limits["max_age"])

@@ -88,8 +88,9 @@ async def _upload(ledger: Ledger, heirs: dict[str, str], layout: Layout) -> None
 
     filters, receipts = sorted(ledger.commits.subscriptions()), list(ledger.receipts)[-2 * RECEIVE_MAXIMUM :]
     await afresh(INTAKE, Lease(filters=tuple(filters), receipts=tuple(receipts)))
+    journal_id = (await layout.jet.span(layout.journal)).description
     for name, old in heirs.items():
-        state = StreamState(name, layout.settings, layout.instance, Tally(layout.journal_id, 0))
+        state = StreamState(name, layout.settings, layout.instance, Tally(journal_id, 0))
         state.take_up(ledger.pipelines[old].save())
         if layout.settings.publish.enabled:
             # What the daemon had yet to publish goes with the first stream.

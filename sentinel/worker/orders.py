@@ -1,6 +1,7 @@
 """Operators' orders, from whichever worker was asked to the owner of each stream."""
 
 import asyncio
+import contextlib
 import secrets
 import time
 from typing import NamedTuple
@@ -34,7 +35,9 @@ class Asked(NamedTuple):
     message: Msg
 
     async def answer(self, outcome: Outcome) -> None:
-        await self.message.respond(to_json(outcome))
+        # The asker tries again.
+        with contextlib.suppress(nats.errors.Error):
+            await self.message.respond(to_json(outcome))
 
 
 async def send(layout: Layout, stream: str, action: Action) -> Outcome:

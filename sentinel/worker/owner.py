@@ -39,7 +39,7 @@ _PROMPT_SECONDS, _LEISURELY_SECONDS = 0.01, 0.2
 _OUTAGE_NS = 5 * SECOND_NS
 # A replay takes about this long at most, unless snapshots would then cost over 5%.
 _REPLAY_SECONDS, _JUDGING_PER_SNAPSHOT = 2.0, 20
-_COMMIT_REPLAY_SECONDS = 0.002
+_COMMIT_REPLAY_SECONDS = 0.005
 _RETRY_DENIED_SECONDS = 30
 _FAREWELL_SECONDS = 3.0
 _MOST_ORDERS = 100
@@ -89,7 +89,7 @@ class Owner(Duty):
                 log.exception(
                     "judging_failed", stream=self.name, fix="restoring; please report this as a bug"
                 )
-                self._judging.suspects = {*self._judging.suspects, *failure.sequences}
+                self._judging.suspects.append(failure.sequences)
                 if failure.culprit:
                     self._judging.set_aside.append(failure.culprit)
                     log.error("entry_set_aside", stream=self.name, sequence=failure.culprit[0])

@@ -10,6 +10,7 @@ from sentinel.edges.nats.cursor import Cursor
 from sentinel.edges.nats.jetstream import Record, Span
 from sentinel.edges.nats.subjects import subjects_of, topic_of
 from sentinel.edges.pipeline.entries import Entry
+from sentinel.edges.store.folder import StateError
 from sentinel.records import Message
 from sentinel.worker.catalogue import Catalogue
 from sentinel.worker.layout import Layout
@@ -77,6 +78,8 @@ class Reader:
             records, up_to = await self._with_parent(parent, records, up_to)
         if len(records) < up_to - self.position or not records:
             self.span = await layout.jet.span(layout.journal)
+            if self.span.description != before.description:
+                raise StateError(f"the NATS stream {layout.journal} was deleted and made again")
             if self.span.leader != before.leader and not records:
                 # The old leader said where the journal ends, and the new one that nothing lies before that.
                 up_to = self.position

@@ -46,8 +46,9 @@ def record_commit(tally: Tally, commit: Commit) -> None:
 async def restore(layout: Layout, name: str, archive: Archive, judging: Judging) -> tuple[StreamState, bool]:
     """The state, and whether it must be saved before any commit is added. Claim the commits first."""
     saved, sequence = await archive.read()
+    journal_id = (await layout.jet.span(layout.journal)).description
     if saved is None:
-        tally = Tally(layout.journal_id, archive.held.lease.begins_after)
+        tally = Tally(journal_id, archive.held.lease.begins_after)
         state = await asyncio.to_thread(StreamState, name, layout.settings, layout.instance, tally)
     else:
         state = await asyncio.to_thread(StreamState.restored, name, layout.settings, layout.instance, saved)
@@ -60,8 +61,8 @@ async def restore(layout: Layout, name: str, archive: Archive, judging: Judging)
     numbers = [commit.number - tally.number for commit in commits]
     if numbers != list(range(1, len(numbers) + 1)):
         announce_gap(state, Gap(0, 0, 0), "commits are missing, and with them any orders that they held")
-    if tally.journal_id != layout.journal_id:
-        tally.journal_id, tally.position = layout.journal_id, 0
+    if tally.journal_id != journal_id:
+        tally.journal_id, tally.position = journal_id, 0
         tally.number = commits[-1].number if commits else tally.number
         announce_gap(state, Gap(0, 0, 0), "the journal was deleted and made again")
     elif commits:

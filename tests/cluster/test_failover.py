@@ -12,7 +12,7 @@ pytestmark = pytest.mark.cluster
 
 @pytest.mark.parametrize("intake", ["direct", "relay"])
 def test_a_killed_worker_a_paused_worker_and_a_killed_nats_leader_lose_and_change_nothing(tmp_path, intake):
-    with Failover(tmp_path, intake, lease_seconds=4) as run:
+    with Failover(tmp_path, intake, lease_seconds=3) as run:
         run.begin()
         for fault in (run.kill_worker, run.pause_worker, run.kill_nats_leader):
             fault()

@@ -9,11 +9,13 @@ from sentinel.edges.nats.chain import Chain
 from sentinel.edges.nats.jetstream import Fenced
 from sentinel.worker.board import INTAKE, Board
 from sentinel.worker.judging import Judging
+from sentinel.worker.link import Link
 from sentinel.worker.owner import Owner
 from sentinel.worker.relay import Relay
 from tests.support import crews, traffic
 from tests.support.crews import until
 from tests.support.mosquitto import Client, Mosquitto
+from tests.support.nats import Nats
 
 pytestmark = pytest.mark.cluster
 bench = crews.bench
@@ -110,3 +112,20 @@ async def test_a_paused_relay_that_wakes_stores_nothing_twice(bench):
         with pytest.raises(Fenced):
             await running
         assert state.pipeline.messages == len(messages)
+
+
+async def test_the_gateway_ends_a_connection_whose_id_is_taken_on_another_server(tmp_path):
+    """The fence on late deliveries rests on it."""
+    with Nats(tmp_path, 3) as nats:
+        async with crews.Bench(tmp_path, nats) as bench:
+            links = []
+            for server in nats.servers[:2]:
+                bench.broker_url = f"mqtt://127.0.0.1:{server.mqtt_port}"
+                bench.configure()
+                links.append(link := Link(bench.settings, "one-id", subscribes=False, announces=False))
+                bench.callback(asyncio.create_task(link.keep_connected()).cancel)
+                await until(lambda link=link: link.session.connection)
+                link.connecting = asyncio.Event().wait
+
+            await until(lambda: links[0].session.connection is None)
+            assert links[1].session.connection.is_open

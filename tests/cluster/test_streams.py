@@ -241,3 +241,17 @@ async def test_a_worker_that_cannot_reach_the_broker_lets_another_take_messages_
         connected = await bench.join()
 
         await bench.until(lambda: INTAKE in connected.duties and not connected.duties[INTAKE].problem())
+
+
+async def test_a_journal_that_is_deleted_and_made_again_is_read_from_its_start_and_reported(bench):
+    crew = await bench.join()
+    await bench.store(traffic.readings(5))
+    await bench.judged(60)
+    await bench.leave(crew)
+    crew = await bench.join()
+    await bench.judged(60)
+
+    await crew.layout.jet.call(f"STREAM.DELETE.{crew.layout.journal}")
+    await bench.store(traffic.readings(1, first_round=5))
+
+    assert (await bench.judged(72)).tally.gaps == 1

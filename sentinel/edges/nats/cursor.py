@@ -14,13 +14,12 @@ import msgspec
 import nats.errors
 from nats.aio.msg import Msg
 
-from sentinel.edges.nats.jetstream import JetStream, Record, heed_cancellation
+from sentinel.edges.nats.jetstream import JetStream, Record, heed_cancellation, patience
 from sentinel.records import SECOND_NS
 
 _PULL_BYTES = 4 << 20
 _PULL_SECONDS = 2
-_SILENCE_SECONDS = 2.0
-_ABANDONED_SECONDS = 30
+_ABANDONED_SECONDS = 60
 
 
 class Cursor:
@@ -42,6 +41,7 @@ class Cursor:
         self._pull_ended = asyncio.Event()
         self._consumer = ""
         self._delivered = self._asked = 0
+        self._worked_at = time.monotonic()
 
     def take(self, most: int, most_bytes: int, up_to: int) -> list[Record]:
         taken: list[Record] = []
@@ -89,6 +89,8 @@ class Cursor:
                 next_one = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{name}"
                 await client.publish(next_one, msgspec.json.encode(request), inbox)
                 await self._await_pull()
+                if self._consumer == name:
+                    self._worked_at = time.monotonic()
         finally:
             self._consumer = ""
             with contextlib.suppress(nats.errors.Error):
@@ -109,7 +111,7 @@ class Cursor:
         # Never repeated under one name: JetStream may have placed it on a server that has just died.
         body = msgspec.json.encode({"stream_name": self._stream, "config": config})
         subject = f"$JS.API.CONSUMER.CREATE.{self._stream}.{name}"
-        reply = await self._jet.client.request(subject, body, _SILENCE_SECONDS)
+        reply = await self._jet.client.request(subject, body, self._patience())
         return "error" not in msgspec.json.decode(reply.data)
 
     async def _await_pull(self) -> None:
@@ -117,7 +119,7 @@ class Cursor:
         while True:
             delivered = self._delivered
             try:
-                async with asyncio.timeout(_PULL_SECONDS + _SILENCE_SECONDS):
+                async with asyncio.timeout(_PULL_SECONDS + self._patience()):
                     await self._pull_ended.wait()
                     return
             except TimeoutError:
@@ -149,6 +151,9 @@ class Cursor:
             self._add(Record(int(sequence), message.subject, message.data, int(time_ns)))
         if self._delivered >= self._asked:
             self._pull_ended.set()
+
+    def _patience(self) -> float:
+        return patience(time.monotonic() - self._worked_at)
 
     def _add(self, record: Record) -> None:
         self._received = record.sequence

@@ -14,7 +14,6 @@ from nats.aio.client import Client
 
 from sentinel.edges.logs import log
 
-_TIMEOUT_SECONDS = 2.0
 _RETRY_SECONDS = 0.1
 _REPORT_SECONDS = 3.0
 NO_STREAM, NO_MESSAGE, _WRONG_SEQUENCE = 10059, 10037, 10071
@@ -50,6 +49,7 @@ class Span(NamedTuple):
     bytes: int
     subjects: int
     leader: str
+    description: str
 
 
 class _Failure(msgspec.Struct):
@@ -76,6 +76,18 @@ def _nanoseconds(stamp: str) -> int:
     return max(int(np.datetime64(stamp.removesuffix("Z"), "ns").astype(np.int64)), 0)
 
 
+def patience(waited_seconds: float) -> float:
+    """How long to await an answer, after so long without one.
+
+    At first a request was probably lost in an election, and should soon be made again. Later the server is
+    probably slow, and asking again would only make it slower.
+
+    >>> [patience(seconds) for seconds in (0, 10, 16, 100)]
+    [2.0, 2.0, 6.0, 30.0]
+    """
+    return min(max(waited_seconds - 10.0, 2.0), 30.0)
+
+
 def heed_cancellation() -> None:
     """nats-py, and the `wait_for` of Python 3.11 that it uses, can swallow a task's cancellation."""
     if (task := asyncio.current_task()) and task.cancelling():
@@ -85,7 +97,6 @@ def heed_cancellation() -> None:
 class JetStream:
     def __init__(self, client: Client) -> None:
         self.client = client
-        self.retries = 0
         self._waiting_since: dict[object, float] = {}
         self._reported = False
         self._known: set[str] = set()
@@ -112,8 +123,9 @@ class JetStream:
         info = await self.info(stream)
         state, leader = info["state"], info.get("cluster", {}).get("leader", "")
         first_ns = _nanoseconds(state["first_ts"]) if state["messages"] else 0
-        first = max(state["first_seq"], 1)
-        return Span(first, state["last_seq"], first_ns, state["bytes"], state.get("num_subjects", 0), leader)
+        first, subjects = max(state["first_seq"], 1), state.get("num_subjects", 0)
+        description = info["config"].get("description", "")
+        return Span(first, state["last_seq"], first_ns, state["bytes"], subjects, leader, description)
 
     async def subjects(self, stream: str, matching: str) -> list[str]:
         found: list[str] = []
@@ -181,10 +193,9 @@ class JetStream:
 
     async def _request(self, subject: str, data: bytes, headers: dict[str, str] | None) -> bytes:
         key = object()
-        self._waiting_since[key] = time.monotonic()
+        started = self._waiting_since[key] = time.monotonic()
         try:
-            while (answer := await self._attempt(subject, data, headers)) is None:
-                self.retries += 1
+            while (answer := await self._attempt(subject, data, headers, started)) is None:
                 if not self._reported and not self.available:
                     self._reported = True
                     fix = "start a majority of the servers, with JetStream on for this account"
@@ -197,11 +208,15 @@ class JetStream:
             log.info("jetstream_recovered")
         return answer
 
-    async def _attempt(self, subject: str, data: bytes, headers: dict[str, str] | None) -> bytes | None:
+    async def _attempt(
+        self, subject: str, data: bytes, headers: dict[str, str] | None, started: float
+    ) -> bytes | None:
         if not self.client.is_connected:
             return None
         try:
-            reply = await self.client.request(subject, data, _TIMEOUT_SECONDS, headers=headers)
+            reply = await self.client.request(
+                subject, data, patience(time.monotonic() - started), headers=headers
+            )
         except nats.errors.MaxPayloadError:
             raise JetStreamError(f"{len(data)} bytes are more than the server's max_payload") from None
         except (nats.errors.Error, TimeoutError, OSError):
