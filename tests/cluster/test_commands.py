@@ -125,7 +125,6 @@ def status_and_orders_work_from_a_worker_that_is_not_the_owner(workers):
     ordered = sentinel("quarantine", source, "--state", other.state)
     unknown = sentinel("quarantine", "nobody", "--state", other.state)
     status = sentinel("status", "--state", other.state).stdout
-    print(ordered.stdout, unknown.stderr, status)
 
     assert (ordered.returncode, unknown.returncode) == (0, 1), ordered.stderr
     assert [row["state"] for row in owner.sources() if row["source"] == source] == ["quarantined"]
