@@ -3,7 +3,6 @@
 import csv
 import gzip
 import json
-from itertools import groupby
 
 from tests.support.daemon import Daemon, sentinel
 from tests.support.environment import public_data
@@ -21,10 +20,14 @@ def recording(first, last, metrics):
 
 
 def as_messages(rows):
-    return [
-        (source, {metric: float(value) for _, _, metric, value in readings} | {"time": time})
-        for (time, source), readings in groupby(rows, lambda row: row[:2])
-    ]
+    """A station's readings of one moment share a message, unless it gave a metric twice."""
+    messages = []
+    for time, source, metric, value in rows:
+        topic, payload = messages[-1] if messages else (None, {})
+        if topic != source or payload["time"] != time or metric in payload:
+            messages.append((source, {"time": time}))
+        messages[-1][1][metric] = float(value)
+    return messages
 
 
 def transitions(events):
