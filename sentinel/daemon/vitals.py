@@ -7,11 +7,21 @@ from pathlib import Path
 
 from sentinel.daemon.checkpoints import Checkpoints
 from sentinel.daemon.flow import Flow
+from sentinel.daemon.outbox import Outbox
 from sentinel.records import SECOND_NS, Measure
 
 
+def outbox_measures(outbox: Outbox) -> Iterator[Measure]:
+    yield Measure("publications_total", "Publications that the broker accepted.", outbox.published)
+    yield Measure("publications_denied_total", "Publications that the broker denied.", outbox.denials)
+    yield Measure("publications_waiting", "Publications that the broker has yet to accept.", len(outbox))
+    for reason in ("denied", "outbox_full", "too_large"):
+        about = "Publications given up."
+        yield Measure("publications_dropped_total", about, outbox.dropped[reason], {"reason": reason})
+
+
 def flow_measures(flow: Flow) -> Iterator[Measure]:
-    session, intake, outbox = flow.session, flow.intake, flow.ledger.outbox
+    session, intake = flow.session, flow.intake
     yield Measure("broker_connected", "Whether the broker is connected.", session.connection is not None)
     yield Measure("broker_connections_total", "Connections that the broker accepted.", session.connections)
     yield Measure("subscriptions_refused", "Topic filters that the broker refuses.", len(session.refused))
@@ -20,12 +30,7 @@ def flow_measures(flow: Flow) -> Iterator[Measure]:
     for stream in flow.ledger.pipelines:
         about = "QoS 0 messages dropped because too many were waiting."
         yield Measure("messages_dropped_total", about, intake.dropped[stream], {"stream": stream})
-    yield Measure("publications_total", "Publications that the broker accepted.", outbox.published)
-    yield Measure("publications_denied_total", "Publications that the broker denied.", outbox.denials)
-    yield Measure("publications_waiting", "Publications that the broker has yet to accept.", len(outbox))
-    for reason in ("denied", "outbox_full", "too_large"):
-        about = "Publications given up."
-        yield Measure("publications_dropped_total", about, outbox.dropped[reason], {"reason": reason})
+    yield from outbox_measures(flow.ledger.outbox)
     about = "How far arrival time is ahead of a wall clock that stepped back."
     yield Measure("clock_ahead_seconds", about, round(flow.clock.ahead_ns / SECOND_NS, 3))
 
