@@ -190,10 +190,11 @@ class RatingsJudge(Judge[Ratings]):
         reweigh(memory, NOBODY, self.now_ns)
 
     def advance(self, now_ns: int) -> list[Event]:
-        self.now_ns = now_ns
+        before_ns, self.now_ns = self.now_ns, now_ns
         ends = sorted((int(self.store.items["ends_ns"][attack]), attack) for attack in self.attacks)
         self.store.work["due_ns"] = next((end_ns for end_ns, _ in ends if end_ns >= now_ns), NEVER_NS)
-        return [self._close(*attack, end_ns) for end_ns, attack in ends if end_ns < now_ns]
+        # An attack may come to light only after its end, and events never go back in time.
+        return [self._close(*attack, max(end_ns, before_ns)) for end_ns, attack in ends if end_ns < now_ns]
 
     def resume(self, now_ns: int) -> None:
         ends_ns = self.store.items["ends_ns"]
@@ -244,11 +245,8 @@ class RatingsJudge(Judge[Ratings]):
 
     def load(self, saved: Saved) -> list[str]:
         self.store.load(saved["store"])
-        self.offered, self.next_tick, self.next_norms = (
-            saved["offered"],
-            saved["next_tick"],
-            saved["next_norms"],
-        )
+        self.offered, self.next_tick = saved["offered"], saved["next_tick"]
+        self.next_norms = saved["next_norms"]
         self.accepted, self.now_ns = tuple(saved["accepted"]), saved["now_ns"]
         self.attacks = [(item, direction) for item, direction in saved["attacks"]]
         self._take_given_scale()
