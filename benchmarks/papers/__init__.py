@@ -1,0 +1,1 @@
+"""Reproduce both papers."""
