@@ -47,7 +47,9 @@ def test_the_first_screen_says_which_sensor_is_wrong_how_and_why(stage, visit):
     page = visit(stage.url)
     expect(page.locator("h1")).to_have_text("1 sensor is quarantined")
     expect(page.locator("#subject")).to_have_text(f"{LIAR} Quarantined")
-    expect(page.locator("#sentence")).to_have_text(re.compile(f"^2[45].* above its peers since {LIE_TIME}$"))
+    expect(page.locator("#sentence")).to_have_text(
+        re.compile(f"^2[45].* °C above its peers since {LIE_TIME}$")
+    )
     expect(page.locator("#sources a").first).to_contain_text(LIAR)
     for part in ("#series .band", "#series .value.bad", "#series .stretch", ".meter", ".peers a"):
         expect(page.locator(part).first).to_be_in_viewport()
@@ -61,6 +63,23 @@ def test_the_first_screen_says_which_sensor_is_wrong_how_and_why(stage, visit):
 
     page.locator(".card").click()
     expect(page.get_by_role("img", name="Histogram of recent votes")).to_contain_text("Clean mean 19")
+
+
+def test_rows_do_not_swap_under_the_pointer(stage, visit):
+    def lie(first_round, offset):
+        messages = readings(20, liar_from=0, first_round=first_round)
+        for _, payload in messages[3::12]:
+            payload["temperature"] += offset
+        stage.feed(messages)
+
+    lie(ROUNDS, 12)
+    page = visit(stage.url)
+    rows = page.locator("#sources a")
+    rows.nth(1).hover()
+    lie(ROUNDS + 20, 90)
+    expect(rows.nth(1)).to_contain_text(re.compile(r"sensors/s3.*[5-9]\d(\.\d)? °C"))
+    page.mouse.move(0, 0)
+    expect(rows.first).to_contain_text("sensors/s3")
 
 
 def test_times_are_the_readers_own(stage, visit):

@@ -44,7 +44,8 @@ async def act(request: web.Request) -> web.Response:
     service, history, order = request.app[SERVICE], request.app[HISTORY], await _read_order(request)
     places = places_of(service, order.source, order.stream, order.fleet)
     # In a cluster, another worker may know the source.
-    if not places and "cluster" not in service.status():
+    clustered = "cluster" in service.status()
+    if not places and not clustered:
         raise no_such_source(service)
     series = [series_at(service.pipelines[place.stream].engine, place) for place in places]
     now_ns = time.time_ns()
@@ -56,7 +57,8 @@ async def act(request: web.Request) -> web.Response:
     except LookupError:
         raise no_such_source(service) from None
     except DiskTrouble as error:
-        raise refusal(web.HTTPServiceUnavailable, f"nothing was done: {error}") from None
+        outcome = "not every owner has confirmed it" if clustered else "nothing was done"
+        raise refusal(web.HTTPServiceUnavailable, f"{outcome}: {error}") from None
     views = [source_view(service, place) or _forgotten(place) for place in places]
     for place, number in zip(places, series, strict=True):
         if history and (pipeline := service.pipelines.get(place.stream)):

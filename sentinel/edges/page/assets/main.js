@@ -157,11 +157,19 @@ async function load() {
   };
 }
 
+/** Faults grow and shrink, but rows of one state keep their order while somebody is about to choose one. */
+function steadied(rows) {
+  if (!document.querySelector("#sources:hover, #sources :focus-visible")) return rows;
+  const before = app.listed.sources.map(address);
+  const group = (row) => rows.findIndex((other) => other.state === row.state && other.muted === row.muted);
+  return [...rows].sort((a, b) => group(a) - group(b) || before.indexOf(address(a)) - before.indexOf(address(b)));
+}
+
 let latestRefresh = 0;
 let refreshTimer;
 
 /** Of refreshes that overlap, only the last one begun is shown. */
-async function refresh() {
+async function refresh(routine = false) {
   const number = ++latestRefresh;
   const started = performance.now();
   clearTimeout(refreshTimer);
@@ -169,6 +177,7 @@ async function refresh() {
     const { flagged, ...loaded } = await load();
     if (number !== latestRefresh) return;
     if (app.filter.offset && !loaded.listed.sources.length) return filterBy({});
+    if (routine) loaded.listed.sources = steadied(loaded.listed.sources);
     Object.assign(app, loaded, { lost: false, locked: false, heardAt: Date.now() });
     app.look.flagged = flagged;
   } catch (error) {
@@ -180,7 +189,7 @@ async function refresh() {
     document.hidden ? 15 * REFRESH_MS : REFRESH_MS,
     Math.min(4 * (performance.now() - started), 5 * REFRESH_MS),
   );
-  if (!report && !app.locked) refreshTimer = setTimeout(refresh, wait);
+  if (!report && !app.locked) refreshTimer = setTimeout(refresh, wait, true);
   render();
 }
 

@@ -53,8 +53,8 @@ function standing(view) {
 
 function sensorEvidence(view) {
   const gap = known(view.value) && known(view.expected) ? view.value - view.expected : null;
-  const number = (value) =>
-    withUnit(amount(value, Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(value) / 20, 1)) / 3, true), view.unit);
+  const within = Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(view.value) / 20, 1)) / 3;
+  const number = (value) => withUnit(amount(value, within, true), view.unit);
   const checks = Object.entries(view.checks)
     .filter(([, level]) => level >= 0.05)
     .sort((a, b) => b[1] - a[1]);
@@ -70,14 +70,10 @@ function sensorEvidence(view) {
     figures([
       ["Last read", number(view.value)],
       known(gap) && ["Peers imply", number(view.expected)],
-      known(gap) && ["Difference", (gap > 0 ? "+" : "") + withUnit(amount(gap), view.unit)],
+      known(gap) && ["Difference", (gap > 0 ? "+" : "") + number(gap)],
     ]),
     checks.map(bar),
-    aside(
-      checks.length
-        ? "Evidence builds up over many readings, and 1.0 quarantines."
-        : "No check holds anything against it.",
-    ),
+    aside(checks.length ? "Evidence builds up, and 1.0 quarantines." : "No check holds anything against it."),
     view.colluding_with?.length > 0 && [
       h("h4", null, "It moves together with"),
       sourceLinks(view, view.colluding_with),
