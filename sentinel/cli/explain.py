@@ -51,7 +51,11 @@ def command(source: str, fleet: str | None, stream: str | None, as_json: bool, *
 def _evidence(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if view.get("value") is not None:
         unit = f" {shown(view['unit'])}".rstrip()
-        expected = "" if view["expected"] is None else f", where its peers imply {view['expected']:.6g}{unit}"
+        expected = (
+            ""
+            if view["expected"] is None or view["state"] == "silent"
+            else f", where its peers imply {view['expected']:.6g}{unit}"
+        )
         yield "reads", f"{view['value']:.6g}{unit}{expected}"
     if checks := {name: level for name, level in view.get("checks", {}).items() if level >= 0.005}:
         strongest_first = sorted(checks.items(), key=lambda check: -check[1])

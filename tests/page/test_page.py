@@ -82,6 +82,15 @@ def test_rows_do_not_swap_under_the_pointer(stage, visit):
     expect(rows.first).to_contain_text("sensors/s3")
 
 
+def test_a_silent_sensor_is_not_set_against_todays_fleet(stage, visit):
+    stage.feed([each for each in readings(120, first_round=ROUNDS) if each[0] != "sensors/s4"])
+    page = visit(f"{stage.url}/#source=sensors/s4")
+    expect(page.locator("#sentence")).to_contain_text("last heard at 01:52")
+    expect(page.locator("#series .stretch.silent")).to_be_visible()
+    # The fleet has since warmed by more than a degree.
+    expect(page.locator(".figures")).to_contain_text(re.compile(r"Difference[+−]?0\.\d"))
+
+
 def test_times_are_the_readers_own(stage, visit):
     expect(visit(stage.url, timezone_id="Asia/Kolkata").locator("#sentence")).to_contain_text(
         re.compile("since 06:1[23]")

@@ -52,7 +52,9 @@ function standing(view) {
 }
 
 function sensorEvidence(view) {
-  const gap = known(view.value) && known(view.expected) ? view.value - view.expected : null;
+  // `expected` follows the fleet, and would accuse a source that has stopped sending. Its last point does not.
+  const then = view.points?.expected.at(-1) ?? (view.state === "silent" ? null : view.expected);
+  const gap = known(view.value) && known(view.expected) && known(then) ? view.value - then : null;
   const within = Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(view.value) / 20, 1)) / 3;
   const number = (value) => withUnit(amount(value, within, true), view.unit);
   const checks = Object.entries(view.checks)
@@ -69,7 +71,7 @@ function sensorEvidence(view) {
   return [
     figures([
       ["Last read", number(view.value)],
-      known(gap) && ["Peers imply", number(view.expected)],
+      known(gap) && ["Peers implied", number(then)],
       known(gap) && ["Difference", (gap > 0 ? "+" : "") + number(gap)],
     ]),
     checks.map(bar),
