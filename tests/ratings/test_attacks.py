@@ -210,3 +210,8 @@ def test_a_released_rater_is_not_accused_again_for_the_same_rating():
 
     assert "more-0" in ever_quarantined(judged)
     assert state(judging, "fake-0") == "trusted"
+
+
+def test_the_fillers_of_known_fakes_are_not_announced_as_attacks():
+    _, judged = run(HONEST + fakes(POOR, 5, MONTHS, count=60, fillers=80))
+    assert [attack["item"] for attack in attacks(judged.events)] == [POOR]

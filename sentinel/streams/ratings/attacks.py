@@ -6,9 +6,9 @@ import numpy as np
 
 from sentinel.records import DAY_NS, HOUR_NS, Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.blame import GUILTY
+from sentinel.streams.ratings.blame import GUILTY, caught_elsewhere
 from sentinel.streams.ratings.layout import BINS, FORECASTS, NEVER_NS, SHAPES, Memory, Row
-from sentinel.streams.ratings.members import accuse, caught_elsewhere
+from sentinel.streams.ratings.members import accuse
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, on_scale
 from sentinel.streams.ratings.profiles import nearest_step
 from sentinel.streams.ratings.stretches import (
@@ -27,7 +27,8 @@ _PATIENCE = 48
 # Below the first evidence nothing is suspected. At the second, an attack is as likely as not.
 _NEGLIGIBLE, _EVEN_ODDS = 0.5, 0.85
 _QUIET_GAPS, _LONGEST_QUIET_NS = 16, 3650 * DAY_NS
-# A known fake's odd rating is more likely a careless filler than a vote, and counts for no more than this.
+# A known fake's odd rating is more likely a careless filler than a vote. At the scale's end it counts
+# for no more than this, and short of the end for nothing.
 _FILLER_ODDS = 2.0
 
 
@@ -117,8 +118,9 @@ def _review(memory: Memory, item: int, odds: Floats, now_ns: int) -> None:
         own = memory.raters[entry["rater"]]
         odds[IMITATED, at] = entry["youth_odds"] if entry["serial"] > own["pardoned"] else 0.0
         odds[MADE_UP, at] = odds[IMITATED, at] * own["profile_odds"]
-        limit = _FILLER_ODDS if caught_elsewhere(own, item) else np.inf
+        caught = caught_elsewhere(own, item)
         for vote in range(2 * SHAPES):
+            limit = (1.0 if vote % SHAPES else _FILLER_ODDS) if caught else np.inf
             odds[FIRST_VOTE + vote, at] = min(entry["vote_odds"][vote], limit)
     for direction in range(2):
         _review_direction(memory, item, window, odds, direction, now_ns)

@@ -47,6 +47,12 @@ def part_chance(own: Row) -> float:
 
 
 @inner
+def caught_elsewhere(own: Row, item: int) -> bool:
+    """Whether a rater is quarantined for an announced attack on another item."""
+    return bool(own["weight"] == 0.0 and own["target"] != item and own["attack_chance"] == 1.0)
+
+
+@inner
 def _suspicion(memory: Memory, rater: int, part: float) -> tuple[float, int]:
     """The strongest case against a rater, where 1 is enough to quarantine it, and the reason."""
     own, sensitivity = memory.raters[rater], memory.work[0]["sensitivity"]

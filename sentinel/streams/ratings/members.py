@@ -10,7 +10,7 @@ import numpy as np
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.blame import GUILTY, charge, part_chance
+from sentinel.streams.ratings.blame import GUILTY, caught_elsewhere, charge, part_chance
 from sentinel.streams.ratings.layout import MODELS, Memory, Row
 from sentinel.streams.ratings.neighbours import on_scale
 from sentinel.streams.ratings.profiles import odds_under
@@ -21,11 +21,6 @@ _FRINGE_SHARE = 0.05
 # About this share of fakes is taken to use old accounts, until an attack shows otherwise.
 _OLD_ACCOUNTS = 0.25
 _STEPS = 4
-
-
-@inner
-def caught_elsewhere(own: Row, item: int) -> bool:
-    return bool(own["weight"] == 0.0 and own["target"] != item and part_chance(own) > GUILTY)
 
 
 @inner

@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
+from sentinel.streams.ratings.blame import caught_elsewhere
 from sentinel.streams.ratings.layout import SHAPES, Memory
 from sentinel.streams.ratings.neighbours import on_scale
 
@@ -119,10 +120,16 @@ def weigh_stretch(
     both = crowd = profiles = strength = 0.0
     honest = 1 - found.share
     for at in range(found.first, found.last):
-        own = memory.raters[memory.log[window[at]]["rater"]]
+        entry = memory.log[window[at]]
+        own = memory.raters[entry["rater"]]
+        # Known fakes turn up on every item that they use as a filler. Only their blunt votes tell.
+        caught = caught_elsewhere(own, entry["item"])
+        if caught and (found.vote - FIRST_VOTE) % SHAPES:
+            continue
         both += math.log(honest + found.share * odds[found.crowd, at] * odds[found.vote, at])
         crowd += math.log(honest + found.share * odds[found.crowd, at])
-        profiles += math.log(honest + found.share * own["profile_odds"])
+        if not caught:
+            profiles += math.log(honest + found.share * own["profile_odds"])
         # The best so far, because later votes are measured against forecasts that earlier ones have moved.
         strength = max(strength, both - max(crowd - _CROWD_CAP, 0.0) - _IMITATION_COST * found.crowd)
     contrast, testimony = _compare(memory, window, odds, found)
