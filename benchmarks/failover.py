@@ -18,7 +18,7 @@ WAYS = {
     "direct-gateway": ("direct", True),
 }
 # Longer than the gateway waits before it sends a message again.
-_STRAGGLER_SECONDS = 35
+_STRAGGLER_SECONDS = 15
 
 
 @click.command()

@@ -22,10 +22,13 @@ import msgspec
 import psutil
 
 from benchmarks._daemon import cpu_seconds, mosquittos, poll_gently
-from sentinel.config.service import LogSettings
+from sentinel.config.service import LogSettings, Settings
+from sentinel.config.stream import StreamSettings
+from sentinel.core.snapshot import pack
 from sentinel.edges.logs import configure_logs
 from sentinel.edges.mqtt.connection import RECEIVE_MAXIMUM
 from sentinel.edges.nats.chain import Chain
+from sentinel.edges.pipeline import Pipeline
 from sentinel.worker.layout import Layout
 from sentinel.worker.reader import Relayed
 from tests.support import traffic
@@ -106,6 +109,12 @@ def measure(place: str, count: int, rounds: int, sources: int) -> Cost:
     return Cost(own, 1e6 * seconds / backlog)
 
 
+def state_bytes_a_source(sources: int = 16_000) -> float:
+    pipeline = Pipeline(StreamSettings(message_time=True), Settings(), "")
+    pipeline.apply(traffic.arriving(traffic.readings(LEARNING_ROUNDS, sources)))
+    return len(pack(pipeline.save())) / sources
+
+
 @click.command(help=__doc__)
 @click.option("--place", "places", type=click.Choice(["journal", "broker", "direct"]), multiple=True)
 @click.option("--rounds", default=30, show_default=True)
@@ -116,6 +125,7 @@ def main(places: tuple[str, ...], rounds: int, sources: int) -> None:
         return
     mosquittos()
     configure_logs(LogSettings(level="error"))
+    click.echo(f"The state takes {state_bytes_a_source():,.0f} bytes a source.")
     for place in places or ("journal", "broker"):
         one, two = (measure(place, count, rounds, sources) for count in (1, 2))
         click.echo(

@@ -59,7 +59,7 @@ class Nats:
                 f"listen: 127.0.0.1:{server.port}",
                 f"http: 127.0.0.1:{server.http_port}",
                 f'jetstream {{ store_dir: "{server.folder}", max_file_store: 100GB }}',
-                f"mqtt {{ listen: 127.0.0.1:{server.mqtt_port} }}",
+                f"mqtt {{ listen: 127.0.0.1:{server.mqtt_port}, max_ack_pending: 4096, ack_wait: 10s }}",
                 cluster if count > 1 else "",
                 settings,
             ]
