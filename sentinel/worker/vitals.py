@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from sentinel.daemon.vitals import outbox_measures
 from sentinel.records import SECOND_NS, Measure
 from sentinel.worker.duty import Duty, IntakeDuty
 from sentinel.worker.owner import Owner
@@ -54,7 +55,7 @@ def _owner_measures(owner: Owner) -> Iterator[Measure]:
     )
     if (state := owner.state) is None:
         return
-    progress, tally, outbox = owner.progress(), state.tally, state.outbox
+    progress, tally = owner.progress(), state.tally
     yield Measure("snapshot_bytes", "Size of the newest snapshot.", owner.archive.bytes)
     yield Measure("snapshot_duration_seconds", "Time that the last snapshot took.", owner.snapshot_seconds)
     about = "When the newest snapshot was written or restored."
@@ -68,9 +69,4 @@ def _owner_measures(owner: Owner) -> Iterator[Measure]:
     about = "When retention last removed unread messages, or 0."
     yield Measure("cluster_gap_timestamp_seconds", about, tally.gap_ns / SECOND_NS)
     yield Measure("journal_set_aside_total", "Entries skipped because judging them failed.", tally.set_aside)
-    yield Measure("publications_total", "Publications that the broker accepted.", outbox.published)
-    yield Measure("publications_denied_total", "Publications that the broker denied.", outbox.denials)
-    yield Measure("publications_waiting", "Publications that the broker has yet to accept.", len(outbox))
-    for reason in ("denied", "outbox_full", "too_large"):
-        about = "Publications given up."
-        yield Measure("publications_dropped_total", about, outbox.dropped[reason], {"reason": reason})
+    yield from outbox_measures(state.outbox)
