@@ -6,6 +6,9 @@ from sentinel.records import Floats, Rows, State
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.state import COLLUDING, DEPARTURE, DRIFT, ISOLATION, OFFSET, QUORUM
 
+# A step of this many usual jumps.
+_ABRUPT = 3.5
+
 
 def _mark(fleet: Fleet, rows: Rows, onsets: Rows, reach: Floats, sizes: Floats) -> None:
     """Find runs of onsets that are too close for chance, and keep the members of like size."""
@@ -41,8 +44,8 @@ def find_colluders(fleet: Fleet) -> None:
             if len(rows) >= QUORUM:
                 onsets = sensors[onset][rows]
                 # A step dates a fault to the tick. A gradual start is known only roughly.
-                gradual = (sensors["step"][rows] == 0) & (onset == "onset_tick")
-                reach = 2 + gradual * 0.15 * (fleet.state["tick"] - onsets)
+                gradual = (sensors["surprise"][rows] < _ABRUPT) & (onset == "onset_tick")
+                reach = 2 + gradual * 0.25 * (fleet.state["tick"] - onsets)
                 _mark(fleet, rows, onsets, reach, sensors[size][rows])
     # The checks name the fault from the next tick on, which would be too late for this tick's events.
     plain = (trust["reason"] == OFFSET) | (trust["reason"] == DRIFT)

@@ -16,7 +16,8 @@ from sentinel.streams.readings.repeats import STUCK_READINGS_AT
 from sentinel.streams.readings.state import DEPARTURE, OFFSET, OUTLIERS, REPEATS, SLOTS, FleetState, Sensor
 from sentinel.trust.machine import CEILING
 
-_BAR_IN_SCALES = 2.3
+_BAR_IN_SCALES = 2.2
+_BAR_IN_UNITS = 1.1
 # One tick counts for at most this many bars, so that a brief wild reading proves nothing.
 _LARGEST_EXCESS = 3.0
 # A step is sharp when it is this far beyond what one honest jump in a thousand reaches.
@@ -43,7 +44,7 @@ def _set_bar(fleet: FleetState, sensor: Sensor) -> float:
     # Noise averages out of the sum, so only the lasting part of the scale sets the bar.
     lasting = math.sqrt(max(sensor["scale"] ** 2 - 0.4 * sensor["rough"] ** 2, (0.4 * sensor["scale"]) ** 2))
     by_peers = _BAR_IN_SCALES * lasting * fleet["turbulence"] * fleet["novelty"] / fleet["sensitivity"]
-    least = max(fleet["unit"], 1.2 * sensor["resolution"], 1e-12)
+    least = max(_BAR_IN_UNITS * fleet["unit"], 1.2 * sensor["resolution"], 1e-12)
     least *= math.sqrt(fleet["novelty"]) / fleet["sensitivity"]
     sensor["bar"] = max(by_peers, least * math.sqrt(max(fleet["turbulence"], 1.0)))
     return float(least)
@@ -62,7 +63,7 @@ def _begin(sensor: Sensor) -> None:
 def _begin_with_step(fleet: FleetState, sensor: Sensor, least: float, surprise: float) -> bool:
     """Begin an episode, or begin it anew, if the source or its faction has stepped away."""
     evidence, step = sensor["evidence"][DEPARTURE], sensor["faction_shift"]
-    if step == 0.0 and sensor["jumped"] and abs(sensor["jump"]) > least:
+    if step == 0.0 and sensor["jumped"] and abs(sensor["jump"]) > 0.9 * least:
         step = sensor["jump"]
     landed = sensor["residual"] * math.copysign(1.0, step) > 0.6 * min(sensor["bar"], abs(step))
     news = evidence <= 0.0 or sensor["step"] == 0.0 or surprise > sensor["surprise"]
@@ -100,18 +101,20 @@ def _weigh(fleet: FleetState, sensor: Sensor, least: float, surprise: float, fla
         sensor["extent"] += (abs(sensor["smooth"]) - sensor["extent"]) / min(sensor["moments"][0] + 1, wait)
     if distance > mark:
         sensor["returned"] = False
-    elif surprise > 2.5 and sensor["jump"] * side < -0.5 * sensor["extent"]:
-        sensor["returned"] = True
+    elif max(sensor["jump"] * side, sensor["own_jump"] * side) < -0.5 * sensor["extent"]:
+        # It must be the source that moved, and about as abruptly as when it left.
+        sensor["returned"] |= surprise > max(2.5, min(0.5 * sensor["surprise"], fleet["jump_tail"]))
 
     if sensor["returned"]:
-        return float((distance - mark) / mark / _RETURN_TICKS)
+        return float((distance - mark) / mark / (_RETURN_TICKS + 0.03 * wait * flagged))
     if excess < 0.0:
         # Rough weather hides a fault, but does not disprove it.
         hidden = not (sharp or flagged) and distance > 0.8 * bar / max(fleet["turbulence"], 1.0)
-        return float(excess * (0.5 if hidden else 1.0) / (_RECOVERY * wait))
+        slowing = max(fleet["turbulence"], 1.0) if flagged else 2.0 if hidden else 1.0
+        return float(excess / (_RECOVERY * wait * slowing))
     if sharp:
         return float(excess / (LEAST_PATIENCE + 0.5 * wait))
-    if flagged:
+    if flagged or fleet["tick"] < sensor["parole_tick"]:
         return float(excess / wait)
     return float(excess / (wait * fleet["endurance"] * (1 + youth(fleet, sensor) ** 2)))
 

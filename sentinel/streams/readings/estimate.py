@@ -81,10 +81,11 @@ def overfull_bins(fleet: Fleet) -> list[dict[str, Any]]:
     if not len(runs):
         return []
     sensors = fleet.present
-    fillers = np.flatnonzero(sensors["dwell"] > FILLS)
+    places = ((sensors["settled"] - fleet.state["bin_origin"]) / fleet.state["bin_width"]).clip(0, BINS - 1)
+    arrived = sensors["doubted"] & (excess[places.astype(int)] > 0)
+    fillers = np.flatnonzero(arrived | (sensors["dwell"] > FILLS))
     fillers = fillers[np.argsort(-sensors["dwell"][fillers], kind="stable")]
-    places = (sensors["deviation"][fillers] - fleet.state["bin_origin"]) / fleet.state["bin_width"]
-    nearest = np.abs(places.clip(0, BINS)[:, None] - runs.mean(axis=1)).argmin(axis=1)
+    nearest = np.abs(places[fillers, None] - runs.mean(axis=1)).argmin(axis=1)
     return [
         {
             "low": _edge(fleet, start),

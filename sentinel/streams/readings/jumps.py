@@ -47,6 +47,7 @@ def _movement(fleet: FleetState, values: Floats, count: int) -> float:
 def _note_jump(fleet: FleetState, sensor: Sensor, movement: float) -> None:
     own = sensor["jump"]
     sensor["jump"] = jump = own - movement
+    sensor["own_jump"] = own
     if sensor["votes"] > 1:
         missed = fleet["level"] - sensor["level"]
         sensor["travel"] = _TRAVEL_MEMORY * sensor["travel"] + own + missed

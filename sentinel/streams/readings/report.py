@@ -2,6 +2,7 @@
 
 from sentinel.records import State
 from sentinel.stats.compiled import inner
+from sentinel.streams.readings.evidence import patience
 from sentinel.streams.readings.state import (
     CHECKS,
     COLLUDING,
@@ -59,6 +60,7 @@ def _accept(sensor: Sensor) -> None:
     for check in range(len(CHECKS)):
         sensor["evidence"][check] = 0.0
     sensor["suspicion"], sensor["run"], sensor["dwell"], sensor["group"] = 0.0, 0, 0.0, 0
+    sensor["parole_tick"] = 0
     sensor["accepted"], sensor["anchored"], sensor["contested"] = True, False, False
 
 
@@ -81,9 +83,14 @@ def _leading_check(sensor: Sensor) -> tuple[int, float]:
 
 
 @inner
-def _is_doubted(sensor: Sensor, trust: Trust) -> bool:
+def _is_doubted(fleet: FleetState, sensor: Sensor, trust: Trust) -> bool:
     """It takes far less to be left out of others' judgement than to be accused."""
     evidence = sensor["evidence"]
+    if evidence[DEPARTURE] >= 1 and not sensor["contested"]:
+        # One liar released by mistake would otherwise vouch for the next.
+        sensor["parole_tick"] = fleet["tick"] + int(2 * patience(fleet))
+    if fleet["tick"] < sensor["parole_tick"] and not fleet["alone"]:
+        return True
     if evidence[DEPARTURE] >= _DOUBTED_AT or (evidence[DEPARTURE] > 0 and sensor["step"] != 0.0):
         return True
     for check in range(len(CHECKS)):
@@ -113,4 +120,4 @@ def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None
             describe(trust, reason, size, max(since_ns, trust["first_ns"]))
         revised = trust["state"] == State.QUARANTINED.value and trust["reason"] != sensor["told"]
         fleet["news"] |= trust["state"] != trust["announced"] or (revised and now_ns >= sensor["retell_ns"])
-    sensor["doubted"] = _is_doubted(sensor, trust)
+    sensor["doubted"] = _is_doubted(fleet, sensor, trust)

@@ -118,6 +118,7 @@ SENSOR = np.dtype(
         ("widest_move", np.float64),  # that it made and kept, with no peers to tell
         ("extent", np.float64),  # size of its present fault
         ("jump", np.float64),  # its change since its last vote, less the fleet's
+        ("own_jump", np.float64),  # the same with the fleet's left in
         ("expected", np.float64),  # the deviation that its peers predict
         ("residual", np.float64),
         ("scale", np.float64),  # of an honest residual, given the peers at hand
@@ -163,6 +164,7 @@ SENSOR = np.dtype(
         ("retell_ns", np.int64),  # a new diagnosis waits until then, so that it cannot chatter
         ("suspicion", np.float64),  # as last reported
         ("group", np.int64),  # of colluders, or 0
+        ("parole_tick", np.int64),  # until then, a released source is not yet a reference
         ("born_tick", np.int64),
         ("seat", np.int32),  # its model's and history's row; row 0 is nobody's
         ("gateway", np.int32),

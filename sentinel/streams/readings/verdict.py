@@ -109,7 +109,7 @@ def _decide(
     if distance > 1:
         return bad, OFFSET if sensor["doubted"] else SPIKES, 1 - 0.5 / distance**2
     stepped = evidence[DEPARTURE] > 0 and is_sharp(fleet, sensor) and not sensor["returned"]
-    away = min(abs(sensor["residual"]), abs(vote - fleet["level"] - sensor["expected"])) > 0.3 * sensor["bar"]
+    away = min(abs(sensor["residual"]), abs(vote - fleet["level"] - sensor["expected"])) > 0.5 * sensor["bar"]
     if (stepped or suspicion >= _BAD_READINGS_AT) and away and not fitful:
         return bad, trust["reason"] if suspicion > 0 else OFFSET, 0.5 + 0.25 * min(suspicion, 1.0)
     if standing == State.SUSPECT.value and not fitful:

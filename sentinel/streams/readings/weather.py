@@ -6,6 +6,7 @@ from sentinel.stats.order import MAD_TO_SIGMA, quantile
 from sentinel.streams.readings.state import FleetState
 
 _CALMEST = 0.5
+_ROUGHEST_PER_SOURCE = 0.7
 
 
 @inner
@@ -28,6 +29,8 @@ def follow_weather(
     fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats, present: float
 ) -> None:
     """Rough weather is believed at once, and calm only after a part of an excursion."""
+    # A few sources that all go wrong look just like rough weather, so few cannot vouch for much of it.
+    present = min(present, _ROUGHEST_PER_SOURCE * count)
     rate = 0.5 if present > fleet["turbulence"] else min(3 / fleet["excursion_ticks"], 0.5)
     fleet["turbulence"] += rate * (max(present, _CALMEST) - fleet["turbulence"])
 
