@@ -31,7 +31,9 @@ def sentinel(case: Case, _: float) -> np.ndarray:
     values = case.grid.to_numpy()
     steps, columns = np.nonzero(~np.isnan(values))
     flags = np.zeros(values.shape, bool)
-    flags[steps, columns] = judged_bad(case.grid.index[steps], list(case.grid.columns[columns]), values[steps, columns])
+    flags[steps, columns] = judged_bad(
+        case.grid.index[steps], list(case.grid.columns[columns]), values[steps, columns]
+    )
     return flags
 
 
@@ -67,9 +69,18 @@ def titanlib(case: Case, threshold: float) -> np.ndarray:
     flags = np.zeros(case.grid.shape, bool)
     for step, values in enumerate((case.grid - offsets).to_numpy()):
         present = ~np.isnan(values)
-        here = np.zeros(present.sum())
+        # Sources at one point would not count each other as buddies, so they stand a metre apart.
+        zeros, north = np.zeros(present.sum()), 1e-5 * np.arange(present.sum())
         found = titanlib.buddy_check(
-            titanlib.Points(here, here, here), values[present], [1000], [2], threshold, -1, 0, case.unit / 4, 2
+            titanlib.Points(north, zeros, zeros),
+            values[present],
+            [1000],
+            [2],
+            threshold,
+            -1,
+            0,
+            case.unit / 4,
+            2,
         )
         flags[step, present] = np.asarray(found) == 1
     return flags
@@ -81,7 +92,9 @@ def scores(method: Callable[[Case, float], np.ndarray], fleet: list[Case], thres
         flags = method(case, threshold)
         faults = np.unique(case.truth[case.truth >= 0])
         caught = np.mean([flags[case.truth == fault].mean() for fault in faults])
-        rows.append({"scenario": case.scenario, "caught": caught, "false": flags[case.truth == HONEST].mean()})
+        rows.append(
+            {"scenario": case.scenario, "caught": caught, "false": flags[case.truth == HONEST].mean()}
+        )
     return pd.DataFrame(rows).groupby("scenario", sort=False).mean()
 
 

@@ -37,7 +37,9 @@ STRETCHES = (
     Stretch("molene", "wind_speed", "1h", slice(None), bounds=(0, np.inf)),
     Stretch("molene", "pressure_msl", "1h", slice(None)),
     Stretch("intel-lab", "temperature", "5min", slice(None, "2004-03-09")),
-    Stretch("sensorscope-stbernard", "temperature", "10min", slice("2007-10-03", "2007-10-17"), _FAILING_STATIONS),
+    Stretch(
+        "sensorscope-stbernard", "temperature", "10min", slice("2007-10-03", "2007-10-17"), _FAILING_STATIONS
+    ),
 )
 
 
@@ -72,7 +74,9 @@ def cases(stretch: Stretch, clean: pd.DataFrame, seed: int) -> Iterator[Case]:
     order = random.permutation(sources)
     quarter, most = order[: max(sources // 4, 2)], order[: -(-3 * sources // 5)]
     plans = {
-        "mixed": [(column, (n + seed) % 6, random.uniform(0.4, 0.6), 0.25) for n, column in enumerate(quarter)],
+        "mixed": [
+            (column, (n + seed) % 6, random.uniform(0.4, 0.6), 0.25) for n, column in enumerate(quarter)
+        ],
         "collusion": [(column, 0, 0.5, 0.25) for column in order[: 2 * sources // 5]],
         "creeping majority": [(column, 0, 0.4 + 0.4 * n / len(most), 1.0) for n, column in enumerate(most)],
     }

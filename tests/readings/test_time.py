@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sentinel.config.stream import StreamSettings
+from sentinel.core.engine import Engine
 from sentinel.records import DAY_NS, HOUR_NS, Readings, Signal, State, Verdict
 from tests.support.fleets import ROUND_NS, START_NS, honest, judge, name, readings
 
@@ -150,3 +152,17 @@ def test_a_gateway_that_says_it_is_offline_is_one_event(engine):
     events += judge(table[1:], engine=engine, first_round=301).events
 
     assert [(event.kind, event.details["sources"]) for event in events] == [("gateway", 2)]
+
+
+def test_a_row_written_twice_counts_once_and_gets_the_same_verdict():
+    table = honest(400)
+    table[300:, 3] += 3
+    batch = readings(table)
+    twice = Readings(
+        batch.time_ns.repeat(2), np.repeat(batch.source, 2).tolist(), batch.metric * 2, batch.value.repeat(2)
+    )
+
+    once, doubled = (Engine(StreamSettings()).process(records) for records in (batch, twice))
+
+    assert doubled.events == once.events
+    assert (doubled.verdict == once.verdict.repeat(2)).all()

@@ -45,10 +45,16 @@ def find_bounds(fleet: FleetState, sensors: Rows, voters: Rows, panel: Rows, cou
 
 @inner
 def residual_of(fleet: FleetState, sensor: Sensor) -> float:
-    """A bound squeezes honest sources' offsets together, so while many rest at one, that much is excused."""
+    """The part of a source's residual that nothing honest explains.
+
+    A bound squeezes honest offsets together, so while many rest at one, that much is excused. So is its
+    lean: a source may swing more than any peer, but it need not, since an event can shift all alike.
+    """
     residual = sensor["deviation"] - sensor["expected"]
     squeeze = min(max(3 * fleet["saturation"] - 0.3, 0.0), 1.0)
     if sensor["at_bound"] and squeeze > 0:
         squeeze = 1.0
     slack = squeeze * (abs(sensor["offset"] - fleet["centre"]) + 0.5 * fleet["breadth"])
-    return float(residual - min(max(residual, -slack), slack))
+    return float(
+        residual - min(max(residual, min(sensor["lean"], 0.0) - slack), max(sensor["lean"], 0.0) + slack)
+    )

@@ -32,7 +32,10 @@ _MOST_ENDURANCE = 10.0
 @inner
 def is_sharp(fleet: FleetState, sensor: Sensor) -> bool:
     """Its departure began with a step that no honest reading in this fleet would take."""
-    return bool(sensor["surprise"] > _SHARP_IN_TAILS * fleet["jump_tail"])
+    bar = _SHARP_IN_TAILS * fleet["jump_tail"]
+    return bool(
+        sensor["surprise"] > bar and sensor["surprise"] ** 2 > min(youth(fleet, sensor), 4.0) * bar**2
+    )
 
 
 @inner
@@ -127,7 +130,7 @@ def _learn_from_episode(fleet: FleetState, sensor: Sensor) -> None:
         lesson = 0.15 * sensor["peak"] * min(1.0, 20 / fleet["voices"])
         fleet["endurance"] = min(fleet["endurance"] * (1 + lesson), _MOST_ENDURANCE)
     if sensor["peak"] < 1 and not sensor["outlying"]:
-        sensor["wildest"] = max(sensor["wildest"], sensor["surprise"])
+        sensor["wildest"] = max(sensor["wildest"], min(sensor["surprise"], 4 * fleet["jump_tail"]))
 
 
 @inner

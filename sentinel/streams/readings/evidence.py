@@ -1,5 +1,6 @@
 """How the checks keep their evidence, and how long they wait for it."""
 
+from sentinel.records import DAY_NS, SECOND_NS
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.state import FleetState, Sensor
 from sentinel.trust.machine import CEILING
@@ -11,6 +12,8 @@ _PATIENCE_IN_EXCURSIONS = 1.8
 _MATURE_EXCURSIONS = 15
 # Smoothing alone keeps white noise on one side for this many ticks.
 _WHITE_EXCURSION_TICKS = 3
+_SLOW_EXCURSION_TICKS = 12
+_SLOW_CADENCE_NS = 5 * SECOND_NS
 
 
 @inner
@@ -26,12 +29,21 @@ def patience(fleet: FleetState) -> float:
 
 @inner
 def youth(fleet: FleetState, sensor: Sensor) -> float:
-    """Above 1 while a source has seen too few excursions to know how far its honest ones go."""
+    """Above 1 while a source has seen too few excursions to know how far its honest ones go.
+
+    Where they are slow, it also has to have seen a day: a night says nothing of who stands in the sun.
+    """
+    age_ticks = min(fleet["tick"] - sensor["born_tick"], fleet["lessons"]) + 1
     needed_ticks = _MATURE_EXCURSIONS * max(fleet["excursion_ticks"] - _WHITE_EXCURSION_TICKS, 0.0)
-    return float(needed_ticks / (min(fleet["tick"] - sensor["born_tick"], fleet["lessons"]) + 1))
+    if fleet["excursion_ticks"] > _SLOW_EXCURSION_TICKS and fleet["window_ns"] > _SLOW_CADENCE_NS:
+        needed_ticks = max(needed_ticks, DAY_NS / fleet["window_ns"])
+    return float(needed_ticks / age_ticks)
 
 
 @inner
 def follow_tail(tail: float, value: float, share: float, least: float) -> float:
-    """One step towards the level that only `share` of the values exceed."""
-    return max(tail * (1 + 0.02 * ((value > tail) - share)), least)
+    """One step towards the level that only `share` of the values exceed.
+
+    Values far beyond it are faults, not tail, and it has a ceiling: frequent faults must not blind it.
+    """
+    return min(max(tail * (1 + 0.02 * ((tail < value < 2 * tail) - share)), least), 2.5 * least)

@@ -52,6 +52,15 @@ def _open_tick(fleet: FleetState, time_ns: int) -> None:
 
 
 @inner
+def _is_copy(sensor: Sensor, trust: Trust, record: Record) -> bool:
+    """The same value at the same instant is one reading written twice. It gets the same verdict."""
+    same_time = record["time_ns"] == trust["last_ns"] and record["taken_ns"] == sensor["stamp_ns"]
+    return bool(
+        same_time and record["value"] == sensor["heard"] and sensor["votes"] > 0 and not trust["silent"]
+    )
+
+
+@inner
 def _learn_cadence(sensor: Sensor, trust: Trust, gap_ns: float) -> None:
     """Gaps count by the time that they take, so the rush of a backlog changes nothing."""
     cadence_ns = sensor["cadence_ns"]
@@ -151,6 +160,15 @@ def take_in(
         if math.isnan(value) and not failed:
             record["reason"], record["state"] = NO_VALUE, trust["state"]
             continue
+        if _is_copy(sensor, trust, record):
+            hear(trust, now_ns)
+            record["verdict"], record["reason"], record["state"] = (
+                sensor["verdict"],
+                sensor["reason"],
+                trust["state"],
+            )
+            record["certainty"] = sensor["certainty"]
+            continue
         if fleet["tick"] == 0:
             fleet["tick"], fleet["born_ns"], fleet["awake_ns"] = 1, now_ns, now_ns
             fleet["tick_ns"] = fleet["clock_ns"] = fleet["patrol_ns"] = record["taken_ns"]
@@ -179,6 +197,12 @@ def take_in(
         else:
             record["reason"] = LATE
         record["state"] = trust["state"]
+        sensor["verdict"], sensor["reason"], sensor["certainty"] = (
+            record["verdict"],
+            record["reason"],
+            record["certainty"],
+        )
+        sensor["heard"] = value
         if fleet["news"]:
             fleet["news_row"] = record["row"]
             return place + 1

@@ -10,6 +10,8 @@ SPIKE_EVIDENCE = 0.2
 # Spikes add up only if they come more often than once in this many votes.
 _SPIKE_MEMORY = 60
 _NOISY_IN_SCALES = 1.6
+# After this many more large jumps than small ones its readings are bad, however patient the fleet is.
+_SHAKING_JUMPS = 20
 
 
 @inner
@@ -17,18 +19,22 @@ def check_roughness(fleet: FleetState, sensor: Sensor) -> None:
     """A noisy source jumps far at most readings. Any other teaches what its usual jump is."""
     size = abs(sensor["jump"])
     sensor["noise"] += 0.1 * (MEAN_SIZE_TO_SIGMA * size - sensor["noise"])
-    settled = sensor["jumps"] > SETTLED_JUMPS
+    settled, sensor["shaking"] = sensor["jumps"] > SETTLED_JUMPS, False
     add_evidence(sensor, OUTLIERS, -SPIKE_EVIDENCE / _SPIKE_MEMORY)
     # Peers at a bound do not show how rough the going is.
     if settled and not fleet["squeezed"]:
         bar = max(_NOISY_IN_SCALES * jump_scale(fleet, sensor) * fleet["gustiness"], 0.5 * fleet["unit"])
         # With no peers to show a rough spell, only far more roughness is a fault.
         bar *= (4.0 if fleet["alone"] else 1.0) / fleet["sensitivity"]
+        wait = 8 + 0.4 * patience(fleet)
         excess = -1.0 if sensor["switched"] else min(size / bar - 1, 1.0)
         if excess < 0 and sensor["noise"] < 0.8 * bar:
             # That noise has died away takes less proof than that it was no passing gust.
-            excess = max(3 * excess, -2.0)
-        add_evidence(sensor, ROUGHNESS, excess / (8 + 0.4 * patience(fleet)))
+            excess, wait = max(3 * excess, -2.0), min(wait, 60.0) if sensor["noise"] < 0.2 * bar else wait
+        add_evidence(sensor, ROUGHNESS, excess / wait)
+        sensor["shaking"] = (
+            sensor["noise"] > 1.5 * bar and sensor["evidence"][ROUGHNESS] * wait > _SHAKING_JUMPS
+        )
         size = min(size, 4 * jump_scale(fleet, sensor))
     if sensor["votes"] > 1 and not sensor["at_bound"] and not (sensor["doubted"] and settled):
         sensor["jumps"] += 1

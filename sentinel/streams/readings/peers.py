@@ -59,6 +59,7 @@ def predict(fleet: FleetState, sensors: Rows, sensor: Sensor, model: Model, work
             mask |= 1 << index
             used += 1
     sensor["peers_used"] = used
+    sensor["lean"] = model["lean"] * (fleet["level"] - fleet["usual_level"]) if used else 0.0
     if 3 * used < 2 * model["count"]:
         model["due_tick"] = min(model["due_tick"], model["fit_tick"] + 4 * fleet["stride"])
     if used == 0:
@@ -192,7 +193,7 @@ def _usable_slots(fleet: FleetState, sensor: Sensor) -> int:
 
 @inner
 def _relate(sensor: Sensor, model: Model, table: Floats, samples: int, values: Floats, work: Floats) -> None:
-    """Learn the covariances and weights from the table. Leave each slot's residual size in `values`."""
+    """Learn the covariances and weights from the table. Leave each slot's residual in `values`."""
     count = model["count"]
     # A few wild slots would otherwise decide the weights, so each slot's size is capped.
     for column in range(samples):
@@ -218,19 +219,20 @@ def _relate(sensor: Sensor, model: Model, table: Floats, samples: int, values: F
         residual = 0.0
         for index in range(count):
             residual += model["weights"][index] * table[index, column]
-        values[column] = abs(residual) * table[PEERS, column]
+        values[column] = residual * table[PEERS, column]
 
 
 @inner
 def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: Sensor, work: Floats) -> None:
     """Choose a source's peers and learn its relation to them. Scales are for the fleet's usual weather."""
     seat, slots = sensor["seat"], _usable_slots(fleet, sensor)
-    model, table = models[seat], np.empty((PEERS + 3, SLOTS))
-    values, weather, samples = table[PEERS + 1], table[PEERS + 2], 0
+    model, table = models[seat], np.empty((PEERS + 4, SLOTS))
+    values, weather, levels, samples = table[PEERS + 1], table[PEERS + 2], table[PEERS + 3], 0
     for slot in range(slots):
         if not math.isnan(history[seat, slot]):
             values[samples] = history[seat, slot]
             weather[samples] = max(fleet["slot_turbulence"][slot] / fleet["usual_turbulence"], 0.8)
+            levels[samples] = fleet["slot_level"][slot] - fleet["usual_level"]
             samples += 1
     model["fit_tick"] = fleet["tick"]
     # Sources fall due at different ticks, so that no tick pays for them all.
@@ -250,8 +252,11 @@ def fit(fleet: FleetState, sensors: Rows, models: Rows, history: Rows, sensor: S
         model["peers"][index] = chosen[index]
     _tabulate(sensors, model, history, seat, slots, table)
     _relate(sensor, model, table, samples, values, work)
+    model["lean"] = _dot(table, PEERS + 1, PEERS + 3, samples) / (
+        _dot(table, PEERS + 3, PEERS + 3, samples) + 1e-24
+    )
     for index in range(samples):
-        values[index] /= weather[index]
+        values[index] = abs(values[index]) / weather[index]
     # A source with rare but large honest excursions gets a scale that allows for half of them.
     scale = max(quantile(values, samples, 0.9) / Q90_SIZE, 0.5 * quantile(values, samples, 0.98) / _Q98_SIZE)
     # A model flatters the samples that it was fitted to.

@@ -102,6 +102,10 @@ SENSOR = np.dtype(
         ("sound", np.float64),  # the last vote that was no outlier
         ("taken_ns", np.int64),
         ("awake_ns", np.int64),  # when its gateway last came back
+        ("heard", np.float64),  # its latest value even if that could not vote, and what was said of it
+        ("certainty", np.float64),
+        ("verdict", np.uint8),
+        ("reason", np.uint8),
         ("stamp_ns", np.int64),  # as it gave it
         ("tick", np.int64),  # in which it last voted
         ("votes", np.int64),
@@ -122,6 +126,7 @@ SENSOR = np.dtype(
         ("expected", np.float64),  # the deviation that its peers predict
         ("residual", np.float64),
         ("scale", np.float64),  # of an honest residual, given the peers at hand
+        ("lean", np.float64),  # the residual that the present level would explain
         ("bar", np.float64),  # the residual that counts against it now
         # Its habits.
         ("offset", np.float64),  # usual deviation
@@ -175,6 +180,7 @@ SENSOR = np.dtype(
         ("voice", np.bool_),  # it is old enough to count in the fleet's statistics
         ("doubted", np.bool_),  # nobody is judged against it for now
         ("jumped", np.bool_),
+        ("shaking", np.bool_),  # noisy enough for its readings to be bad before it is quarantined
         ("member", np.bool_),  # scratch, as `apart_by`
         ("modelled", np.bool_),  # it has enough history for its offset and spread
         ("switched", np.bool_),  # it has been seen to turn on, so its peers say nothing of it
@@ -203,6 +209,7 @@ MODEL = np.dtype(
         ("count", np.int64),  # of peers
         ("mask", np.int64),  # the peers that the weights are for
         ("scale", np.float64),  # of the residual with all peers
+        ("lean", np.float64),  # how its residual has gone with the fleet's level
         ("variance", np.float64),  # the same, as the covariance has it
         ("widening", np.float64),  # for the peers that are missing
         ("peers", np.int32, PEERS),
@@ -219,7 +226,7 @@ FLEET = np.dtype(
         ("rows", np.int64),  # one more than the last row that has had a record
         ("seats", np.int64),
         # Time. `clock_ns` follows the readings' own stamps; `awake_ns` is when listening last resumed.
-        *_fields(np.int64, "tick tick_ns level_ns clock_ns born_ns heard_ns awake_ns patrol_ns census_tick"),
+        *_fields(np.int64, "tick tick_ns level_ns clock_ns born_ns awake_ns patrol_ns census_tick"),
         ("window_ns", np.float64),  # the median source's cadence
         # The open tick: its voters, those of them with a voice, and how many of those to wait for.
         *_fields(np.int64, "voters voiced moves"),

@@ -71,7 +71,9 @@ def _check_voter(fleet: FleetState, sensor: Sensor, trust: Trust) -> None:
     flagged = trust["standing"] == State.QUARANTINED.value
     # With too few peers nobody new is accused, but one reference is enough to clear a name.
     # It is also enough against a source that has left all that a once larger fleet has known.
-    astray = abs(sensor["vote"] - sensor["offset"] - fleet["usual_level"]) > 4 * (fleet["level_spread"] + fleet["unit"])
+    astray = abs(sensor["vote"] - sensor["offset"] - fleet["usual_level"]) > 4 * (
+        fleet["level_spread"] + fleet["unit"]
+    )
     disputed = sensor["doubted"] or (astray and fleet["voices"] > QUORUM)
     comparable = not fleet["alone"] or (disputed and sensor["peers_used"] > 0)
     hidden = sensor["frozen"] or (flagged and sensor["at_bound"] and fleet["saturation"] > 0.5)

@@ -19,6 +19,7 @@ from sentinel.streams.readings.state import (
     FLEET_SPLIT,
     FROZEN,
     IMPOSSIBLE,
+    NOISY,
     OFFSET,
     OUT_OF_RANGE,
     OUTLIERS,
@@ -108,6 +109,8 @@ def _decide(
         return bad, STUCK, 0.75
     if distance > 1:
         return bad, OFFSET if sensor["doubted"] else SPIKES, 1 - 0.5 / distance**2
+    if sensor["shaking"] and not fitful:
+        return bad, NOISY, 0.6
     stepped = evidence[DEPARTURE] > 0 and is_sharp(fleet, sensor) and not sensor["returned"]
     away = min(abs(sensor["residual"]), abs(vote - fleet["level"] - sensor["expected"])) > 0.5 * sensor["bar"]
     if (stepped or suspicion >= _BAD_READINGS_AT) and away and not fitful:
