@@ -48,7 +48,7 @@ class Demo:
     @property
     def url(self):
         """Of the daemon, with no slash at the end."""
-        return self.wait_for(r"Status page +(\S+)/")[1]
+        return self.wait_for(r"Status page +(\S+)/#token=")[1]
 
     def wait_for(self, pattern):
         """The first match in the output. Fails at once if the demo exits without one."""

@@ -23,6 +23,7 @@ from sentinel.cli._demo.cast import CAST, DAEMON_CONFIG, Troupe
 from sentinel.cli._demo.children import Children, children_in
 from sentinel.cli._demo.commentary import Commentary
 from sentinel.config.service import Settings
+from sentinel.edges.access import new_token, write_token
 
 _POLL_SECONDS = 0.1
 _CLOCK_TOPIC = "demo/clock"
@@ -63,9 +64,13 @@ class _Show:
         page = f"http://{address}/".replace("//0.0.0.0:", f"//{LOOPBACK}:").replace("[::]", "[::1]")
         config = self.folder / "sentinel.toml"
         config.write_text(DAEMON_CONFIG)
-        options = [f"--broker={self._broker_url}", f"--listen={address}", f"--state={self.folder / 'state'}"]
+        # The state folder is temporary, so the link carries the token that the page's buttons need.
+        state, token = self.folder / "state", new_token()
+        state.mkdir(mode=0o700)
+        write_token(state, token)
+        options = [f"--broker={self._broker_url}", f"--listen={address}", f"--state={state}"]
         await self.children.start("daemon", "sentinel", ["run", str(config), *options])
-        self.commentary.open(self._broker_url, page)
+        self.commentary.open(self._broker_url, f"{page}#token={token}")
         ready, compiling = asyncio.Event(), asyncio.Lock()
         async with aiomqtt.Client(LOOPBACK, self.broker_port) as client:
             await client.subscribe([("sentinel/events/#", 0), (_CLOCK_TOPIC, 0)])
