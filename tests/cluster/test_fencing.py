@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from sentinel.edges.nats.chain import Chain
 from sentinel.edges.nats.jetstream import Fenced
+from sentinel.records import Action
+from sentinel.worker import orders
 from sentinel.worker.board import INTAKE, Board
 from sentinel.worker.judging import Judging
 from sentinel.worker.link import Link
@@ -62,11 +64,14 @@ async def test_a_paused_owner_that_wakes_can_neither_save_nor_publish(bench):
     running = asyncio.create_task(sleeper.run())
     await until(lambda: sleeper.link and sleeper.link.session.connection and not sleeper.link.unproven)
     state, connection = sleeper.state, sleeper.link.session.connection
-    messages = traffic.readings(200, liar_from=150)
+    await bench.store(messages := traffic.readings(1))
+    await until(lambda: state.pipeline.messages == len(messages) and not len(state.outbox))
+    published, sequence = state.outbox.published, sleeper._chain.sequence
 
-    # The worst moment: its commit is accepted, and it has yet to judge and publish.
+    # The worst moment: its commit of an order is accepted, and it has yet to carry it out and publish.
     async with turn:
-        await bench.store(messages)
+        order = asyncio.create_task(orders.send(layout, "readings", Action("quarantine", "sensors/s1", 0)))
+        await until(lambda: sleeper._chain.sequence > sequence and turn._waiters)
         successor = await bench.join()
         taken = await bench.judged(len(messages))
         await until(lambda: taken.outbox.published and not connection.is_open)
@@ -74,7 +79,8 @@ async def test_a_paused_owner_that_wakes_can_neither_save_nor_publish(bench):
         await running
 
     assert len(state.outbox) > 0, "it had something to publish"
-    assert state.outbox.published == 0
+    assert state.outbox.published == published
+    assert (await order).known
     with pytest.raises(Fenced):
         await sleeper.archive.write(state.save(), 0)
     await bench.leave(successor)

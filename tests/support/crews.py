@@ -7,6 +7,8 @@ from itertools import count
 
 import pytest
 
+from sentinel.config.stream import StreamSettings
+from sentinel.core.engine import Engine
 from sentinel.edges.nats.connection import connect
 from sentinel.edges.nats.jetstream import JetStream
 from sentinel.edges.settings import load_settings
@@ -97,6 +99,8 @@ class Bench(contextlib.AsyncExitStack):
 
 @pytest.fixture
 async def bench(tmp_path):
+    # As a worker does before it takes a lease.
+    Engine(StreamSettings()).warm_up()
     with Nats(tmp_path) as nats:
         async with Bench(tmp_path, nats) as made:
             made.configure()
