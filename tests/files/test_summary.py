@@ -32,7 +32,9 @@ def test_the_summary_says_which_source_what_fault_since_when_and_how_large(tmp_p
 
     run = replay_file(fleet_file(tmp_path / "in.csv"), *flags)
 
-    found = re.search(r"^  s3 +offset +2024-01-04 1\d:\d\d +the end +([\d.]+) above", run.out, re.MULTILINE)
+    found = re.search(
+        r"^  s3 +offset +2024-01-04 1\d:\d\d +the end +([\d.]+) °C above", run.out, re.MULTILINE
+    )
     assert found, run.out
     assert float(found[1]) == pytest.approx(8, abs=0.5)
     assert "Quarantined: 1," in run.out

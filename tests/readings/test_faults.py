@@ -92,8 +92,9 @@ def test_a_source_faulty_from_its_first_reading_is_found(fault, reason):
     assert outcome.explain(3)["reason"] == reason
 
 
-def test_a_source_that_began_faulty_is_trusted_once_it_is_mended():
-    table = honest(600)
+@pytest.mark.parametrize("sources", [4, 20])
+def test_a_source_that_began_faulty_is_trusted_once_it_is_mended(sources):
+    table = honest(600, sources)
     table[:200, 3] += 15
 
     assert judge(table).states(3)[-2:] == ["learning", "trusted"]

@@ -102,3 +102,26 @@ def test_a_changed_period_says_what_it_cannot_keep(table):
 
     assert "period of fleet temperature" in lost
     assert judge(table[400:], engine=engine, first_round=400).accused <= {3}
+
+
+@pytest.mark.parametrize(("verb", "state"), [("release", "quarantined"), ("relearn", "trusted")])
+def test_only_relearning_accepts_a_source_that_was_always_far_off(verb, state):
+    table = honest(700)
+    table[:, 3] += 30
+    engine = judge(table[:400]).engine
+
+    engine.act(Action(verb, name(3), END_NS))
+
+    assert judge(table[400:], engine=engine, first_round=400).states(3)[-1] == state
+
+
+def test_with_very_many_fleets_a_few_looks_give_each_its_estimate():
+    engine, metrics = Engine(StreamSettings()), [f"metric{number}" for number in range(250)]
+    for turn, values in enumerate(honest(12, sources=5)):
+        sources = [name(column) for column in range(5)] * 250
+        times = np.full(1250, START_NS + turn * ROUND_NS)
+        engine.process(Readings(times, sources, np.repeat(metrics, 5).tolist(), np.tile(values, 250)))
+
+    counts = [sum(view["estimate"] is not None for view in engine.judge.fleets()) for _ in range(2)]
+
+    assert counts == [200, 250]

@@ -7,8 +7,8 @@ import pytest
 
 from sentinel.config.stream import StreamSettings
 from sentinel.core.engine import Engine
-from sentinel.records import DAY_NS, HOUR_NS, Readings, Signal, State, Verdict
-from tests.support.fleets import ROUND_NS, START_NS, honest, judge, name, readings
+from sentinel.records import DAY_NS, HOUR_NS, Action, Readings, Signal, State, Verdict
+from tests.support.fleets import ROUND_NS, START_NS, honest, judge, name, part, readings
 
 END_NS = START_NS + 300 * ROUND_NS
 
@@ -166,3 +166,34 @@ def test_a_row_written_twice_counts_once_and_gets_the_same_verdict():
 
     assert doubled.events == once.events
     assert (doubled.verdict == once.verdict.repeat(2)).all()
+
+
+def test_frequent_restarts_hide_no_dead_source(engine):
+    table = honest(400)
+    table[:, 3] = np.nan
+    events = []
+    for first in range(300, 400, 4):
+        engine.resume(START_NS + first * ROUND_NS)
+        events += judge(table[first : first + 4], engine=engine, first_round=first).events
+
+    assert [(event.source, event.details["state"]) for event in events] == [(name(3), "silent")]
+
+
+def test_a_source_left_unplugged_after_a_recalibration_is_silent(engine):
+    table = honest(400)[300:]
+    table[:, 3] = np.nan
+    engine.act(Action("relearn", name(3), END_NS))
+
+    assert judge(table, engine=engine, first_round=300).states(3) == ["silent"]
+
+
+@pytest.mark.parametrize("retired", [False, True])
+def test_a_gateway_that_never_says_it_is_back_does_not_stay_offline(engine, retired):
+    relayed = replace(readings(honest(310)[300:], first_round=300), gateway=["bridge"] * 200)
+    engine.process(part(relayed, 0, 20))
+    engine.process(signal(Signal.GATEWAY_OFFLINE, "bridge", END_NS + ROUND_NS))
+
+    events = engine.advance(END_NS + 100 * DAY_NS) if retired else engine.process(part(relayed, 20)).events
+
+    assert [event.details["active"] for event in events if event.kind == "gateway"] == [False] * (not retired)
+    assert {measure.name: measure.value for measure in engine.judge.measures()}["gateways_offline"] == 0

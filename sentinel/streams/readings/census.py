@@ -100,6 +100,6 @@ def take_census(
     fleet["references"], fleet["alone"] = references, references < QUORUM or fleet["unlike"]
     if fleet["tick"] > SETTLED_JUMPS:
         set_condition(fleet, FEW, standing < QUORUM or fleet["unlike"], standing)
-    if count > QUORUM and not fleet["squeezed"]:
+    if count >= QUORUM and not fleet["squeezed"]:
         check_creep(fleet, sensors, trust, panel, count, values, now_ns)
         check_isolation(fleet, sensors, trust, panel, count, values)

@@ -16,7 +16,7 @@ from sentinel.streams.readings.state import (
     FleetState,
     Sensor,
 )
-from sentinel.trust.machine import silence
+from sentinel.trust.machine import Trust, silence
 
 # Sources that fail at the same moment are one gateway when they are this share of the fleet, or this many.
 _GATEWAY_SHARE = 0.2
@@ -109,14 +109,18 @@ def check_frozen(fleet: FleetState, sensors: Rows, start_tick: int) -> None:
 
 
 @inner
-def _overdue(fleet: FleetState, sensor: Sensor, last_ns: int, now_ns: int) -> float:
-    """A source's present silence, where 1 is longer than its habits explain."""
+def _overdue(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> float:
+    """A source's present silence while someone was listening, where 1 is longer than its habits explain."""
     cadence_ns = max(sensor["cadence_ns"], fleet["window_ns"])
     # A few gaps say little about the next, above all from a source that reports on change.
-    allowed_ns = max(10 * cadence_ns, 3 * sensor["longest_gap_ns"]) * (1 + 20 / sensor["votes"])
-    return float(
-        (now_ns - max(last_ns, fleet["awake_ns"], sensor["awake_ns"])) / max(allowed_ns, 10.0 * SECOND_NS)
-    )
+    allowed_ns = max(10 * cadence_ns, 3 * sensor["longest_gap_ns"]) * (1 + 20 / trust["records"])
+    silent_ns = now_ns - max(trust["last_ns"] + trust["unheard_ns"], sensor["awake_ns"])
+    return float(silent_ns / max(allowed_ns, 10.0 * SECOND_NS))
+
+
+@inner
+def _is_awaited(sensor: Sensor, trust: Trust) -> bool:
+    return bool(trust["records"] > QUORUM and not (trust["silent"] or sensor["cut_off"]))
 
 
 @kernel
@@ -126,11 +130,11 @@ def patrol(fleet: FleetState, sensors: Rows, trust: Rows, now_ns: int) -> None:
     expected = fading = overdue = excused = 0
     for row in range(fleet["rows"]):
         sensor = sensors[row]
-        if sensor["votes"] > QUORUM and not (trust[row]["silent"] or sensor["cut_off"]):
+        if _is_awaited(sensor, trust[row]):
             expected += 1
             excused += sensor["excused"]
             if not sensor["excused"]:
-                lateness = _overdue(fleet, sensor, trust[row]["last_ns"], now_ns)
+                lateness = _overdue(fleet, sensor, trust[row], now_ns)
                 fading += lateness > 0.4
                 overdue += lateness > 1
     outage = fading >= _gateway_size(expected) or (fading >= QUORUM and fleet["conditions"][OUTAGE])
@@ -141,8 +145,8 @@ def patrol(fleet: FleetState, sensors: Rows, trust: Rows, now_ns: int) -> None:
         excused = 0
     for row in range(fleet["rows"] if overdue else 0):
         sensor = sensors[row]
-        if sensor["votes"] > QUORUM and not (trust[row]["silent"] or sensor["excused"] or sensor["cut_off"]):
-            lateness = _overdue(fleet, sensor, trust[row]["last_ns"], now_ns)
+        if _is_awaited(sensor, trust[row]) and not sensor["excused"]:
+            lateness = _overdue(fleet, sensor, trust[row], now_ns)
             if outage and lateness > 0.4:
                 sensor["excused"] = True
                 excused += 1

@@ -1,6 +1,8 @@
 """A fleet's clean mean and deviation, and the histogram that they are drawn from. It changes nothing."""
 
+from collections.abc import Collection, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from sentinel.streams.readings.state import BINS, POOL
 # how many make a clean majority sure. The median of too few is also noisy.
 _FEWEST_BATCHES, _MOST_BATCHES = 401, 2001
 _LISTED_SOURCES = 100
+# An estimate takes milliseconds and a look holds up the daemon, so one look makes at most this many.
+_MOST_RENEWED, _MOST_NEW = 20, 200
 
 
 def _present_level(fleet: Fleet) -> float:
@@ -29,8 +33,8 @@ def _present_level(fleet: Fleet) -> float:
     return float(state["steady_level"] + state["steady_gain"] * state["slope"] * ticks)
 
 
-def clean_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
-    """The batch estimate while its assumption holds, and else the robust one. None until there are votes."""
+def _relative_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
+    """The batch estimate while its assumption holds, and else the robust one. Its mean is from the level."""
     state = fleet.state
     total = min(int(state["pooled"]), POOL)
     votes = state["pool"][:total][state["withheld"][:total] == 0]
@@ -43,9 +47,8 @@ def clean_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
         estimate = robust_estimate(votes)
     else:
         estimate = batch_estimate(votes, min(max(needed, _FEWEST_BATCHES), _MOST_BATCHES), int(state["tick"]))
-    mean = _present_level(fleet) + estimate.mean
     return {
-        "mean": mean % float(state["period"]) if state["period"] else mean,
+        "mean": estimate.mean,
         "deviation": estimate.deviation,
         "method": "robust" if needed is None else "batches",
         "assumption_holds": needed is not None,
@@ -55,6 +58,38 @@ def clean_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
         "clean_batch_chance": chance,
         "batches_needed": needed,
     }
+
+
+class Estimates:
+    """Fleets' clean estimates. A stream with very many fleets renews them in turn, the oldest first.
+
+    They are kept relative to the level, so that even an old one follows the day.
+    """
+
+    def __init__(self, confidence: float) -> None:
+        self._confidence = confidence
+        # For each fleet: the look that made it, the fleet's tick then, and the estimate.
+        self._kept: WeakKeyDictionary[Fleet, tuple[int, int, dict[str, Any] | None]] = WeakKeyDictionary()
+        self._looks = 0
+
+    def of(self, fleets: Collection[Fleet]) -> Iterator[tuple[Fleet, dict[str, Any] | None]]:
+        """Each fleet with its estimate, which is None until it has enough votes."""
+        self._looks += 1
+        new = [fleet for fleet in fleets if fleet not in self._kept]
+        stale = [fleet for fleet, (_, tick, _) in self._kept.items() if tick != fleet.state["tick"]]
+        stale.sort(key=lambda fleet: self._kept[fleet][0])
+        for fleet in new[:_MOST_NEW] + stale[:_MOST_RENEWED]:
+            self._kept[fleet] = (
+                self._looks,
+                int(fleet.state["tick"]),
+                _relative_estimate(fleet, self._confidence),
+            )
+        for fleet in fleets:
+            estimate = self._kept[fleet][2] if fleet in self._kept else None
+            if estimate:
+                mean, period = _present_level(fleet) + estimate["mean"], float(fleet.state["period"])
+                estimate = {**estimate, "mean": mean % period if period else mean}
+            yield fleet, estimate
 
 
 def _edge(fleet: Fleet, index: int) -> float:

@@ -18,12 +18,6 @@ from sentinel.trust.table import SourceTable, grown
 _TOLERATED_SHARE = (tolerated_corruption(POOL) + 0.5) / POOL
 
 
-def _devices_of(source: str) -> list[str]:
-    """Producers name a part with at most two levels after its device's name."""
-    levels = source.split("/")
-    return ["/".join(levels[:-cut]) for cut in (1, 2) if len(levels) > cut]
-
-
 class Fleet:
     """A source gets a seat, with a model and a history, only once it has voted a few times.
 
@@ -53,8 +47,7 @@ class Fleet:
         self._free_seats: list[int] = []
         # Each group of colluders, worked out when it is first asked for.
         self._groups: dict[int, Rows] = {}
-        # Sources by the devices that they may be parts of. Built only once a device goes offline.
-        self._parts: dict[str, set[str]] | None = None
+        self._voters_reset = False
         self.make_room()
         self.configure(settings)
 
@@ -72,22 +65,7 @@ class Fleet:
     def admit(self, source: str) -> int:
         row = self.table.admit(source)
         self.make_room()
-        self._list_part(source)
         return row
-
-    def _list_part(self, source: str) -> None:
-        if self._parts is not None:
-            for device in _devices_of(source):
-                self._parts.setdefault(device, set()).add(source)
-
-    def rows_of_device(self, device: str) -> list[int]:
-        """The rows of the sources named `device` and `device/part`."""
-        if self._parts is None:
-            self._parts = {}
-            for source in self.table.rows:
-                self._list_part(source)
-        names = {device, *self._parts.get(device, ())}
-        return sorted(self.table.rows[name] for name in names if name in self.table.rows)
 
     @property
     def patrol_ns(self) -> int:
@@ -99,6 +77,7 @@ class Fleet:
 
     def take_in(self, records: Rows, start: int) -> int:
         self._groups.clear()
+        self._drop_reset_voters()
         arrays = self.sensors, self.table.trust, self.models, self.history, self.voters
         return take_in(self.state, *arrays, records, start)
 
@@ -130,10 +109,7 @@ class Fleet:
         self._groups.clear()
         sensor = self.sensors[row]
         if sensor["tick"] == self.state["tick"] and sensor["votes"]:
-            others = self.voters[: self.state["voters"]]
-            others = others[others != row]
-            self.voters[: len(others)] = others
-            self.state["voters"] = len(others)
+            self._voters_reset = True
             self.state["voiced"] -= sensor["voice"]
         if seat := int(sensor["seat"]):
             self.models[seat] = np.zeros((), MODEL)
@@ -142,11 +118,16 @@ class Fleet:
         self.sensors[row] = np.zeros((), SENSOR)
         sensor["stuck_value"], sensor["cadence_ticks"], sensor["accepted"] = math.nan, 1.0, True
 
-    def drop_index(self) -> None:
-        """Let go of the names of sources that were removed."""
-        self._parts = None
+    def _drop_reset_voters(self) -> None:
+        """Done once for any number of resets, since each would otherwise pass over all voters."""
+        if self._voters_reset:
+            voters = self.voters[: self.state["voters"]]
+            voters = voters[self.sensors["votes"][voters] > 0]
+            self.voters[: len(voters)], self.state["voters"] = voters, len(voters)
+            self._voters_reset = False
 
     def save(self) -> Saved:
+        self._drop_reset_voters()
         seats = self.state["seats"]
         return {
             "name": self.name,

@@ -98,7 +98,7 @@ def _note_arrival(fleet: FleetState, sensor: Sensor, trust: Trust, record: Recor
 
     if trust["records"] == 0:
         sensor["stuck_value"], sensor["cadence_ticks"], sensor["accepted"] = math.nan, 1.0, False
-    elif trust["last_ns"] >= fleet["awake_ns"] and not (sensor["excused"] or sensor["cut_off"]):
+    elif trust["unheard_ns"] == 0 and not (sensor["excused"] or sensor["cut_off"]):
         _learn_cadence(sensor, trust, max(float(gap_ns), 1.0))
     sensor["excused"] = sensor["cut_off"] = False
     sensor["gateway"] = record["gateway"]
@@ -170,7 +170,7 @@ def take_in(
             record["certainty"] = sensor["certainty"]
             continue
         if fleet["tick"] == 0:
-            fleet["tick"], fleet["born_ns"], fleet["awake_ns"] = 1, now_ns, now_ns
+            fleet["tick"], fleet["born_ns"] = 1, now_ns
             fleet["tick_ns"] = fleet["clock_ns"] = fleet["patrol_ns"] = record["taken_ns"]
         if now_ns >= fleet["patrol_ns"]:
             patrol(fleet, sensors, trusts, now_ns)

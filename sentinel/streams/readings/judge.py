@@ -10,6 +10,7 @@ from sentinel.records import HOUR_NS, Event, Judged, Measure, Readings, Rows, Sa
 from sentinel.streams.judge import Judge
 from sentinel.streams.readings.collusion import find_colluders
 from sentinel.streams.readings.conditions import patrol
+from sentinel.streams.readings.estimate import Estimates
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.grouping import Grouping
 from sentinel.streams.readings.news import clock_events, condition_events
@@ -32,6 +33,7 @@ class ReadingsJudge(Judge[Readings]):
         self._grouping = Grouping(settings.readings)
         self._fleets: dict[str, Fleet] = {}
         self._presence = Presence()
+        self._estimates = Estimates(settings.readings.confidence)
         # Once an hour every fleet is visited, even one that has no records.
         self._rounds_ns = int(np.iinfo(np.int64).min)
 
@@ -45,6 +47,12 @@ class ReadingsJudge(Judge[Readings]):
             while start < stop:
                 events += self._rounds(int(batch.time_ns[start]))
                 end = min(stop, int(np.searchsorted(batch.time_ns, self._rounds_ns)))
+                if batch.gateway and batch.gateway[start] in self._presence.offline:
+                    # It relays readings again, whether or not it has said so.
+                    events += self._signal(
+                        Signal.GATEWAY_ONLINE, batch.gateway[start], int(batch.time_ns[start])
+                    )
+                end = self._presence.first_behind_offline(batch.gateway, start, end)
                 events += self._judge_span(batch, names, records, start, end)
                 start = end
             if stop < len(records):
@@ -104,6 +112,7 @@ class ReadingsJudge(Judge[Readings]):
             if fleet is None:
                 self.tables[name] = SourceTable(self.quota)
                 fleet = self._fleets[name] = Fleet(name, metric, self.tables[name], self.settings)
+            self._presence.note_source(source)
             return fleet.admit(source)
         return REFUSED
 
@@ -163,8 +172,8 @@ class ReadingsJudge(Judge[Readings]):
             return self._presence.gateway_changed(self._fleets.values(), name, online, now_ns)
         # Being online is no reading: only a record ends a silence.
         events = []
-        for fleet in self._fleets.values() if signal == Signal.OFFLINE else ():
-            for row in fleet.rows_of_device(name):
+        if signal == Signal.OFFLINE:
+            for fleet, row in self._presence.rows_of_device(self._fleets.values(), name):
                 if not fleet.sensors[row]["cut_off"]:
                     silence(fleet.table.trust[row], now_ns)
                     events += self._news(fleet, row, now_ns)
@@ -183,22 +192,19 @@ class ReadingsJudge(Judge[Readings]):
         if now_ns < self._rounds_ns:
             return []
         self._rounds_ns = (now_ns // HOUR_NS + 1) * HOUR_NS
-        events = self._patrol(now_ns)
+        events, before = self._patrol(now_ns), self.quota.used
         for name in list(self._fleets):
-            before = self.quota.used
             events += self.sweep(name, now_ns)
-            if self.quota.used < before:
-                self._fleets[name].drop_index()
             if not self.tables[name].rows:
                 del self._fleets[name], self.tables[name]
+        self._presence.tidy(self._fleets.values(), self.quota.used < before)
         return events
 
     def advance(self, now_ns: int) -> list[Event]:
         return self._rounds(now_ns) + self._patrol(now_ns)
 
     def resume(self, now_ns: int) -> None:
-        for fleet in self._fleets.values():
-            fleet.state["awake_ns"] = now_ns
+        """The source tables already hold the time that nobody was listening, and silence is net of it."""
 
     def reset(self, fleet: str, row: int) -> None:
         self._fleets[fleet].reset(row)
@@ -207,15 +213,15 @@ class ReadingsJudge(Judge[Readings]):
         return source_evidence(self._fleets[fleet], row)
 
     def fleets(self) -> list[dict[str, Any]]:
-        return [fleet_view(fleet, self.settings.readings.confidence) for fleet in self._fleets.values()]
+        return [fleet_view(*pair) for pair in self._estimates.of(self._fleets.values())]
 
     def measures(self) -> Iterator[Measure]:
         yield Measure("fleets", "Fleets of readings.", len(self._fleets))
         yield Measure("fleets_limit", "The most fleets of readings.", self.settings.readings.max_fleets)
         yield Measure("gateways", "Gateways known by name.", len(self._presence.gateways) - 1)
         yield Measure("gateways_offline", "Gateways that said they are offline.", len(self._presence.offline))
-        for fleet in self._fleets.values():
-            yield from fleet_measures(fleet, self.settings.readings.confidence)
+        for fleet, estimate in self._estimates.of(self._fleets.values()):
+            yield from fleet_measures(fleet, estimate)
 
     def save(self) -> Saved:
         fleets = [fleet.save() for fleet in self._fleets.values()]

@@ -19,6 +19,8 @@ from sentinel.streams.readings.state import PEERS, SLOTS, FleetState, Model, Sen
 FIRST_FIT_SLOTS = 12
 # Tried at each fit. A fleet no larger is tried whole.
 _CANDIDATES = 56
+# A prime above any number of seats, so that steps of it never come round early.
+_SCATTER = 2_147_483_647
 _Q98_SIZE = 2.326
 
 
@@ -117,7 +119,7 @@ def _choose(
     small = seats <= _CANDIDATES
     tried = 0
     for turn in range(seats if small else 4 * _CANDIDATES):
-        row = models[1 + (start + turn * (1 if small else 101)) % seats]["row"]
+        row = models[1 + (start + turn * (1 if small else _SCATTER)) % seats]["row"]
         if not small and turn < model["count"]:
             row = model["peers"][turn]
         elif not small and turn < 3 * model["count"]:

@@ -55,13 +55,13 @@ def _finding(fleet: FleetState, sensor: Sensor, check: int) -> tuple[int, float,
 
 
 @inner
-def _accept(sensor: Sensor) -> None:
+def _acquit(sensor: Sensor) -> None:
     """An operator has released the source, so the case against it starts again from nothing."""
     for check in range(len(CHECKS)):
         sensor["evidence"][check] = 0.0
     sensor["suspicion"], sensor["run"], sensor["dwell"], sensor["group"] = 0.0, 0, 0.0, 0
     sensor["parole_tick"] = 0
-    sensor["accepted"], sensor["anchored"], sensor["contested"] = True, False, False
+    sensor["contested"] = False
 
 
 @inner
@@ -104,7 +104,7 @@ def _is_doubted(fleet: FleetState, sensor: Sensor, trust: Trust) -> bool:
 def report(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) -> None:
     """Bring a source's suspicion up or down to that of its strongest check."""
     if trust["suspicion"] < sensor["suspicion"]:
-        _accept(sensor)
+        _acquit(sensor)
     leading, strongest = _leading_check(sensor)
     # Some check nearly always has a trace of evidence, which must not hold up a release.
     strongest = strongest if strongest > _TRACE else 0.0

@@ -13,6 +13,7 @@ from sentinel.streams.readings.state import (
     ISOLATION,
     NOISY,
     OFFSET,
+    QUORUM,
     FleetState,
 )
 
@@ -70,7 +71,8 @@ def check_isolation(
     _, roughest = _bulk(values, count, 4 * fleet["rough"] + fleet["resolution"], whole == count)
     for row in range(fleet["rows"]):
         sensor = sensors[row]
-        judged = not trust[row]["established"] or sensor["evidence"][ISOLATION] > 0
+        # Three are enough to judge a fourth by, but not one of themselves.
+        judged = (count > QUORUM and not trust[row]["established"]) or sensor["evidence"][ISOLATION] > 0
         if not judged or sensor["votes"] < 2 or not is_fresh(fleet, sensor):
             continue
         astray = not low <= fleet["level"] + sensor["settled"] <= high
@@ -107,7 +109,7 @@ def check_creep(
             if trust[row]["established"] and now_ns - trust[row]["first_ns"] > _ANCHOR_NS:
                 sensor["anchor"], sensor["anchored"] = sensor["offset"] - common, True
                 sensor["anchor_ns"] = now_ns
-        elif anchored >= 5 and is_fresh(fleet, sensor):
+        elif (anchored >= 5 or sensor["evidence"][CREEP] > 0) and is_fresh(fleet, sensor):
             bar = max(8 * usual, 2 * fleet["unit"], 3 * sensor["spread"], 2 * sensor["resolution"])
             home = sensor["anchor"] + common
             if abs(sensor["offset"] - home) * fleet["sensitivity"] > bar or sensor["evidence"][CREEP] > 0:

@@ -225,8 +225,8 @@ FLEET = np.dtype(
         *_fields(np.float64, "low high period sensitivity corrupt_bound tolerated_share"),
         ("rows", np.int64),  # one more than the last row that has had a record
         ("seats", np.int64),
-        # Time. `clock_ns` follows the readings' own stamps; `awake_ns` is when listening last resumed.
-        *_fields(np.int64, "tick tick_ns level_ns clock_ns born_ns awake_ns patrol_ns census_tick"),
+        # Time. `clock_ns` follows the readings' own stamps.
+        *_fields(np.int64, "tick tick_ns level_ns clock_ns born_ns patrol_ns census_tick"),
         ("window_ns", np.float64),  # the median source's cadence
         # The open tick: its voters, those of them with a voice, and how many of those to wait for.
         *_fields(np.int64, "voters voiced moves"),

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from sentinel.records import SECOND_NS, Measure
-from sentinel.streams.readings.estimate import clean_estimate, histogram, overfull_bins
+from sentinel.streams.readings.estimate import histogram, overfull_bins
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.state import BROKEN, CONDITIONS, OVERFULL
 from sentinel.streams.readings.wording import unit_of
 
 
-def fleet_view(fleet: Fleet, confidence: float) -> dict[str, Any]:
+def fleet_view(fleet: Fleet, estimate: dict[str, Any] | None) -> dict[str, Any]:
     state = fleet.state
     return {
         "fleet": fleet.name,
@@ -22,13 +22,13 @@ def fleet_view(fleet: Fleet, confidence: float) -> dict[str, Any]:
         "references": int(state["references"]),
         "usual_disagreement": float(state["unit"]),
         "conditions": [name for name, holds in zip(CONDITIONS, state["conditions"], strict=True) if holds],
-        "estimate": clean_estimate(fleet, confidence),
+        "estimate": estimate,
         "histogram": histogram(fleet),
         "overfull_bins": overfull_bins(fleet),
     }
 
 
-def fleet_measures(fleet: Fleet, confidence: float) -> Iterator[Measure]:
+def fleet_measures(fleet: Fleet, estimate: dict[str, Any] | None) -> Iterator[Measure]:
     state, labels = fleet.state, {"fleet": fleet.name}
     for index, name in enumerate(CONDITIONS):
         if index not in (OVERFULL, BROKEN):
@@ -42,7 +42,7 @@ def fleet_measures(fleet: Fleet, confidence: float) -> Iterator[Measure]:
         ("fleet_overfull_bins", "Bins with more votes than honesty explains.", (state["excess"] > 0).sum()),
         ("fleet_bad_clocks", "Sources whose stamps are implausible.", fleet.present["bad_clock"].sum()),
     ]
-    if estimate := clean_estimate(fleet, confidence):
+    if estimate:
         votes = estimate["votes"]
         gauges += [
             ("fleet_mean", "Clean estimate of the mean, in the sensors' units.", estimate["mean"]),
