@@ -6,7 +6,10 @@ The top rate is that of draining a backlog, answers included. A reading's answer
 Latency counts from when a message was due, so a publisher that falls behind hides nothing.
 """
 
+import contextlib
+import json
 import signal
+import subprocess
 import threading
 import time
 
@@ -16,6 +19,7 @@ import numpy as np
 from benchmarks._daemon import broker_in_scratch, poll_gently, version_of
 from tests.support import traffic
 from tests.support.daemon import Daemon
+from tests.support.environment import program
 
 TARGET_MS = 250
 BACKLOG = 20_000
@@ -29,11 +33,24 @@ KINDS = {
 }
 
 
+@contextlib.contextmanager
+def answers_written_to(path, broker):
+    """A watcher in this process would share its interpreter with the publisher, and add its own delay."""
+    filters = ["-t", "sentinel/answers/#", "-t", "sentinel/clean/#"]
+    command = [program("mosquitto_sub"), "-h", "127.0.0.1", "-p", str(broker.port), "-F", "%U %p", *filters]
+    with path.open("w") as file, subprocess.Popen(command, stdout=file) as watcher:
+        time.sleep(1)
+        try:
+            yield
+        finally:
+            watcher.terminate()
+
+
 def paced(messages, rate, due):
-    started = time.monotonic()
+    started = time.time()
     for number, (topic, payload) in enumerate(messages):
         due.append(started + number / rate)
-        if (early := due[-1] - time.monotonic()) > 0.001:
+        if (early := due[-1] - time.time()) > 0.001:
             time.sleep(early)
         yield topic, payload | {"id": number}
 
@@ -67,14 +84,14 @@ def measure(kind, seconds):
         messages = make(BACKLOG + count)[BACKLOG : BACKLOG + count]
         snapshots = daemon.metric("sentinel_snapshots_total")
         threading.Thread(target=scrape_until, args=[stop, daemon], daemon=True).start()
-        with broker.subscriber("sentinel/answers/#", "sentinel/clean/#", qos=0) as watcher:
+        with answers_written_to(folder / "answers", broker):
             broker.publish(paced(messages, top / 2, due))
             poll_gently(lambda: settled(BACKLOG + count))
             time.sleep(1)
         stop.set()
         snapshots = daemon.metric("sentinel_snapshots_total") - snapshots
-        answers = zip(watcher.messages, watcher.payloads(), strict=True)
-        delays_ms = [1000 * (message.timestamp - due[payload["id"]]) for message, payload in answers]
+        answers = [line.split(" ", 1) for line in (folder / "answers").read_text().splitlines()]
+        delays_ms = [1000 * (float(heard) - due[json.loads(payload)["id"]]) for heard, payload in answers]
         median, slow = np.percentile(delays_ms, [50, 99])
         click.echo(
             f"{kind:9} top {top:6,.0f} a second; at half, p50 {median:3.0f} ms and p99 {slow:3.0f} ms "
