@@ -33,8 +33,9 @@ class Commentary:
         self._tallies: dict[str, Tally] = {}
         self._shown: Counter[str] = Counter()
 
-    def open(self, broker: str, page: str) -> None:
-        for name, value in (("Status page", page), ("Metrics", f"{page}metrics"), ("Broker", broker)):
+    def open(self, broker: str, page: str, token: str) -> None:
+        links = {"Status page": f"{page}#token={token}", "Metrics": f"{page}metrics", "Broker": broker}
+        for name, value in links.items():
             self._console.print(Text.assemble((f"{name:<13}", "bold"), value), soft_wrap=True)
         self._console.print(
             "\nSimulated sensors, raters and labellers will publish at an hour a second.\n"

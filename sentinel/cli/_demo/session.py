@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import math
-import os
 import signal
 import tempfile
 import time
@@ -70,7 +69,7 @@ class _Show:
         write_token(state, token)
         options = [f"--broker={self._broker_url}", f"--listen={address}", f"--state={state}"]
         await self.children.start("daemon", "sentinel", ["run", str(config), *options])
-        self.commentary.open(self._broker_url, f"{page}#token={token}")
+        self.commentary.open(self._broker_url, page, token)
         ready, compiling = asyncio.Event(), asyncio.Lock()
         async with aiomqtt.Client(LOOPBACK, self.broker_port) as client:
             await client.subscribe([("sentinel/events/#", 0), (_CLOCK_TOPIC, 0)])
@@ -92,12 +91,10 @@ class _Show:
 
     async def _follow(self, troupe: Troupe, ready: asyncio.Event, compiling: asyncio.Lock) -> None:
         """Bring on another kind once it is compiled, and never return."""
-        if os.cpu_count() == 1:
-            # The readings need the only core first.
-            await ready.wait()
+        # The readings come first: on a small machine, a second compiler doubles the wait for them.
+        await ready.wait()
         async with compiling:
             await self.children.run(f"{troupe.kind} compiler", "sentinel.cli._demo.compiler", [troupe.kind])
-        await ready.wait()
         await self._enter(troupe)
         await asyncio.Future()
 

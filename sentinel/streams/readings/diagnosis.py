@@ -5,8 +5,9 @@ import math
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.state import DRIFT, GAIN, INVERTED, OFFSET, FleetState, Sensor
 
-# Positions in a sensor's `moments`: the count, then sums of residual, value, time and their products.
-_N, _R, _V, _T, _RR, _VV, _TT, _RV, _RT = range(9)
+# Positions in a sensor's `moments`: the count, then sums of residual, value, time and their products,
+# then the count of readings that another unit would explain.
+_N, _R, _V, _T, _RR, _VV, _TT, _RV, _RT, _OTHER_UNIT = range(10)
 
 
 @inner
@@ -44,12 +45,15 @@ def diagnose(fleet: FleetState, sensor: Sensor) -> None:
     telling = count >= 12 and variance > max(2 * sensor["scale"] ** 2, (0.1 * mean) ** 2)
     follows_value = by_value > 0.6 * variance and variance - by_value < 0.7 * (variance - by_time)
     other_unit = unit_gain(sensor["value"], value, sensor["bar"])
-    sensor["gain"] = other_unit or 1 + slope
-    if other_unit:
-        sensor["shape"] = GAIN
-    elif telling and follows_value and abs(slope) > 0.15:
-        sensor["shape"] = INVERTED if slope < -1.3 else GAIN
-    elif sensor["shape"] == OFFSET or sensor["shape"] == DRIFT or by_value < 0.3 * variance:
+    sums[_OTHER_UNIT] += other_unit > 0
+    if sums[_OTHER_UNIT] > 0.9 * count:
+        # Any large fault passes through a power of ten now and then, but only a wrong unit stays there.
+        sensor["shape"], sensor["gain"] = GAIN, other_unit or sensor["gain"]
+    elif telling and follows_value and -2.7 < slope < -1.3:
+        sensor["shape"] = INVERTED
+    elif telling and follows_value and slope > -0.8 and abs(slope) > 0.15:
+        sensor["shape"], sensor["gain"] = GAIN, 1 + slope
+    elif sensor["shape"] in (OFFSET, DRIFT) or by_value < 0.3 * variance or -1.3 <= slope <= -0.8:
         growing = trend * time * math.copysign(1.0, mean) > 0.5 * abs(mean)
         stepped = abs(sensor["step"]) > 0.5 * abs(mean)
         sensor["shape"] = DRIFT if growing and (telling or not stepped) else OFFSET

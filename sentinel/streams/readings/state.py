@@ -158,7 +158,7 @@ SENSOR = np.dtype(
         ("surprise", np.float64),  # that jump, in usual jumps
         ("onset_tick", np.int64),
         ("onset_ns", np.int64),
-        ("moments", np.float64, 9),  # of residual, expected value and time, for the diagnosis
+        ("moments", np.float64, 10),  # of residual, expected value and time, for the diagnosis
         ("shape", np.int64),  # the reason that they point to
         ("gain", np.float64),
         ("noise", np.float64),  # recent size of a jump
