@@ -16,7 +16,8 @@ _COLD_SECONDS = 3.0
 def warm_up(engines: Iterable[Engine]) -> None:
     """numba compiles one function at a time in a process, but another process can fill its cache."""
     # Readings take about as long as the other two kinds together, so they come first.
-    ordered = sorted(engines, key=lambda engine: engine.settings.kind != "readings")
+    eager = (engine for engine in engines if engine.settings.compile_at_start)
+    ordered = sorted(eager, key=lambda engine: engine.settings.kind != "readings")
     others = list(dict.fromkeys(engine.settings.kind for engine in ordered))[1:]
     helpers: list[subprocess.Popen[bytes]] = []
 
