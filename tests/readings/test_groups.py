@@ -99,3 +99,13 @@ def test_sources_that_all_leap_to_one_value_are_no_frozen_gateway():
 
     assert outcome.accused == set(range(6))
     assert outcome.alerts("frozen") == []
+
+
+def test_three_are_a_group_even_beside_an_unrelated_offset():
+    table = honest()
+    table[300:, 9] += 2
+    table[500:, :3] += 2
+
+    outcome = judge(table)
+
+    assert [outcome.explain(column)["reason"] for column in (0, 1, 2, 9)] == ["colluding"] * 3 + ["offset"]

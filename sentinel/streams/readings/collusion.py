@@ -19,7 +19,7 @@ def _mark(fleet: Fleet, rows: Rows, onsets: Rows, reach: Floats, sizes: Floats) 
     span = max(int(fleet.state["tick"]) - int(onsets[0]), 1)
     by_chance = (len(rows) - counts) * (2 * reach + 1) / span
     done = 0
-    for first in np.flatnonzero(counts >= QUORUM + 4 * by_chance):
+    for first in np.flatnonzero(counts >= QUORUM + np.floor(4 * by_chance)):
         if first < done:
             continue
         # A straggler that merely came just before the crowd must not cut it in two.
