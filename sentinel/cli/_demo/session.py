@@ -132,8 +132,11 @@ async def _race(*jobs: Coroutine[Any, Any, Any]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
+        # Python 3.11's `wait_for`, which the MQTT client uses, drops a cancellation that meets its result.
+        while running := [task for task in tasks if not task.done()]:
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running, timeout=1)
         await asyncio.gather(*tasks, return_exceptions=True)
     for task in done:
         task.result()
