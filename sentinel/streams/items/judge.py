@@ -41,7 +41,7 @@ class ItemsJudge(Judge[Items]):
         self.table = self.tables[self.fleet] = SourceTable(self.quota)
         self.learner = Learner(settings, self.fleet)
         self.labellers: Rows = np.zeros(8, LABELLER)
-        self._sweep_ns = self._listening_ns = int(np.iinfo(np.int64).min)
+        self._sweep_ns = int(np.iinfo(np.int64).min)
         self._labelled = self._since_sweep = 0
         self._disowned: list[int] = []
         self._rows: list[bytearray] = []
@@ -157,7 +157,7 @@ class ItemsJudge(Judge[Items]):
         allowed_ns = np.maximum(
             _SILENT_AFTER_PAUSES * self.labellers["longest_gap_ns"][:size], _SILENT_AFTER_NS
         )
-        quiet_ns = now_ns - np.maximum(trust["last_ns"], self._listening_ns)
+        quiet_ns = now_ns - trust["last_ns"] - trust["unheard_ns"]
         for row in np.flatnonzero(trust["established"] & ~trust["silent"] & (quiet_ns > allowed_ns)):
             silence(trust[row], now_ns)
         return events + self.announce_all(self.fleet)
@@ -166,7 +166,7 @@ class ItemsJudge(Judge[Items]):
         return self._sweep(now_ns) if now_ns >= self._sweep_ns else []
 
     def resume(self, now_ns: int) -> None:
-        self._listening_ns = now_ns
+        """The source table already holds the time that nobody was listening, and silence is net of it."""
 
     def reset(self, fleet: str, row: int) -> None:
         self.labellers[row] = np.zeros((), LABELLER)
@@ -194,12 +194,12 @@ class ItemsJudge(Judge[Items]):
         return {
             "learner": self.learner.save(),
             "labellers": self.labellers[: len(self.table.names)].copy(),
-            "clocks": [self._sweep_ns, self._listening_ns, self._labelled, self._since_sweep],
+            "clocks": [self._sweep_ns, self._labelled, self._since_sweep],
         }
 
     def load(self, saved: Saved) -> list[str]:
         self.labellers = grown(saved["labellers"].astype(LABELLER), 8)
-        self._sweep_ns, self._listening_ns, self._labelled, self._since_sweep = saved["clocks"]
+        self._sweep_ns, self._labelled, self._since_sweep = saved["clocks"]
         return self.learner.load(saved["learner"])
 
     def warm_up(self) -> None:
