@@ -89,8 +89,7 @@ async def test_the_clock_and_orders_lead_the_next_owner_to_the_same_state(bench,
     assert owner.snapshots == 1, "only the empty state is saved, so all the rest is replayed"
 
     seen = []
-    successor = await bench.join()
-    successor._observers.append(lambda pipeline, *_: seen.append(pack(pipeline.save())))
+    await bench.join(lambda pipeline, *_: seen.append(pack(pipeline.save())))
     replayed = await bench.judged(180)
 
     assert expected in seen

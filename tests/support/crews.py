@@ -52,8 +52,8 @@ class Bench(contextlib.AsyncExitStack):
         await layout.open()
         return layout
 
-    async def join(self):
-        crew = Crew(await self.layout(), next(self._names), "", [])
+    async def join(self, *observers):
+        crew = Crew(await self.layout(), next(self._names), "", list(observers))
         await crew.join()
         self.tasks[crew] = asyncio.create_task(crew.run())
         self.push_async_callback(self.kill, crew)
