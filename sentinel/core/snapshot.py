@@ -1,18 +1,21 @@
 """Saved state as bytes: versioned, checksummed, and made of JSON and plain arrays only.
 
-    magic (8) | version (4) | length of the JSON (8) | JSON | arrays in .npy form | SHA-256 of all before
+    magic (8) | version (4) | length of the JSON (8) | JSON | the arrays' bytes | SHA-256 of all before
 
-In the JSON, an array stands as `{"$array": its position}`, so no saved dictionary is keyed by
-users' text. Equal states give equal bytes.
+In the JSON, an array stands as `{"$array": [type, shape]}`, so no saved dictionary is keyed by
+users' text. Equal states give equal bytes. The .npy form is avoided because its header is read by
+Python's own parser, which in 3.11 fails now and then when two threads use it at once.
 """
 
 import hashlib
 import io
 import json
+import math
 import struct
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from sentinel.records import Saved
 
@@ -34,17 +37,19 @@ class NewerSnapshot(Exception):
 def pack(saved: Saved) -> bytes:
     arrays: list[np.ndarray] = []
 
-    def set_aside(value: object) -> dict[str, int]:
+    def set_aside(value: object) -> dict[str, Any]:
         if not isinstance(value, np.ndarray):
             raise TypeError(f"saved state holds a {type(value).__name__}")
+        if value.dtype.hasobject:
+            raise ValueError("saved state holds an array of objects, which only pickle could keep")
         arrays.append(value)
-        return {"$array": len(arrays) - 1}
+        return {"$array": [dtype_to_descr(value.dtype), value.shape]}
 
     text = json.dumps(saved, default=set_aside, separators=(",", ":")).encode()
     out = io.BytesIO()
     out.write(_HEAD.pack(_MAGIC, VERSION, len(text)) + text)
     for array in arrays:
-        np.save(out, array, allow_pickle=False)
+        out.write(array.ravel().view(np.uint8).data)
     out.write(hashlib.sha256(out.getbuffer()).digest())
     return out.getvalue()
 
@@ -62,8 +67,14 @@ def unpack(data: bytes) -> Saved:
     text = source.read(length)
 
     def take_up(fields: dict[str, Any]) -> Any:
+        if fields.keys() != {"$array"}:
+            return fields
         # Arrays were written in the order in which the JSON names them.
-        return np.load(source, allow_pickle=False) if fields.keys() == {"$array"} else fields
+        description, shape = fields["$array"]
+        kind = descr_to_dtype(description)
+        raw = np.empty(math.prod(shape) * kind.itemsize, np.uint8)
+        source.readinto(raw.data)
+        return raw.view(kind).reshape(shape)
 
     saved: Saved = json.loads(text, object_hook=take_up)
     return saved

@@ -1,5 +1,9 @@
 """Saved state comes back whole, or not at all."""
 
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -18,6 +22,38 @@ def test_arrays_come_back_in_their_places():
     assert back["names"] == SAVED["names"]
     assert (back["nested"][0]["rows"] == SAVED["nested"][0]["rows"]).all()
     assert back["n"].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array(1.5),
+        np.zeros((0, 3), np.float32),
+        np.arange(12).reshape(3, 4).T,
+        np.arange(6)[::2],
+        np.ones(2, np.dtype([("flag", "?"), ("table", "f8", (2, 2)), ("inner", [("n", "i2")])], align=True)),
+    ],
+)
+def test_an_array_keeps_its_type_and_shape_and_can_be_written_to(array):
+    back = snapshot.unpack(snapshot.pack({"array": array}))["array"]
+
+    np.testing.assert_array_equal(back, array, strict=True)
+    assert back.flags.writeable
+
+
+def test_threads_can_unpack_at_once():
+    """A worker restores its streams side by side. A collection may switch threads anywhere."""
+    data = snapshot.pack({"rows": [np.ones(1, [(f"field{n}", "i8") for n in range(300)])] * 10})
+
+    def from_depth(depth):
+        return from_depth(depth - 1) if depth else len(snapshot.unpack(data)["rows"])
+
+    gc.callbacks.append(lambda *_: time.sleep(0.001))
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(from_depth, range(8))) == [10] * 8
+    finally:
+        gc.callbacks.pop()
 
 
 def test_any_changed_or_missing_byte_is_noticed():
