@@ -21,6 +21,7 @@ from sentinel.edges.pipeline import Pipeline
 from sentinel.edges.settings import state_folder
 from sentinel.edges.store.folder import DiskTrouble, ensure_identity, locked
 from sentinel.edges.store.snapshots import snapshot_files
+from sentinel.edges.tasks import end_tasks
 from sentinel.records import Action, Event, Measure
 
 _RESTORING = "restoring the state and compiling"
@@ -121,9 +122,7 @@ class Daemon:
                 if checkpoints.due():
                     await checkpoints.take()
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await end_tasks(tasks)
 
 
 async def serve(settings: Settings) -> None:

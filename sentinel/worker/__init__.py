@@ -1,7 +1,6 @@
 """A worker: one of several processes that share the streams, with all that lasts kept in JetStream."""
 
 import asyncio
-import contextlib
 import gc
 import os
 import secrets
@@ -9,6 +8,8 @@ import signal
 import socket
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from msgspec.structs import replace
 
 from sentinel.config.service import Settings
 from sentinel.core.engine import Engine
@@ -20,13 +21,14 @@ from sentinel.edges.nats.jetstream import JetStream, JetStreamError
 from sentinel.edges.pipeline import Pipeline
 from sentinel.edges.settings import state_folder
 from sentinel.edges.store.folder import DiskTrouble, StateError, locked
+from sentinel.edges.tasks import end_tasks
 from sentinel.records import Action, Event, Measure
 from sentinel.worker import orders
 from sentinel.worker.crew import Crew
 from sentinel.worker.duty import together
 from sentinel.worker.layout import Layout
 
-_HANDOVER_SECONDS = 25
+_HANDOVER_SECONDS, _CLOSING_SECONDS = 25, 2
 
 
 class Worker:
@@ -97,8 +99,9 @@ class Worker:
                     ) from None
                 finally:
                     self._crew = None
-                    with contextlib.suppress(Exception):
-                        await asyncio.wait_for(client.close(), 2)
+                    closing = asyncio.create_task(client.close())
+                    await asyncio.wait([closing], timeout=_CLOSING_SECONDS)
+                    await end_tasks([closing])
         log.info("stopped")
 
     def on_signal(self) -> None:
@@ -114,7 +117,7 @@ class Worker:
         # Before any lease is taken, since a compilation would outlast it.
         self._starting = "compiling"
         for stream in self.settings.streams:
-            await asyncio.to_thread(Engine(stream).warm_up)
+            await asyncio.to_thread(Engine(replace(stream, compile_at_start=True)).warm_up)
         gc.freeze()
         host, port = self.settings.listen_address
         host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -140,4 +143,8 @@ async def serve(settings: Settings) -> None:
     gc.set_threshold(50_000)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, worker.on_signal)
-    await worker.run()
+    try:
+        await worker.run()
+    finally:
+        # asyncio would cancel nats-py's own tasks just once, and then wait for them for ever.
+        await end_tasks(asyncio.all_tasks() - {asyncio.current_task()})

@@ -7,6 +7,7 @@ which a former owner cannot make.
 """
 
 import hashlib
+from collections.abc import Callable
 from typing import Any, cast
 
 from sentinel.edges.mqtt.connection import Connection
@@ -33,13 +34,15 @@ class _Escaping:
 
 
 class Courier(Link):
-    def __init__(self, layout: Layout, state: StreamState) -> None:
+    def __init__(self, layout: Layout, state: StreamState, wake: Callable[[], None]) -> None:
+        """`wake` asks the owner for a commit."""
         suffix = hashlib.sha256(state.name.encode()).hexdigest()[:12]
         super().__init__(layout.settings, f"{layout.client_id}-{suffix}", subscribes=False, announces=False)
         # Open, and awaiting a commit.
         self.unproven: Connection | None = None
         self._layout = layout
         self._state = state
+        self._wake = wake
 
     async def run(self) -> None:
         if self._layout.settings.publish.enabled:
@@ -58,6 +61,7 @@ class Courier(Link):
 
     def connected(self, connection: Connection) -> None:
         self.unproven = connection
+        self._wake()
 
     def disconnected(self) -> None:
         self.unproven = None

@@ -15,6 +15,7 @@ from sentinel.daemon.ledger import Observer
 from sentinel.daemon.migration import remembered
 from sentinel.edges.logs import log
 from sentinel.edges.nats.jetstream import Fenced
+from sentinel.edges.tasks import end_tasks
 from sentinel.records import Measure
 from sentinel.worker.board import INTAKE, Board, Heartbeat, Held, Progress
 from sentinel.worker.catalogue import Catalogue
@@ -84,9 +85,7 @@ class Crew:
                 await asyncio.sleep(self.board.beat_seconds / (5 if self.leaving else 1))
             await self._beat()
         finally:
-            for task in self._tasks.values():
-                task.cancel()
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            await end_tasks(self._tasks.values())
 
     def table(self) -> list[dict[str, Any]]:
         """Who owns each stream, and how far behind it is."""
@@ -129,9 +128,10 @@ class Crew:
                 del self._tasks[name], self.duties[name]
                 if not task.cancelled():
                     task.result()
-            elif self.board.leases[name].lease.owner not in (self._worker, "") and not task.cancelling():
-                if not self.duties[name].stopping.is_set():
+            elif self.board.leases[name].lease.owner not in (self._worker, ""):
+                if not (self.duties[name].stopping.is_set() or task.cancelling()):
                     self._note_loss(name)
+                # At each beat, since nats-py can drop a cancellation.
                 task.cancel()
 
     async def _share(self) -> None:

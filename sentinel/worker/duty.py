@@ -8,6 +8,7 @@ from typing import Any
 from sentinel.edges.logs import log
 from sentinel.edges.nats.jetstream import JetStreamError
 from sentinel.edges.store.folder import StateError
+from sentinel.edges.tasks import end_tasks
 from sentinel.worker.board import INTAKE, Board, Held
 from sentinel.worker.catalogue import Catalogue
 from sentinel.worker.layout import Layout
@@ -26,9 +27,7 @@ async def together(main: Coroutine[Any, Any, None], *helpers: Coroutine[Any, Any
             for task in (await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED))[0]:
                 task.result()
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await end_tasks(tasks)
 
 
 class Duty(ABC):

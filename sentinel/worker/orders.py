@@ -15,7 +15,7 @@ from sentinel.edges.store.folder import DiskTrouble
 from sentinel.records import Action, Event
 from sentinel.worker.layout import Layout
 
-_ATTEMPT_SECONDS = 3.0
+_ATTEMPT_SECONDS, _HANDOVER_SECONDS = 3.0, 15.0
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -43,7 +43,7 @@ class Asked(NamedTuple):
 async def send(layout: Layout, stream: str, action: Action) -> Outcome:
     """Wait out a handover. Raises `DiskTrouble` if no owner answers."""
     data = msgspec.json.encode(Request(secrets.token_hex(8), action))
-    deadline = time.monotonic() + layout.settings.cluster.lease_seconds + 15
+    deadline = time.monotonic() + layout.settings.cluster.lease_seconds + _HANDOVER_SECONDS
     while time.monotonic() < deadline:
         try:
             reply = await layout.jet.client.request(layout.subject("orders", stream), data, _ATTEMPT_SECONDS)

@@ -20,6 +20,7 @@ from sentinel.edges.logs import log
 from sentinel.edges.nats.chain import Chain
 from sentinel.edges.nats.jetstream import JetStreamError
 from sentinel.edges.pipeline.entries import Advance, Entry, Order, Resume
+from sentinel.edges.tasks import end_tasks
 from sentinel.records import SECOND_NS, Action, Message, Saved
 from sentinel.worker.archive import Archive
 from sentinel.worker.board import Board, Held, Progress
@@ -96,7 +97,7 @@ class Owner(Duty):
             finally:
                 self.state = self.link = None
                 if self._saving:
-                    self._saving.cancel()
+                    await end_tasks([self._saving])
 
     async def _own(self) -> None:
         layout = self._layout
@@ -106,7 +107,7 @@ class Owner(Duty):
         self._saving, self._saved_number = None, 0
         if unsaved:
             await self._snapshot(state, needed=True)
-        courier = Courier(layout, state)
+        courier = Courier(layout, state, self._wake)
         orders = await layout.jet.client.subscribe(layout.subject("orders", self.name), cb=self._on_order)
         try:
             async with reading(layout, state) as self._reader:
@@ -124,8 +125,11 @@ class Owner(Duty):
     async def _on_order(self, message: Msg) -> None:
         with contextlib.suppress(msgspec.DecodeError):
             self._orders.append(Asked(msgspec.json.decode(message.data, type=Request), message))
-            if self._reader:
-                self._reader.cursor.arrived.set()
+            self._wake()
+
+    def _wake(self) -> None:
+        if self._reader:
+            self._reader.cursor.arrived.set()
 
     async def _keep_judging(self, state: StreamState, reader: Reader, courier: Courier) -> None:
         prompt = state.pipeline.settings.kind != "readings" or state.settings.publish.purify
@@ -140,8 +144,8 @@ class Owner(Duty):
                 await asyncio.sleep(_PROMPT_SECONDS)
             if not (self._orders or reader.cursor.pending):
                 await asyncio.sleep(_PROMPT_SECONDS if prompt else _LEISURELY_SECONDS)
-            if not self._orders:
-                await wait_for_records(reader, _LEISURELY_SECONDS if courier.unproven else _IDLE_SECONDS)
+            if not (self._orders or courier.unproven):
+                await wait_for_records(reader, _IDLE_SECONDS)
         deadline = time.monotonic() + _FAREWELL_SECONDS
         while state.outbox.unanswered and courier.session.connection and time.monotonic() < deadline:
             record_commit(state.tally, await self._commit(state, courier, state.tally.position, [], []))

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from sentinel.edges.nats.chain import body_of
+from sentinel.edges.tasks import end_tasks
 from sentinel.worker.archive import Archive
 from sentinel.worker.judging import Judging, announce_gap
 from sentinel.worker.layout import Layout
@@ -27,7 +28,7 @@ async def reading(layout: Layout, state: StreamState) -> AsyncIterator[Reader]:
     try:
         yield reader
     finally:
-        task.cancel()
+        await end_tasks([task])
 
 
 async def wait_for_records(reader: Reader, seconds: float) -> None:

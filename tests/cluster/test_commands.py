@@ -50,7 +50,7 @@ def test_workers_that_a_daemons_state_is_moved_into_go_on_exactly_as_the_daemon_
     total = sum(map(len, thirds))
     single = tmp_path / "daemon.toml"
     single.write_text("[publish]\npurify = true\n" + site_stream("a") + site_stream("b") + OTHER_KINDS)
-    config = write_config(tmp_path, "[publish]\npurify = true\n" + SITES + OTHER_KINDS, lease_seconds=4)
+    config = write_config(tmp_path, "[publish]\npurify = true\n" + SITES + OTHER_KINDS, lease_seconds=60)
 
     with (
         Mosquitto(tmp_path) as broker,
@@ -83,7 +83,7 @@ def test_workers_that_a_daemons_state_is_moved_into_go_on_exactly_as_the_daemon_
             return events | {(each.topic.partition("/")[2], each.payload) for each in rest}
 
         twin.wait_for(lambda: not twin.metric("sentinel_publications_waiting"))
-        workers.wait_for(lambda: published("sentinel") == published("twin"), "the daemon's publications", 30)
+        workers.wait_for(lambda: published("sentinel") == published("twin"), "the daemon's publications")
         assert any(event.get("state") == "quarantined" for event in subscriber.payloads("sentinel/events/"))
         sources = sorted(json.dumps(row) for worker in workers.running for row in worker.sources())
         assert sources == sorted(map(json.dumps, twin.sources()))
@@ -105,7 +105,7 @@ def metrics_add_up(folder, workers, twin):
     with prometheus:
         prometheus.wait_for("count(sentinel_ready == 1) == 3")
         for name in ("messages_total", "records_total", "sources", "source_flagged", "events_total"):
-            prometheus.wait_for(f"sum(sentinel_{name}) == {twin.metric(f'sentinel_{name}')}", 30)
+            prometheus.wait_for(f"sum(sentinel_{name}) == {twin.metric(f'sentinel_{name}')}")
 
     def names(process):
         return {

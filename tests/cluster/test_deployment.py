@@ -92,8 +92,9 @@ def test_a_bridged_mosquitto_feeds_a_worker_through_the_shipped_servers_and_user
             Workers(folder, DEPLOY / "sentinel.toml", nats.url, f"mqtt://127.0.0.1:{ports[1]}") as workers,
             Mosquitto(folder, settings=bridge.splitlines()) as broker,
         ):
-            worker = workers.add(environment=secrets)
+            # First, because a retained message takes a while to reach the other servers.
             reader, read = mqtt_user(ports[2], "reader", passwords["NATS_READER_PASSWORD"], "sentinel/#")
+            worker = workers.add(environment=secrets)
             device, overheard = mqtt_user(ports[2], "device", passwords["NATS_DEVICE_PASSWORD"], "#")
             device.publish("sentinel/events/forged", b"{}", 1).wait_for_publish(60)
             broker.publish([*traffic.readings(5, timed=False), ("sensors/küche/温度", {"temperature": 20})])
@@ -107,9 +108,8 @@ def test_a_bridged_mosquitto_feeds_a_worker_through_the_shipped_servers_and_user
             assert "site/berlin/sensors/küche/温度" in {row["source"] for row in worker.sources()}
             assert "sentinel/events/forged" not in read
             assert overheard == []
-            assert nats.servers[0].jetstream()["account_details"][0]["stream_detail"][0]["cluster"][
-                "replicas"
-            ]
+            leader = wait_for(lambda: nats.leader("sentinel-relayed"), "the journal's leader")
+            assert len(leader.group("sentinel-relayed")["replicas"]) == 2
 
 
 def test_compose_accepts_the_file_only_with_passwords_and_opens_ports_on_loopback_only(folder):

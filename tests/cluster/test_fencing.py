@@ -57,11 +57,12 @@ async def test_a_write_whose_answer_was_lost_is_stored_once_and_fences_nobody(be
     assert (await layout.jet.span(layout.commits)).last == 1
 
 
-async def test_a_paused_owner_that_wakes_can_neither_save_nor_publish(bench):
+async def test_a_paused_owner_that_wakes_can_neither_save_nor_publish(bench, monkeypatch):
+    monkeypatch.setattr(orders, "_HANDOVER_SECONDS", 120)
     layout, turn = await bench.layout(), asyncio.Lock()
     board, held = await unheard_lease(layout, "readings")
     sleeper = Owner(layout, board, "readings", held, Judging(turn, []))
-    running = asyncio.create_task(sleeper.run())
+    running, woken = bench.start(sleeper.run()), asyncio.Event()
     await until(lambda: sleeper.link and sleeper.link.session.connection and not sleeper.link.unproven)
     state, connection = sleeper.state, sleeper.link.session.connection
     await bench.store(messages := traffic.readings(1))
@@ -70,14 +71,17 @@ async def test_a_paused_owner_that_wakes_can_neither_save_nor_publish(bench):
 
     # The worst moment: its commit of an order is accepted, and it has yet to carry it out and publish.
     async with turn:
-        order = asyncio.create_task(orders.send(layout, "readings", Action("quarantine", "sensors/s1", 0)))
+        # Like a stopped process, it does not come back to the broker, where it would evict its successor.
+        sleeper.link.connecting = woken.wait
+        order = bench.start(orders.send(layout, "readings", Action("quarantine", "sensors/s1", 0)))
         await until(lambda: sleeper._chain.sequence > sequence and turn._waiters)
         successor = await bench.join()
         taken = await bench.judged(len(messages))
         await until(lambda: taken.outbox.published and not connection.is_open)
-    with pytest.raises(Fenced):
-        await running
+    woken.set()
+    await until(running.done, "the sleeper to notice")
 
+    assert isinstance(running.exception(), Fenced)
     assert len(state.outbox) > 0, "it had something to publish"
     assert state.outbox.published == published
     assert (await order).known
@@ -96,7 +100,7 @@ async def test_a_paused_relay_that_wakes_stores_nothing_twice(bench):
         await Board(layout, "").register("readings", 0)
         board, held = await unheard_lease(layout, INTAKE)
         sleeper, woken = Relay(layout, board, held), asyncio.Event()
-        running = asyncio.create_task(sleeper.run())
+        running = bench.start(sleeper.run())
         await until(lambda: sleeper.link and not sleeper.problem())
         publish = layout.jet.publish
 
@@ -114,9 +118,9 @@ async def test_a_paused_relay_that_wakes_stores_nothing_twice(bench):
         await bench.join()
         state = await bench.judged(len(messages))
         woken.set()
+        await until(running.done, "the sleeper to notice")
 
-        with pytest.raises(Fenced):
-            await running
+        assert isinstance(running.exception(), Fenced)
         assert state.pipeline.messages == len(messages)
 
 
@@ -129,7 +133,7 @@ async def test_the_gateway_ends_a_connection_whose_id_is_taken_on_another_server
                 bench.broker_url = f"mqtt://127.0.0.1:{server.mqtt_port}"
                 bench.configure()
                 links.append(link := Link(bench.settings, "one-id", subscribes=False, announces=False))
-                bench.callback(asyncio.create_task(link.keep_connected()).cancel)
+                bench.start(link.keep_connected())
                 await until(lambda link=link: link.session.connection)
                 link.connecting = asyncio.Event().wait
 

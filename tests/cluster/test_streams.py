@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import math
 import socket
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -68,7 +70,11 @@ async def test_streams_past_the_limit_are_refused_aloud(bench):
 
 
 @pytest.mark.parametrize("intake", ["direct", "relay"])
-async def test_the_clock_and_orders_lead_the_next_owner_to_the_same_state(bench, intake):
+async def test_the_clock_and_orders_lead_the_next_owner_to_the_same_state(bench, monkeypatch, intake):
+    # No snapshot falls due however slow the judging is, and the observer sees the state after every entry.
+    monkeypatch.setattr("sentinel.worker.owner._REPLAY_SECONDS", math.inf)
+    monkeypatch.setattr("sentinel.worker.judging._SMALLEST_SLICE", 1)
+    monkeypatch.setattr("sentinel.worker.judging._LARGEST_SLICE", 1)
     # The relay lets time pass only as far as it has heard the broker.
     bench.configure("[broker]\nkeepalive_seconds = 1\n" + LIVE_READINGS, intake=intake)
     crew = await bench.join()
@@ -105,14 +111,12 @@ async def test_an_order_waits_for_the_next_owner_and_is_carried_out_once(bench, 
     await bench.judged(36)
     await bench.kill(first)
     second = await bench.join()
-    monkeypatch.setattr(orders.secrets, "token_hex", lambda _: "same")
+    monkeypatch.setattr(orders, "secrets", SimpleNamespace(token_hex=lambda _: "same"))
     order = Action("forget", "sensors/s1", time.time_ns())
 
     outcome = await orders.send(second.layout, "readings", order)
-    monkeypatch.undo()
     await bench.store(traffic.readings(1, first_round=3))
     state = await bench.judged(48)
-    monkeypatch.setattr(orders.secrets, "token_hex", lambda _: "same")
     repeated = await orders.send(second.layout, "readings", order)
     monkeypatch.undo()
     unknown = await orders.send(second.layout, "readings", Action("mute", "nobody", 0, None, HOUR_NS))

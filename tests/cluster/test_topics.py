@@ -71,7 +71,7 @@ async def test_the_gateway_hangs_up_on_the_characters_that_we_say_it_does(bench)
     for sign in (await bench.layout()).refused_signs:
         with Client(bench.nats.servers[0].mqtt_port) as client:
             client._client.publish(f"sensors/a{sign}b", b"1")
-            await until(lambda: not client._client.is_connected())
+            await until(client.hung_up_on.is_set)
 
 
 async def test_a_name_that_the_gateway_would_refuse_is_escaped_in_the_topic_and_whole_in_the_payload(bench):
@@ -80,7 +80,8 @@ async def test_a_name_that_the_gateway_would_refuse_is_escaped_in_the_topic_and_
     await bench.store([("sensors/a", {"temperature": 20})])
     await bench.judged(1, "my v1.0")
     await orders.send(crew.layout, "my v1.0", Action("quarantine", "sensors/a", 0))
-    await bench.until(lambda: bench.states()["my v1.0"].outbox.published == 2)
+    outbox = bench.states()["my v1.0"].outbox
+    await bench.until(lambda: outbox.published and not len(outbox))
 
     with Client(bench.nats.servers[0].mqtt_port, ["sentinel/sources/#"]) as late:
         await until(lambda: late.messages)

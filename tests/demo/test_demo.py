@@ -10,6 +10,7 @@ from rich.console import Console
 from sentinel.cli._demo.broker import free_port
 from sentinel.cli._demo.cast import CAST
 from sentinel.cli._demo.tally import Tally, found_against_injected
+from tests.support import environment
 from tests.support.daemon import http_get
 from tests.support.demo import Demo
 
@@ -17,7 +18,8 @@ from tests.support.demo import Demo
 def test_it_names_a_liar_of_each_kind_on_loopback_and_ctrl_c_leaves_nothing(tmp_path):
     # Settings meant for the user's own broker must not reach the demo's daemon.
     with Demo(tmp_path, "--listen=127.0.0.1:0", environment={"SENTINEL_PASSWORD_FILE": "absent"}) as demo:
-        for name in ("sensors/", "labellers/", "user-"):
+        offset = demo.wait_for(r"injected +(sensors/\S+ ) *offset")[1]
+        for name in (offset, "labellers/", "user-"):
             demo.wait_for(f"quarantined +{name}")
         assert "sentinel_source_flagged{" in http_get(f"{demo.url}/metrics")[1]
         family = [demo.process, *demo.process.children()]
@@ -48,9 +50,8 @@ def test_a_chosen_address_in_use_is_an_error_that_names_it(tmp_path):
 
 
 def test_the_usual_port_gives_way_when_it_is_taken():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        usual = taken.getsockname()[1]
-        assert free_port(usual) != usual
+    with socket.create_server(("127.0.0.1", usual := environment.free_port())):
+        assert free_port(usual) == 0
     assert free_port(usual) == usual
 
 

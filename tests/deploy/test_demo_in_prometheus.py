@@ -71,7 +71,7 @@ def test_every_panel_has_data_and_every_name_is_exported(tmp_path):
         )
         (group,) = json.loads(http_get(f"http://{prometheus.address}/api/v1/rules")[1])["data"]["groups"]
 
-        assert unexported(prometheus, texts) == set()
+        wait_for(lambda: not unexported(prometheus, texts), lambda: unexported(prometheus, texts))
         assert len(unexported(prometheus, ['sentinel_gone or sentinel_sources{state="gone"}'])) == 2
 
     alerts = [alert for rule in group["rules"] for alert in rule.get("alerts", [])]

@@ -142,6 +142,7 @@ def test_a_source_can_be_found_read_and_acted_on_by_keyboard_alone(stage, visit)
     keys.press("Enter")
     tab_to(page.get_by_role("dialog").get_by_role("button", name="Quarantine"))
     keys.press("Enter")
+    expect(page.get_by_role("dialog")).to_be_hidden()
     expect(page.locator("#subject")).to_have_text("sensors/s10 Quarantined")
     tab_to(page.locator("#series"))
     for key in ("End", "ArrowLeft"):
@@ -200,9 +201,11 @@ def test_hostile_names_stay_text_and_break_no_layout(tmp_path, visit, device):
         for name in HOSTILE_NAMES:
             shown = f"sensors/{name}".replace("\u202e", "\\u202e")
             page.locator("#sources").get_by_text(shown, exact=True).click()
-            expect(page.locator("#subject .name")).to_have_text(shown)
+            expect(page.locator("main.chosen #subject .name")).to_have_text(shown)
             assert not overflows(page)
             page.go_back()
+            # The page scrolls as it changes, which would move the next row from under the click.
+            expect(page.locator("main.chosen")).to_have_count(0)
         page.locator("#sources").get_by_text("&fleet=").click()
         expect(page.locator("#subject")).to_contain_text("&fleet=")
         page.get_by_role("button", name="Quarantine").click()

@@ -94,6 +94,13 @@ def test_a_wrong_password_gets_one_line_and_no_secret_is_shown(tmp_path):
     assert "wrong-word" not in done.stdout + done.stderr
 
 
+def test_a_token_in_place_of_a_user_is_not_shown_when_it_is_refused(tmp_path):
+    with Mosquitto(tmp_path, users=USERS) as broker:
+        error = listening(tmp_path, broker.url, username="s3cret-token").start(ready=False).wait()
+    assert "refused a user with no password" in str(error)
+    assert "s3cret" not in str(error)
+
+
 def test_secrets_reach_no_log_metric_page_or_state(tmp_path):
     with Mosquitto(tmp_path, users=USERS) as broker, broker.subscriber("sentinel/status") as watcher:
         url = broker.url.replace("://", f"://ann:{USERS['ann']}@")
@@ -176,7 +183,7 @@ def test_a_half_open_connection_is_replaced_and_each_message_counts_once(tmp_pat
         Relay(broker.port) as relay,
         listening(tmp_path, relay.url, protocol=protocol, keepalive_seconds=1) as daemon,
     ):
-        relay.cut(both_ways=both_ways)
+        relay.cut_at(b'{"temperature"', both_ways=both_ways)
         broker.publish(traffic.readings(10, timed=False))
         daemon.wait_for(lambda: daemon.metric("sentinel_broker_connections_total") >= 2 and daemon.is_ready())
         broker.publish([("sensors/last", {"temperature": 20})])
@@ -241,7 +248,7 @@ def test_a_broker_that_denies_by_hanging_up_does_not_stop_the_intake(tmp_path):
     ):
         broker.publish(traffic.readings(10, timed=False))
         wait_for_records(daemon, 120)
-        assert "--no-publish" in daemon.logged("publish_denied")[-1]["fix"]
+        assert "--no-publish" in daemon.wait_for(lambda: daemon.logged("publish_denied"))[-1]["fix"]
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import threading
 import time
 from types import SimpleNamespace
 
@@ -47,33 +48,30 @@ def test_a_full_disk_stops_acknowledgements_and_readiness_and_recovers_by_itself
         daemon.wait_for(daemon.is_ready)
         wait_for(lambda: broker.log().count("Received PUBACK from sentinel") == 600, "the acknowledgements")
         assert sum(row["records"] for row in daemon.sources()) == 600
-        assert [len(daemon.logged(event)) for event in ("journal_failed", "journal_recovered")] == [1, 1]
+    assert [len(daemon.logged(event)) for event in ("journal_failed", "journal_recovered")] == [1, 1]
 
 
 @pytest.mark.parametrize("qos", [0, 1])
 def test_overload_is_back_pressure_on_qos_1_and_counted_drops_on_qos_0(tmp_path, monkeypatch, qos):
-    """Debian's Mosquitto sends past the window that it is given, so the daemon must stop reading."""
-    judge = Ledger.judge
-
-    def slow(ledger):
-        time.sleep(ledger.unjudged_entries * 0.0003)
-        return judge(ledger)
-
-    monkeypatch.setattr(Ledger, "judge", slow)
+    """The broker sends past the window that the daemon expects, so the daemon must stop reading."""
+    overloaded = threading.Event()
+    monkeypatch.setattr(outbox.Outbox, "congested", property(lambda _: overloaded.is_set()))
     monkeypatch.setattr("sentinel.daemon.intake.RECEIVE_MAXIMUM", 200)
-    config = "[limits]\nmax_waiting = 100"
-    with (
-        Mosquitto(tmp_path) as broker,
-        Embedded(tmp_path, broker.url, config, readings=["sensors/#"]) as daemon,
-    ):
-        broker.publish(traffic.readings(250, timed=False), qos)
+    config = "[limits]\nmax_waiting = 100\n[[streams]]\ntopic = 'sensors/#'\nmessage_time = true"
+    waiting, dropped = (400, 0) if qos else (100, 2900)
+    overloaded.set()
+    with Mosquitto(tmp_path) as broker, Embedded(tmp_path, broker.url, config) as daemon:
 
         def counts():
-            assert daemon.metric("sentinel_messages_waiting") <= 410
-            return [daemon.metric(f"sentinel_messages{name}_total") for name in ("", "_dropped")]
+            names = ("total", "waiting", "dropped_total")
+            found = [daemon.metric(f"sentinel_messages_{name}") for name in names]
+            assert found[1] <= waiting
+            return found
 
-        daemon.wait_for(lambda: sum(counts()) == 3000, "every message to be accounted for")
-        assert (counts()[1] > 0) == (qos == 0)
+        broker.publish(traffic.readings(250), qos)
+        daemon.wait_for(lambda: counts() == [0, waiting, dropped], "the queue to fill")
+        overloaded.clear()
+        daemon.wait_for(lambda: counts() == [3000 - dropped, 0, dropped], "the rest to be judged")
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

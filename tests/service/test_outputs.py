@@ -38,6 +38,7 @@ def running(tmp_path_factory):
     ):
         broker.publish(messages)
         daemon.wait_for_messages(len(messages))
+        daemon.wait_for(lambda: not daemon.metric("sentinel_publications_waiting"))
         yield broker, daemon, watcher
 
 
@@ -97,9 +98,10 @@ def test_mqtt_carries_events_states_answers_and_clean_readings(running):
     passed -= daemon.metric("sentinel_records_total", stream="readings", verdict="bad")
     wait_for(lambda: len(watcher.payloads("sentinel/answers/")) == 400, "the answers")
     wait_for(lambda: len(watcher.payloads("sentinel/clean/")) == passed, "the clean readings")
-    assert (ODD_NAME, "quarantined") in [
-        (e["source"], e.get("state")) for e in watcher.payloads("sentinel/events/")
-    ]
+    events = wait_for(
+        lambda: [each for each in watcher.payloads("sentinel/events/") if each.get("state") == "quarantined"]
+    )
+    assert ODD_NAME in [each["source"] for each in events]
     with broker.subscriber("sentinel/sources/readings/#") as newcomer:
         wait_for(lambda: len(newcomer.messages) == 12, "the retained states")
         assert all(each.retain for each in newcomer.messages)

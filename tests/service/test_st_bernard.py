@@ -56,12 +56,13 @@ def play(folder, rows):
             as_messages(row for row in rows if (row[0] >= PAUSE) == late) for late in (False, True)
         )
         broker.publish(before)
-        prometheus.wait_for(f"sentinel_messages_total == {len(before)}", 600)
-        assert prometheus.query(flagged % "st19")
-        assert prometheus.query(flagged % "st18")
+        daemon.wait_for_messages(len(before), 400)
+        # Each is one query, so that all its parts are from one scrape.
+        counted = "sentinel_messages_total == %d"
+        prometheus.wait_for(" and on () ".join([counted % len(before), flagged % "st19", flagged % "st18"]))
         broker.publish(after)
-        prometheus.wait_for(f"sentinel_messages_total == {len(before) + len(after)}", 600)
-        assert not prometheus.query(flagged % "st19")
+        daemon.wait_for_messages(len(before) + len(after), 400)
+        prometheus.wait_for(f"{counted % (len(before) + len(after))} unless on () {flagged % 'st19'}")
         count = daemon.metric("sentinel_events_total")
         wait_for(lambda: len(watcher.messages) == count, "the events")
 

@@ -1,5 +1,9 @@
 """Crash a daemon under load, and compare what it ends with against a run that nothing interrupted."""
 
+from itertools import pairwise
+
+import numpy as np
+
 from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core.snapshot import pack
@@ -22,12 +26,17 @@ message_time = true
 
 
 def survive(folder, broker, protocol, messages, points, snapshot_seconds=0.05):
-    """Queue the messages, and die at each point while draining them. Assert that no harm came of it."""
+    """Queue the messages, and die at each point while draining them. Assert that no harm came of it.
+
+    Over half wait for the first run. Each later one gets a share, however much the earlier ones took.
+    """
     with Embedded(
         folder, broker.url, CONFIG.format(snapshot_seconds=snapshot_seconds, protocol=protocol)
     ) as first:
         config = first.state.with_suffix(".toml")
-    broker.publish(messages)
+    ends = np.linspace(len(messages) // 2, len(messages), len(points) + 1)[1:].astype(int)
+    shares = [messages[start:end] for start, end in pairwise([0, *ends])]
+    broker.publish(shares[0])
     sound = [each for each in messages if not each[0].endswith("/poison")]
     expected = Pipeline(StreamSettings(message_time=True), Settings(), read_identity(first.state).instance)
     events = [expected.publisher.describe(each) for each in expected.apply(traffic.arriving(sound)).events]
@@ -38,7 +47,9 @@ def survive(folder, broker, protocol, messages, points, snapshot_seconds=0.05):
     with broker.subscriber("sentinel/events/#") as watcher:
         try:
             daemon.start(ready=False)
-            daemon.wait_for(lambda: len(daemon.logged("killed")) == len(points), "every kill", 600)
+            for kills, share in enumerate([*shares[1:], []], 1):
+                daemon.wait_for(lambda kills=kills: len(daemon.logged("killed")) >= kills, "a kill", 400)
+                broker.publish(share)
             daemon.wait_for_messages(len(sound), 600)
             # Whatever the broker sends again comes before a message that is published now.
             broker.publish([("sensors/end", b"")])

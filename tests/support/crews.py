@@ -12,6 +12,7 @@ from sentinel.core.engine import Engine
 from sentinel.edges.nats.connection import connect
 from sentinel.edges.nats.jetstream import JetStream
 from sentinel.edges.settings import load_settings
+from sentinel.edges.tasks import end_tasks
 from sentinel.worker.crew import Crew
 from sentinel.worker.layout import Layout
 from tests.support.nats import Nats
@@ -60,15 +61,22 @@ class Bench(contextlib.AsyncExitStack):
         await self.until(lambda: crew.duties or len(self.tasks) > 1)
         return crew
 
+    def start(self, job):
+        """A task that ends with the test, even one that fails."""
+        task = asyncio.create_task(job)
+        self.push_async_callback(end_tasks, [task])
+        return task
+
     async def leave(self, crew):
         crew.leaving = True
-        await self.tasks.pop(crew)
+        await until(self.tasks[crew].done, "the worker to leave")
+        self.tasks.pop(crew).result()
 
     async def kill(self, crew):
         if task := self.tasks.pop(crew, None):
-            task.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await task
+            await end_tasks([task])
+            if not task.cancelled():
+                task.result()
 
     async def until(self, condition, what="the condition"):
         """Fails at once if a worker does."""

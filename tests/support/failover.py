@@ -24,6 +24,8 @@ from tests.support.workers import Workers, with_layout, write_config
 SITES = [f"site{number}" for number in range(6)]
 JOURNALS = {"direct": "sentinel-captured", "relay": "sentinel-relayed"}
 _ROUND_SECONDS = 0.1
+# Messages of one site: however soon the faults are over, a liar has been quarantined by then.
+_PAST_A_LIE = 12 * 150
 
 
 def site_round(site, turn):
@@ -48,6 +50,7 @@ class Load(threading.Thread):
     def __exit__(self, *_):
         self._ending.set()
         self.join(120)
+        assert not self.is_alive()
 
     def counts(self):
         return {stream: len(messages) for stream, messages in self.sent.items()}
@@ -198,9 +201,12 @@ class Failover(contextlib.ExitStack):
 
     def finish(self):
         """Stop the load, let the workers catch up, and stop them, so that all is in their snapshots."""
+        workers = self.workers
+        workers.wait_for(lambda: min(self.load.counts().values()) >= _PAST_A_LIE, "a lie at every site", 300)
         self.load.__exit__()
-        sent, workers = self.load.counts(), self.workers
+        sent = self.load.counts()
         workers.wait_for(lambda: self._has_judged(sent), f"all of {sent}")
+        workers.wait_for(lambda: not workers.metric("sentinel_publications_waiting"), "the publications")
         workers.stop()
 
     def _busiest(self):

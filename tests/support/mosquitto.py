@@ -32,10 +32,10 @@ class Mosquitto:
     def __init__(
         self, folder, *, binary=None, users=None, acl=None, tls=False, websockets=False, settings=()
     ):
-        self.folder = Path(folder, f"mosquitto-{free_port()}")
+        self.port = self.guarded_port = free_port()
+        self.folder = Path(folder, f"mosquitto-{self.port}")
         self.folder.mkdir(parents=True)
         self.binary = binary or program("mosquitto")
-        self.port = self.guarded_port = free_port()
         self.process = None
         lines = [
             f"user {getpass.getuser()}",
@@ -75,7 +75,7 @@ class Mosquitto:
     def stop(self, *, forget=False):
         """With `forget`, the sessions and retained messages are lost."""
         self.process.terminate()
-        self.process.wait()
+        self.process.wait(120)
         if forget:
             (self.folder / "mosquitto.db").unlink()
 
@@ -121,6 +121,8 @@ class Client:
         self._client.max_inflight_messages = 0
         self._client.on_message = lambda _, __, message: self.messages.append(message)
         self._client.on_publish = lambda *_: self._room.release()
+        self.hung_up_on = threading.Event()
+        self._client.on_disconnect = lambda *_: self.hung_up_on.set()
         ready = threading.Event()
         self._client.on_subscribe = lambda *_: ready.set()
         subscriptions = [(each, qos) for each in filters]

@@ -38,12 +38,20 @@ class Server:
     def is_running(self):
         return self.process.poll() is None
 
+    def is_listening(self):
+        return is_listening(self.port) and is_listening(self.mqtt_port)
+
     def log(self):
         return (self.folder / "log").read_text()[-3000:]
 
-    def jetstream(self):
+    def group(self, stream=None):
+        """The leader and replicas of a stream, or else of JetStream as a whole, as this server sees them."""
         status, text = http_get(f"http://127.0.0.1:{self.http_port}/jsz?streams=true")
-        return json.loads(text) if status == 200 else {}
+        report = json.loads(text) if status == 200 else {}
+        if stream is None:
+            return report.get("meta_cluster", {})
+        streams = (each for own in report.get("account_details", []) for each in own.get("stream_detail", []))
+        return next((each.get("cluster", {}) for each in streams if each["name"] == stream), {})
 
 
 class Nats:
@@ -71,7 +79,7 @@ class Nats:
             for server in self.servers:
                 server.start()
             for server in self.servers:
-                wait_for(lambda server=server: is_listening(server.mqtt_port), server.log, 60)
+                wait_for(server.is_listening, server.log)
             if len(self.servers) > 1:
                 wait_for(lambda: self.leader(), self.servers[0].log)
         except BaseException:
@@ -85,14 +93,4 @@ class Nats:
 
     def leader(self, stream=None):
         """The server that leads a stream, or else JetStream as a whole. None during an election."""
-        for server in self.servers:
-            report = server.jetstream()
-            groups = [report.get("meta_cluster", {})]
-            if stream:
-                streams = [
-                    each for own in report.get("account_details", []) for each in own.get("stream_detail", [])
-                ]
-                groups = [each.get("cluster", {}) for each in streams if each["name"] == stream]
-            if any(group.get("leader") == server.name for group in groups):
-                return server
-        return None
+        return next((each for each in self.servers if each.group(stream).get("leader") == each.name), None)

@@ -12,6 +12,7 @@ class Relay:
         self.url = f"mqtt://127.0.0.1:{self._server.getsockname()[1]}"
         self._sockets = []
         self._muted = set()
+        self._cuts = []
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self):
@@ -23,9 +24,9 @@ class Relay:
                 each.shutdown(socket.SHUT_RDWR)
             each.close()
 
-    def cut(self, *, both_ways=True):
-        """Swallow what the present connections carry to the server, and from it too. New ones work."""
-        self._muted |= set(self._sockets if both_ways else self._sockets[::2])
+    def cut_at(self, text, *, both_ways):
+        """Once the server sends `text`, swallow what that connection carries to it, and from it too."""
+        self._cuts.append((text, both_ways))
 
     def _accept(self):
         with contextlib.suppress(OSError):
@@ -38,6 +39,8 @@ class Relay:
     def _carry(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                if self._cuts and source in self._sockets[1::2] and self._cuts[0][0] in data:
+                    self._muted |= {sink, source} if self._cuts.pop()[1] else {sink}
                 if source not in self._muted:
                     sink.sendall(data)
             if source not in self._muted:

@@ -11,6 +11,7 @@ from sentinel.edges.nats.jetstream import JetStream
 from sentinel.edges.nats.subjects import token_of
 from sentinel.edges.pipeline import Pipeline
 from sentinel.edges.settings import load_settings
+from sentinel.edges.tasks import end_tasks
 from sentinel.worker.catalogue import Catalogue
 from sentinel.worker.layout import Layout
 from tests.support.daemon import Daemon
@@ -69,6 +70,9 @@ class Workers(contextlib.ExitStack):
     def judged(self):
         return {stream: count for worker in self.running for stream, count in worker.judged().items()}
 
+    def metric(self, name):
+        return sum(worker.metric(name) for worker in self.running)
+
     def shares(self):
         return sorted(len(worker.judged()) for worker in self.running)
 
@@ -123,10 +127,15 @@ def saved_state(config, url, stream):
             (await (await js.key_value("sentinel-leases")).get(f"lease.{token_of(stream)}")).value
         )
         snapshots = await js.object_store("sentinel-snapshots")
-        while True:
-            # The consumer that fetches it may be placed on a server that the test has killed.
-            with contextlib.suppress(TimeoutError):
-                return unpack((await asyncio.wait_for(snapshots.get(lease["snapshots"][0]["name"]), 2)).data)
+        name = lease["snapshots"][0]["name"]
+        # The consumer that fetches it may be placed on a server that the test has killed.
+        for seconds in range(2, 22):
+            fetching = asyncio.create_task(snapshots.get(name))
+            await asyncio.wait([fetching], timeout=seconds)
+            if fetching.done() and not isinstance(fetching.exception(), TimeoutError):
+                return unpack(fetching.result().data)
+            await end_tasks([fetching])
+        raise AssertionError(f"cannot fetch {name}")
 
     return with_layout(config, url, read)
 

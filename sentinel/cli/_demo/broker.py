@@ -16,7 +16,8 @@ async def embedded_broker() -> AsyncIterator[int]:
     # amqtt and the client warn of every connection that ends.
     for library in ("amqtt", "transitions", "mqtt"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
-    port = free_port(0)
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        port = probe.getsockname()[1]
     plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
     broker = Broker({"listeners": {"default": {"bind": f"{LOOPBACK}:{port}"}}, "plugins": plugins})
     await broker.start()
@@ -27,10 +28,9 @@ async def embedded_broker() -> AsyncIterator[int]:
 
 
 def free_port(usual: int) -> int:
-    """The usual port if it is free, and otherwise any that is."""
+    """The usual port if it is free, and otherwise 0, which leaves the choice to whoever listens."""
     try:
-        probe = socket.create_server((LOOPBACK, usual))
+        socket.create_server((LOOPBACK, usual)).close()
     except OSError:
-        probe = socket.create_server((LOOPBACK, 0))
-    with probe:
-        return int(probe.getsockname()[1])
+        return 0
+    return usual

@@ -22,7 +22,8 @@ from sentinel.cli._demo.cast import CAST, DAEMON_CONFIG, Troupe
 from sentinel.cli._demo.children import Children, children_in
 from sentinel.cli._demo.commentary import Commentary
 from sentinel.config.service import Settings
-from sentinel.edges.access import new_token, write_token
+from sentinel.edges.access import new_token, read_address, write_token
+from sentinel.edges.tasks import end_tasks
 
 _POLL_SECONDS = 0.1
 _CLOCK_TOPIC = "demo/clock"
@@ -42,7 +43,7 @@ async def run_demo(listen: str | None, duration: float | None, seed: int) -> Non
         async with embedded_broker() as broker_port, children_in(Path(folder)) as children:
             show = _Show(Path(folder), broker_port, children, commentary, seed)
             try:
-                await _race(show.play(host, port or free_port(0), duration), stopping.wait())
+                await _race(show.play(host, port, duration), stopping.wait())
             except click.ClickException:
                 # Ctrl-C reaches the children too, and their leaving is then no failure.
                 if not stopping.is_set():
@@ -60,7 +61,6 @@ class _Show:
 
     async def play(self, host: str, port: int, duration: float | None) -> None:
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        page = f"http://{address}/".replace("//0.0.0.0:", f"//{LOOPBACK}:").replace("[::]", "[::1]")
         config = self.folder / "sentinel.toml"
         config.write_text(DAEMON_CONFIG)
         # The state folder is temporary, so the link carries the token that the page's buttons need.
@@ -69,6 +69,10 @@ class _Show:
         write_token(state, token)
         options = [f"--broker={self._broker_url}", f"--listen={address}", f"--state={state}"]
         await self.children.start("daemon", "sentinel", ["run", str(config), *options])
+        while (url := read_address(state)) is None:
+            await asyncio.sleep(_POLL_SECONDS)
+            self.children.check()
+        page = f"{url}/"
         self.commentary.open(self._broker_url, page, token)
         ready, compiling = asyncio.Event(), asyncio.Lock()
         async with aiomqtt.Client(LOOPBACK, self.broker_port) as client:
@@ -132,12 +136,7 @@ async def _race(*jobs: Coroutine[Any, Any, Any]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        # Python 3.11's `wait_for`, which the MQTT client uses, drops a cancellation that meets its result.
-        while running := [task for task in tasks if not task.done()]:
-            for task in running:
-                task.cancel()
-            await asyncio.wait(running, timeout=1)
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await end_tasks(tasks)
     for task in done:
         task.result()
 

@@ -77,6 +77,9 @@ class BufferedClient(paho.Client):
             self.send_buffered()
         super()._sock_close()
 
+    def ping(self) -> None:
+        self._send_pingreq()
+
     def hang_up(self) -> None:
         """Close the socket without a DISCONNECT, so that the broker publishes the will."""
         self._sock_close()

@@ -87,6 +87,9 @@ def refusal(settings: BrokerSettings, reason: ReasonCode) -> BrokerError:
         return BrokerError(message, lasting=settings.protocol != "auto", try_older_protocol=True)
     if reason in ("Bad user name or password", "Not authorized", "Banned"):
         who = f"the user {user!r} or its password" if user else "a client with no user and password"
+        if user and not (settings.credentials[1] or settings.password_file):
+            # Some brokers take an access token as the user's name.
+            who = "a user with no password"
         fix = "check --username and SENTINEL_PASSWORD"
         return BrokerError(f"{address} refused {who} ({reason}): {fix}", lasting=True)
     if reason == "Client identifier not valid":

@@ -28,6 +28,7 @@ RECEIVE_MAXIMUM = 4096
 _SEND_MAXIMUM = 256
 _READ_TURN_SECONDS = 0.02
 _CONNACK_SECONDS = 10
+_PINGS_A_KEEPALIVE, _MOST_UNANSWERED_PINGS = 2, 3
 
 
 class Listener(Protocol):
@@ -69,6 +70,8 @@ class Connection:
         self._answers: dict[int, list[ReasonCode]] = {}
         self._answered = asyncio.Event()
         self._largest_packet = 1 << 28
+        self._keepalive_seconds = settings.keepalive_seconds
+        self._unanswered_pings = 0
         self._stalled = False
         self._descriptor: int | None = None
         self._next_turn: asyncio.Handle | None = None
@@ -96,13 +99,17 @@ class Connection:
             raise self._cause or causes.hung_up(self._settings)
 
     async def keep_alive(self) -> None:
-        """Run until the connection ends, and raise the cause as `BrokerError`."""
+        """Run until the connection ends, and raise the cause as `BrokerError`.
+
+        paho would ping only once the keep-alive has run out, when NATS's gateway may already have hung up.
+        And it would blame the broker for a silence that is this side's own pause or stall.
+        """
         while not self._ended.is_set():
-            self._client.loop_misc()
-            self.flush()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(1, self._settings.keepalive_seconds / 4)):
+            try:
+                async with asyncio.timeout(self._keepalive_seconds / _PINGS_A_KEEPALIVE):
                     await self._ended.wait()
+            except TimeoutError:
+                self._ping()
         assert self._cause
         raise self._cause
 
@@ -219,6 +226,15 @@ class Connection:
             await self._answered.wait()
         return self._answers.pop(mid)
 
+    def _ping(self) -> None:
+        if self._unanswered_pings >= _MOST_UNANSWERED_PINGS:
+            self._end(causes.failure(self._settings, TimeoutError()))
+            self.close(with_will=True)
+        elif self.is_open:
+            self._unanswered_pings += not self.paused
+            self._client.ping()
+            self.flush()
+
     def _read_soon(self) -> None:
         """The selector knows nothing of bytes that are already buffered."""
         self._next_turn = self._next_turn or self._loop.call_soon(self._read)
@@ -230,7 +246,7 @@ class Connection:
         if self.paused or self._descriptor is None:
             return
         client = self._client
-        client.dry = False
+        client.dry, self._unanswered_pings = False, 0
         deadline = time.monotonic() + _READ_TURN_SECONDS
         try:
             self._listener.heard()
@@ -261,6 +277,7 @@ class Connection:
         self.session_present = flags.session_present
         self.window = min(getattr(properties, "ReceiveMaximum", _SEND_MAXIMUM), _SEND_MAXIMUM)
         self._largest_packet = getattr(properties, "MaximumPacketSize", self._largest_packet)
+        self._keepalive_seconds = getattr(properties, "ServerKeepAlive", 0) or self._keepalive_seconds
         self._accepted.set()
         self._answered.set()
 
@@ -269,12 +286,7 @@ class Connection:
         self._answered.set()
 
     def _on_disconnect(self, flags: paho.DisconnectFlags, reason: ReasonCode) -> None:
-        if flags.is_disconnect_packet_from_server:
-            self._end(causes.refusal(self._settings, reason))
-        elif reason == "Keep alive timeout":
-            self._end(causes.failure(self._settings, TimeoutError()))
-        else:
-            self._end(None)
+        self._end(causes.refusal(self._settings, reason) if flags.is_disconnect_packet_from_server else None)
 
     def _end(self, cause: BrokerError | None) -> None:
         lost = BrokerError(f"the connection to {self._settings.address} was lost: see the broker's log")

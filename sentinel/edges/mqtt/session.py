@@ -57,9 +57,9 @@ async def _connect(
         )
         try:
             await connection.open()
-        except BrokerError as error:
+        except (BrokerError, asyncio.CancelledError) as error:
             connection.close(with_will=True)
-            if not (versions and error.try_older_protocol):
+            if not (versions and isinstance(error, BrokerError) and error.try_older_protocol):
                 raise
         else:
             return connection
