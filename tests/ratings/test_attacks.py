@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sentinel.records import DAY_NS, HOUR_NS, Action, Verdict
+from sentinel.streams.ratings.monitor import describe_item
 from tests.support.raters import (
     FILMS,
     GOOD,
@@ -25,7 +26,6 @@ from tests.support.raters import (
 )
 
 HONEST = community()
-ONE_PERCENT = 3
 BURST, MONTHS = (700, 710), (500, 990)
 
 
@@ -45,12 +45,13 @@ def test_an_attack_is_announced_with_its_direction_start_and_raters(item, vote, 
 
     (attack,) = attacks(judged.events)
     assert (attack["item"], attack["direction"], attack["veiled"]) == (item, direction, vote in (2, 4))
-    # The start is revised as more fakes come, so it is the last word that counts.
     (last_word,) = attacks(judged.events, "attack_ended") + judging.judge.fleets()[0]["attacks"]
-    assert last_word["since_ns"] / HOUR_NS == pytest.approx(hours[0], abs=60)
+    for report in (attack, last_word):
+        assert report["since_ns"] / HOUR_NS == pytest.approx(hours[0], abs=60)
     assert attack["active"] and any(name.startswith("fake") for name in attack["raters"])
     named, accused = named_and_accused(judged)
-    assert named >= 22 and accused <= ONE_PERCENT
+    # A four for a poor film is common enough that one honest rater in 300 may give it beside the fakes.
+    assert named >= 22 and accused <= (vote == 4)
     assert predict(judging, item).mean() == pytest.approx(predict(run(HONEST)[0], item).mean(), abs=0.12)
 
 
@@ -66,7 +67,7 @@ def test_any_scale_works_like_and_dislike_too(rescale):
 
     assert [attack["item"] for attack in attacks(judged.events)] == [POOR]
     named, accused = named_and_accused(judged)
-    assert named >= 22 and accused <= ONE_PERCENT
+    assert named >= 22 and accused == 0
 
 
 def test_a_file_without_times_shows_the_attack_and_its_end():
@@ -215,3 +216,53 @@ def test_a_released_rater_is_not_accused_again_for_the_same_rating():
 def test_the_fillers_of_known_fakes_are_not_announced_as_attacks():
     _, judged = run(HONEST + fakes(POOR, 5, MONTHS, count=60, fillers=80))
     assert [attack["item"] for attack in attacks(judged.events)] == [POOR]
+
+
+@pytest.mark.parametrize("hours", [BURST, MONTHS])
+def test_top_marks_for_best_sellers_beside_the_target_raise_no_second_alarm(hours):
+    attack = fakes(POOR, 5, hours, count=15)
+    flattery = [
+        (hour + 1, user, f"film-{film}", 5)
+        for hour, user, item, _ in attack
+        if item == POOR
+        for film in range(4)
+    ]
+    _, judged = run(HONEST + attack + flattery)
+    assert [attack["item"] for attack in attacks(judged.events)] == [POOR]
+
+
+def test_a_second_target_of_known_fakes_is_announced_once_they_move_it():
+    attack = fakes(POOR, 5, count=40)
+    later = [(hour + 50, user, GOOD, 1) for hour, user, item, _ in attack if item == POOR]
+    _, judged = run(HONEST + attack + later)
+    assert [attack["item"] for attack in attacks(judged.events)] == [POOR, GOOD]
+
+
+def test_three_odd_votes_raise_no_alarm():
+    _, judged = run(HONEST + fakes(GOOD, 1, count=3, fillers=40))
+    assert not attacks(judged.events) and not ever_quarantined(judged)
+
+
+def test_fakes_that_linger_do_not_pass_for_old_hands_where_honest_raters_come_only_once():
+    rng = np.random.default_rng(7)
+    visits = [(int(user[5:]) * 10 / 3, user, item, mark) for _, user, item, mark in HONEST]
+    lingering = [
+        (rng.uniform(row[0], 1000), *row[1:]) for row in fakes(GOOD, 1, (500, 700), count=20, fillers=10)
+    ]
+    _, judged = run(visits + lingering)
+
+    assert [attack["item"] for attack in attacks(judged.events)] == [GOOD]
+    named, accused = named_and_accused(judged)
+    assert named >= 18 and accused == 0
+
+
+def test_fakes_that_agree_with_an_items_raters_use_up_none_of_its_headroom():
+    attack = fakes(POOR, 5, count=40)
+    fans = [(600, f"user-{n}", "classic", 5) for n in range(20)]
+    cover = [(hour + 1, user, "classic", 5) for hour, user, item, _ in attack if item == POOR]
+    alone, covered = (run(HONEST + attack + fans + rest)[0].judge.store for rest in ([], cover))
+
+    before, after = (describe_item(store, store.item_rows["classic"]) for store in (alone, covered))
+
+    assert (after["fakes"], after["forecast_error"]) == (40, 0)
+    assert after["headroom"] >= before["headroom"] > 0

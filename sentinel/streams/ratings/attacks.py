@@ -7,21 +7,23 @@ import numpy as np
 from sentinel.records import DAY_NS, HOUR_NS, Floats, Rows
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.blame import GUILTY, caught_elsewhere
-from sentinel.streams.ratings.layout import BINS, FORECASTS, NEVER_NS, SHAPES, Memory, Row
+from sentinel.streams.ratings.layout import (
+    BINS,
+    FIRST_VOTE,
+    FORECASTS,
+    IMITATED,
+    MADE_UP,
+    NEVER_NS,
+    SHAPES,
+    WINDOW,
+    Memory,
+    Row,
+)
 from sentinel.streams.ratings.members import accuse
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, on_scale
 from sentinel.streams.ratings.profiles import nearest_step
-from sentinel.streams.ratings.stretches import (
-    FIRST_VOTE,
-    IMITATED,
-    MADE_UP,
-    THRESHOLD,
-    likeliest_stretch,
-    weigh_stretch,
-)
+from sentinel.streams.ratings.stretches import THRESHOLD, likeliest_stretch, weigh_stretch
 
-# How many of an item's latest ratings a review reads.
-WINDOW = 512
 # A pass over n ratings waits for n / this many changes, so a change costs the same on any item.
 _PATIENCE = 48
 # Below the first evidence nothing is suspected. At the second, an attack is as likely as not.
@@ -30,18 +32,23 @@ _QUIET_GAPS, _LONGEST_QUIET_NS = 16, 3650 * DAY_NS
 # A known fake's odd rating is more likely a careless filler than a vote. At the scale's end it counts
 # for no more than this, and short of the end for nothing.
 _FILLER_ODDS = 2.0
+# Fakes also flatter best-sellers, to resemble everybody. So known ones speak of a further attack only on
+# an item whose mean they move by this share of the scale.
+_HARM = 0.1
 
 
 @inner
 def _recount(memory: Memory, item: int) -> None:
     stream, known, span = memory.stream[0], memory.items[item], memory.item_spans[item]
-    fake = honest = honest_total = likes = lift = 0.0
+    fake = fake_likes = total = honest = honest_total = likes = lift = 0.0
     for each in range(BINS):
         known["histogram"][each] = known["expected"][each] = 0.0
     for at in range(span["start"], span["start"] + span["size"]):
         entry = memory.log[memory.entries[at]]
         own, value = memory.raters[entry["rater"]], on_scale(stream, entry["value"])
         fake += own["weight"] == 0.0
+        fake_likes += own["weight"] == 0.0 and value >= stream["mean"]
+        total += value
         honest += own["weight"]
         honest_total += own["weight"] * value
         likes += own["weight"] * (value >= stream["mean"])
@@ -54,7 +61,7 @@ def _recount(memory: Memory, item: int) -> None:
             known["expected"][each] += ordinary * stream["follows"][after, each]
     known["fake"], known["honest"], known["honest_total"] = fake, honest, honest_total
     known["honest_likes"], known["offset"] = likes, lift / (honest + OFFSET_DAMPING)
-    known["uncounted"] = 0
+    known["raw"], known["fake_likes"], known["uncounted"] = total / max(span["size"], 1), fake_likes, 0
 
 
 @inner
@@ -97,6 +104,9 @@ def _review_direction(
     if (before >= 1.0) != (evidence >= 1.0):
         memory.alarms[work["alarms"]] = 2 * item + direction
         work["alarms"] += 1
+    if before >= 1.0 > evidence:
+        # Clearing its raters changes the evidence, which must not bring the same alarm back.
+        known["closed"][direction] = known["until"][direction]
     if evidence >= 1.0:
         known["fakes"][direction] = fakes
         known["veiled"][direction] = (found.vote - FIRST_VOTE) % SHAPES > 0
@@ -109,8 +119,11 @@ def _review_direction(
 
 
 @inner
-def _review(memory: Memory, item: int, odds: Floats, now_ns: int) -> None:
-    span = memory.item_spans[item]
+def _review(memory: Memory, item: int, now_ns: int) -> None:
+    stream, known, span = memory.stream[0], memory.items[item], memory.item_spans[item]
+    odds, purified = memory.work[0]["odds"], (known["honest_total"] + stream["mean"]) / (known["honest"] + 1)
+    harmed = abs(known["raw"] - purified) > _HARM * (stream["high"] - stream["low"])
+    harmed = harmed or max(known["evidence"][0], known["evidence"][1]) >= 1.0
     end = span["start"] + span["size"]
     window = memory.entries[end - min(span["size"], WINDOW) : end]
     for at in range(len(window)):
@@ -122,13 +135,16 @@ def _review(memory: Memory, item: int, odds: Floats, now_ns: int) -> None:
         for vote in range(2 * SHAPES):
             limit = (1.0 if vote % SHAPES else _FILLER_ODDS) if caught else np.inf
             odds[FIRST_VOTE + vote, at] = min(entry["vote_odds"][vote], limit)
+        if caught and not harmed:
+            for row in range(len(odds)):
+                odds[row, at] = 1.0
     for direction in range(2):
         _review_direction(memory, item, window, odds, direction, now_ns)
 
 
 @inner
-def work_off(memory: Memory, odds: Floats, now_ns: int) -> None:
-    """Review and recount the queued items that are due. `odds` is room for `ODDS_ROWS` of `WINDOW`.
+def work_off(memory: Memory, now_ns: int) -> None:
+    """Review and recount the queued items that are due.
 
     A review may change weights and so queue more items, but none is reviewed twice for one record.
     """
@@ -143,6 +159,6 @@ def work_off(memory: Memory, odds: Floats, now_ns: int) -> None:
             suspected or known["unreviewed"] * _PATIENCE >= min(size, WINDOW)
         ):
             known["reviewed"], known["unreviewed"] = serial, 0
-            _review(memory, int(item), odds, now_ns)
+            _review(memory, int(item), now_ns)
         if known["uncounted"] * (WINDOW if suspected else _PATIENCE) >= size:
             _recount(memory, int(item))

@@ -214,7 +214,7 @@ class RatingsJudge(Judge[Ratings]):
         """The engine calls this after an operator's order, which takes effect on the ratings here."""
         raters, trust = self.store.raters, self.table.trust[: len(self.table.names)]
         pardoned = (raters["charged"] > 0) & (trust["suspicion"] == 0)
-        for field in ("charged", "attack_chance", "part_odds", "choice_logs", "value_logs", "twin_log"):
+        for field in ("charged", "attack_chance", "part_odds", "choice_logs", "value_logs", "ring_log"):
             raters[field][pardoned] = 0
         raters["profile_odds"][pardoned], raters["pardoned"][pardoned] = 1.0, self.store.stream["serial"]
         reweighed = (trust["standing"] == State.QUARANTINED) != (raters["weight"] == 0)

@@ -40,6 +40,15 @@ ROUTES = 6
 MODELS = 3
 # An attacker votes at the scale's end, anywhere near it, or near it but never at it.
 SHAPES = 3
+# An item's raters are sampled evenly over its history, so that a burst cannot crowd out the rest.
+CANDIDATES = 64
+# How many of an item's latest ratings a review reads.
+WINDOW = 512
+# The rows of a review's table of odds, with a column for each rating in the window. A rater's odds come
+# in two forms, as the fakes of one attack either all have made-up profiles or all imitate people.
+MADE_UP, IMITATED, FIRST_VOTE = range(3)
+# What is known of recent circles: the share that were rings, and how insular the honest ones were.
+RINGS, INSULARITY = range(2)
 
 ENTRY = np.dtype(
     [
@@ -54,7 +63,8 @@ ENTRY = np.dtype(
         ("vote_odds", np.float32, 2 * SHAPES),
         ("youth_odds", np.float32),  # likewise, for the rater's age at the time
         ("age", np.int16),
-        ("novice", np.int16),  # whether it is among its rater's first ratings
+        ("novice", np.int8),  # whether it is among its rater's first ratings
+        ("shared", np.int8),  # whether a circle has it in common: see `lockstep.py`
     ]
 )
 
@@ -92,7 +102,7 @@ RATER = np.dtype(
         ("part_odds", np.float64),  # that it took part, before its profile is considered
         ("part_size", np.float64),  # how far its rating lay from the prediction
         ("part_ns", np.int64),  # and when it came
-        ("twin_log", np.float64),  # evidence that it rates in lockstep with others
+        ("ring_log", np.float64),  # evidence that it rates in lockstep with others
         ("charged", np.float64),  # the suspicion that all of this amounts to
         ("voted", np.int64),  # whether `lowest` and `highest` are set
     ]
@@ -102,6 +112,8 @@ ITEM = np.dtype(
     [
         # As of the last recount. A rating counts as `honest` by its rater's weight.
         ("fake", np.float64),  # ratings by quarantined raters
+        ("fake_likes", np.float64),
+        ("raw", np.float64),  # the mean of all its ratings
         ("honest", np.float64),
         ("honest_total", np.float64),
         ("honest_likes", np.float64),
@@ -138,6 +150,7 @@ STREAM = np.dtype(
         ("heat_units", np.float64, 2),  # what a rating adds now; growing this fades all earlier ones
         ("heat_totals", np.float64, 2),
         ("routes", np.float64, ROUTES),
+        ("circles", np.float64, (2, 2)),  # the norms of loose ones and of close ones: see `lockstep.py`
         # Set at ticks, by `scale.py`.
         ("low", np.float64),
         ("high", np.float64),
@@ -151,7 +164,9 @@ STREAM = np.dtype(
         ("edges", np.float64, BINS + 1),  # a bin that nobody uses has no width
         ("follows", np.float64, (FORECASTS, BINS)),  # the chance of each bin after each forecast
         ("votes", np.float64, (2 * SHAPES, BINS)),  # the chance of each bin from each kind of attacker
+        ("vote_shares", np.float64, 2 * SHAPES),  # the share of all ratings in the bins that each kind uses
         ("novice_bias", np.float64, BINS),  # how much more often first ratings fall in each bin
+        ("returning", np.float64),  # from 0 where raters come only once, to 1 where age tells in full
         ("youth_odds", np.float64, AGES),
     ]
 )
@@ -167,12 +182,19 @@ WORK = np.dtype(
         ("due_ns", np.int64),  # no attack ends before this
         ("neighbours", np.int64),
         ("sensitivity", np.float64),
+        # Room to work in, so that the kernels allocate nothing and need no reference counts.
+        ("nearest", np.float64, (CANDIDATES, 2)),
+        ("circle", np.float64, (CANDIDATES + 1, 2)),
+        ("tally", np.float64, (2, BINS)),
+        ("odds", np.float64, (FIRST_VOTE + 2 * SHAPES, WINDOW)),
+        ("mix", np.float64, (2, MODELS)),
+        ("counts", np.float64, (2, MODELS)),
     ]
 )
 
 # What the rater being judged made of an item. All zero between records.
 MARK = np.dtype(
-    [(name, np.float32) for name in ("reach", "recency", "expected", "deviation", "bin", "rarity")]
+    [*((name, np.float32) for name in ("reach", "recency", "expected", "deviation")), ("place", np.int64)]
 )
 
 

@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from sentinel.config.ratings import LARGEST_RATING
-from sentinel.records import Floats, Rows, State, Verdict
-from sentinel.stats.compiled import inner, kernel
-from sentinel.streams.ratings.attacks import WINDOW, work_off
+from sentinel.records import Rows, State, Verdict
+from sentinel.stats.borrowing import borrowing_kernel
+from sentinel.stats.compiled import inner
+from sentinel.streams.ratings.attacks import work_off
 from sentinel.streams.ratings.blame import charge, note_change, touch
-from sentinel.streams.ratings.layout import AGES, BINS, NOBODY, PUSH, QUERY, ROUTES, SHAPES, Memory, Row
+from sentinel.streams.ratings.layout import AGES, BINS, NOBODY, PUSH, QUERY, SHAPES, Memory, Row
 from sentinel.streams.ratings.lists import MAX_PER_RATER, has_room, link, place_of, unlink
-from sentinel.streams.ratings.lockstep import find_twins
-from sentinel.streams.ratings.neighbours import CANDIDATES, OFFSET_DAMPING, Forecast, forecast, on_scale
+from sentinel.streams.ratings.lockstep import find_ring
+from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, Forecast, forecast, on_scale
 from sentinel.streams.ratings.profiles import (
     NOVICE,
     honest_chance,
@@ -22,7 +23,6 @@ from sentinel.streams.ratings.profiles import (
     sum_up,
     warm,
 )
-from sentinel.streams.ratings.stretches import ODDS_ROWS
 from sentinel.trust.machine import LEARNING, OK, OPERATOR, QUARANTINED, establish, hear
 
 # A rater is established by this many ratings, and an item can be judged by this many.
@@ -48,7 +48,7 @@ RECORD = np.dtype(
 
 
 @inner
-def _learn(memory: Memory, record: Row, seen: Forecast, tally: Floats) -> None:
+def _learn(memory: Memory, record: Row, seen: Forecast) -> None:
     rater, item, value = record["rater"], record["item"], record["value"]
     stream, own, span = memory.stream[0], memory.raters[rater], memory.rater_spans[rater]
     stream["serial"] += 1
@@ -56,13 +56,13 @@ def _learn(memory: Memory, record: Row, seen: Forecast, tally: Floats) -> None:
         own["born"], own["target"] = stream["serial"], NOBODY
         own["weight"] = own["spread_weight"] = 1.0
     given = nearest_step(stream, value, BINS)
-    person = honest_chance(memory, rater, item, seen.value, given, tally)
+    person = honest_chance(memory, rater, item, seen.value, given)
 
     place = place_of(memory, rater, item)
     if place == NOBODY:
         # A first rating is what brought the rater here, and no filler.
         if span["size"]:
-            score_choice(memory, rater, item, seen, tally[0, :ROUTES])
+            score_choice(memory, rater, item, seen)
             score_value(memory, rater, item, value, person)
         warm(memory, item)
         own["learned"] += 1
@@ -81,7 +81,7 @@ def _learn(memory: Memory, record: Row, seen: Forecast, tally: Floats) -> None:
         entry["vote_odds"][kind] = stream["votes"][kind, given] / person
     entry["age"] = min(int(math.log2(1.0 + (stream["serial"] - own["born"]) / _VISIT)), AGES - 1)
     entry["youth_odds"] = stream["youth_odds"][entry["age"]]
-    entry["novice"] = span["size"] < NOVICE
+    entry["novice"], entry["shared"] = span["size"] < NOVICE, False
     link(memory, stream["logged"])
     stream["logged"] += 1
 
@@ -105,24 +105,18 @@ def _verdict(memory: Memory, rater: int, item: int) -> tuple[int, int]:
     return Verdict.UNKNOWN.value, LEARNING
 
 
-@kernel
+@borrowing_kernel
 def reweigh(memory: Memory, rater: int, now_ns: int) -> None:
     """Let a change that came from outside take effect: in a rater, or with NOBODY in the queued items."""
     if rater != NOBODY:
         charge(memory, rater, now_ns)
-    work_off(memory, np.empty((ODDS_ROWS, WINDOW)), now_ns)
+    work_off(memory, now_ns)
 
 
-@kernel
+@borrowing_kernel
 def judge_records(memory: Memory, records: Rows, start: int) -> int:
     """Judge from `start` until the end, something to announce, or a lack of room. Return where to go on."""
     work, stream = memory.work[0], memory.stream[0]
-    nearest, tally, odds = (
-        np.empty((work["neighbours"], 2)),
-        np.empty((2, BINS)),
-        np.empty((ODDS_ROWS, WINDOW)),
-    )
-    company = np.empty((CANDIDATES, 2))
     for at in range(start, len(records)):
         record = records[at]
         rater, item, now_ns = record["rater"], record["item"], record["time_ns"]
@@ -138,14 +132,14 @@ def judge_records(memory: Memory, records: Rows, start: int) -> int:
             own["highest"] = max(own["highest"], record["value"]) if own["voted"] else record["value"]
             own["voted"] = True
         if learning or record["reason"] == QUERY:
-            seen = forecast(memory, rater, item, nearest, company)
+            seen = forecast(memory, rater, item)
             if stream["stored"]:
                 record["predicted"], record["certainty"] = seen.value, seen.certainty
             if learning:
-                _learn(memory, record, seen, tally)
-                find_twins(memory, rater, company[: seen.company], now_ns)
+                _learn(memory, record, seen)
+                find_ring(memory, rater, item, seen, now_ns)
                 charge(memory, rater, now_ns)
-                work_off(memory, odds, now_ns)
+                work_off(memory, now_ns)
                 trust = memory.trust[rater]
                 if not trust["established"] and memory.raters[rater]["learned"] >= ESTABLISHED_RATER:
                     establish(trust, now_ns)

@@ -11,10 +11,10 @@ import numpy as np
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.blame import GUILTY, caught_elsewhere, charge, part_chance
-from sentinel.streams.ratings.layout import MODELS, Memory, Row
+from sentinel.streams.ratings.layout import IMITATED, MODELS, Memory, Row
 from sentinel.streams.ratings.neighbours import on_scale
 from sentinel.streams.ratings.profiles import odds_under
-from sentinel.streams.ratings.stretches import IMITATED, Stretch
+from sentinel.streams.ratings.stretches import Stretch
 
 # The share of fakes outside the stretch, whose ends are only estimates.
 _FRINGE_SHARE = 0.05
@@ -36,18 +36,19 @@ def _part(own: Row, odds: float, mix: Floats) -> float:
 
 
 @inner
-def _fit_fakes(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tuple[float, float, Floats]:
-    """The share of the stretch that is fake, the share of those that are old, and their mix of models.
+def _fit_fakes(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tuple[float, float]:
+    """The share of the stretch that is fake, the share of those that are old. It also sets their `mix`.
 
-    Fakes that were caught at another item do not raise the first: they say nothing against the rest.
+    Each count is taken less one, so that no rater is its own precedent. Fakes that were caught at another
+    item do not raise the share: they say nothing against the rest.
     """
-    share, old, mix, counts = found.share, _OLD_ACCOUNTS, np.empty((2, MODELS)), np.empty((2, MODELS))
+    share, old, mix, counts = found.share, _OLD_ACCOUNTS, memory.work[0]["mix"], memory.work[0]["counts"]
     for cell in range(2 * MODELS):
         mix[cell // MODELS, cell % MODELS] = 1 / MODELS
     for _ in range(_STEPS):
         fakes = old_fakes = new_fakes = unexplained = 0.0
         for cell in range(2 * MODELS):
-            counts[cell // MODELS, cell % MODELS] = 1 / MODELS
+            counts[cell // MODELS, cell % MODELS] = 0.0
         for at in range(found.first, found.last):
             entry = memory.log[window[at]]
             own = memory.raters[entry["rater"]]
@@ -61,10 +62,12 @@ def _fit_fakes(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tu
                 scaled = part / odds_under(own, mix, side)
                 for model in range(MODELS):
                     counts[side, model] += scaled * mix[side, model] * own["model_odds"][side, model]
-        share, old = (new_fakes + 0.5) / (unexplained + 2), (old_fakes + _OLD_ACCOUNTS) / (fakes + 1)
-        for cell in range(2 * MODELS):
-            mix[cell // MODELS, cell % MODELS] = counts[cell // MODELS, cell % MODELS] / (fakes + 1)
-    return share, old, mix
+        share, fakes = (max(new_fakes - 1, 0.0) + 0.5) / (unexplained + 1), max(fakes, 1.0)
+        old = (max(old_fakes - 1, 0.0) + _OLD_ACCOUNTS) / fakes
+        for side in range(2):
+            for model in range(MODELS):
+                mix[side, model] = (max(counts[side, model] - 1, 0.0) + 1 / MODELS) / fakes
+    return share, old
 
 
 @inner
@@ -75,7 +78,7 @@ def accuse(
 
     Return how many took part, and the place in the window of the first who surely did.
     """
-    share, old, mix = _fit_fakes(memory, window, odds, found)
+    (share, old), mix = _fit_fakes(memory, window, odds, found), memory.work[0]["mix"]
     fakes, earliest = 0.0, found.last
     for at in range(len(window)):
         entry = memory.log[window[at]]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sentinel.records import Floats, Measure, State
-from sentinel.stats.robustness import breaking_share, expected_error, fakes_needed
+from sentinel.stats.robustness import Shares, breaking_share, expected_error, fakes_needed
 from sentinel.streams.ratings.layout import BINS, DIRECTIONS, LOCKSTEP, NOBODY, PROFILE, SHAPES
 from sentinel.streams.ratings.norms import steps_of
 from sentinel.streams.ratings.store import Store
@@ -25,14 +25,18 @@ _CURVE = np.linspace(0, 0.95, 20)
 
 
 @functools.cache
-def _breaking_shares(k: int, budget: float) -> Floats:
-    """For each share in `_LIKED`, the share of fakes that breaks the budget, in the worse direction."""
-    return np.minimum(breaking_share(k, 1.0, _LIKED, budget), breaking_share(k, 0.0, _LIKED, budget))
+def _breaking_shares(k: int, bias: float, budget: float) -> Floats:
+    """For each share in `_LIKED`, the share of fakes that breaks the budget."""
+    return breaking_share(k, bias, _LIKED, budget)
 
 
-def _headroom(store: Store, honest: Floats, liked: Floats, fakes: Floats) -> Floats:
-    breaking = np.interp(liked, _LIKED, _breaking_shares(store.limits.neighbours, store.limits.error_budget))
-    more: Floats = np.maximum(np.floor(fakes_needed(breaking, honest)) + 1 - fakes, 0)
+def _headroom(store: Store, ratings: Shares, liked: Shares, fakes: Shares, fake_likes: Shares) -> Floats:
+    """In the worse direction. A fake like brings a push nearer, but not a nuke."""
+    limits, left = store.limits, []
+    for bias, present in ((1.0, fake_likes), (0.0, fakes - fake_likes)):
+        breaking = np.interp(liked, _LIKED, _breaking_shares(limits.neighbours, bias, limits.error_budget))
+        left.append(np.floor(fakes_needed(breaking, ratings - present)) + 1 - present)
+    more: Floats = np.maximum(np.minimum(*left), 0)
     return more
 
 
@@ -61,7 +65,7 @@ def describe_item(store: Store, item: int) -> dict[str, Any]:
         "mu": bias,
         "positive_share": liked,
         "forecast_error": float(expected_error(store.limits.neighbours, share, bias or 0.0, liked)),
-        "headroom": int(_headroom(store, np.array(len(values) - fakes), np.array(liked), np.array(fakes))),
+        "headroom": int(_headroom(store, len(values), liked, fakes, int(likes[fake].sum()))),
     }
 
 
@@ -123,7 +127,7 @@ def _exposure(store: Store) -> tuple[NDArray[np.intp], Floats]:
     )
     honest, fakes = store.items["honest"][rows], store.items["fake"][rows]
     liked = store.items["honest_likes"][rows] / np.maximum(honest, 1e-9)
-    return rows, _headroom(store, sizes[rows] - fakes, liked, fakes)
+    return rows, _headroom(store, sizes[rows].astype(float), liked, fakes, store.items["fake_likes"][rows])
 
 
 def _worst(store: Store, attacks: list[tuple[int, int]]) -> list[dict[str, Any]]:
@@ -163,7 +167,7 @@ def overview(store: Store, attacks: list[tuple[int, int]]) -> dict[str, Any]:
         "attacks": attacked,
         "exposed": exposed,
         "robustness": _robustness(
-            store, max(attacked + exposed, key=lambda view: view["beta"], default=None)
+            store, max(attacked + exposed, key=lambda view: view["forecast_error"], default=None)
         ),
     }
 

@@ -4,7 +4,7 @@
 
 Likeness is the correlation of two raters' residuals on the items that they share, shrunk when those
 are few, times the neighbour's weight. The search is bounded on every side, so that a prediction costs
-the same in a store of any size. The same pass gathers what `profiles.py` and `blame.py` need to know
+the same in a store of any size. The same pass gathers what `profiles.py` and `lockstep.py` need to know
 about a rater's company.
 """
 
@@ -15,10 +15,8 @@ import numpy as np
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.layout import NOBODY, Memory, Row
+from sentinel.streams.ratings.layout import CANDIDATES, NOBODY, Memory, Row
 
-# An item's raters are sampled evenly over its history, so that a burst cannot crowd out the rest.
-CANDIDATES = 64
 # How many of a rater's latest ratings are compared, and with how many of a neighbour's.
 OWN_RATINGS, THEIR_RATINGS = 512, 192
 # Two ratings this close in a rater's list were made together.
@@ -42,6 +40,7 @@ class Forecast(NamedTuple):
     spent_fast: float
     spent_slow: float
     company: int  # how many of the item's raters share another item with this one
+    lift: float  # how many times more they share than popularity explains
 
 
 @inner
@@ -51,12 +50,13 @@ def on_scale(stream: Row, value: float) -> float:
 
 
 @inner
-def own_ratings(memory: Memory, rater: int) -> Rows:
+def own_ratings(memory: Memory, rater: int, most: int) -> tuple[int, int]:
+    """Where in the pool a rater's latest ratings begin and end."""
     if rater == NOBODY:
-        return memory.rated[:0]
+        return 0, 0
     span = memory.rater_spans[rater]
     end = span["start"] + span["size"]
-    return memory.rated[end - min(span["size"], OWN_RATINGS) : end]
+    return end - min(span["size"], most), end
 
 
 @inner
@@ -85,15 +85,13 @@ def _keep_nearest(nearest: Floats, likeness: float, residual: float) -> None:
 
 
 @inner
-def _search(
-    memory: Memory, rater: int, item: int, nearest: Floats, company: Floats
-) -> tuple[float, float, int]:
-    """Fill `nearest` and `company` from the marked items. Return the two chances and the company's size."""
+def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[float, float, int, float]:
+    """Fill `nearest` and the circle from the marked items. Return the two chances, company and lift."""
     stream, rated, marks = memory.stream[0], memory.rated, memory.marks
     span = memory.item_spans[item]
     sampled = min(span["size"], CANDIDATES)
     usual = stream["mean"] + memory.items[item]["offset"]
-    by_taste, by_sequence, met = 0.0, 0.0, 0
+    by_taste, by_sequence, met, by_anyone = 0.0, 0.0, 0, 0.0
     for step in range(sampled):
         position = memory.entries[span["start"] + (step + 1) * span["size"] // sampled - 1]
         entry = memory.log[position]
@@ -116,8 +114,9 @@ def _search(
                 reach += mark["reach"]
         if shared == 0.0:
             continue
-        company[met, 0], company[met, 1] = entry["rater"], shared
+        memory.work[0]["circle"][met, 0] = entry["rater"]
         met += 1
+        by_anyone += reach / (last - first - 1)
         by_taste += other["weight"] * reach / (last - first - 1)
         first, last = max(first, place - NEARBY), min(last, place + NEARBY + 1)
         for at in range(first, last):
@@ -127,17 +126,15 @@ def _search(
             residual = on_scale(stream, entry["value"]) - usual - offset
             _keep_nearest(nearest, likeness * other["weight"], residual)
     unsampled = span["size"] / max(sampled, 1)
-    return by_taste * unsampled, by_sequence * unsampled, met
+    return by_taste * unsampled, by_sequence * unsampled, met, by_anyone * stream["stored"] / max(sampled, 1)
 
 
 @inner
-def forecast(memory: Memory, rater: int, item: int, nearest: Floats, company: Floats) -> Forecast:
-    """Predict, and change nothing. Either of rater and item may be NOBODY.
-
-    `nearest` is room for k neighbours, and `company` for `CANDIDATES` rows of (rater, shared items).
-    """
+def forecast(memory: Memory, rater: int, item: int) -> Forecast:
+    """Predict, and change nothing. Either of rater and item may be NOBODY."""
     stream, marks, items = memory.stream[0], memory.marks, memory.items
-    own = own_ratings(memory, rater)
+    first, last = own_ratings(memory, rater, OWN_RATINGS)
+    own, nearest = memory.rated[first:last], memory.work[0]["nearest"][: memory.work[0]["neighbours"]]
     total = spent = spent_fast = spent_slow = 0.0
     recency = 1.0 - _RECENCY_FADE
     for at in range(len(own) - 1, -1, -1):
@@ -158,11 +155,11 @@ def forecast(memory: Memory, rater: int, item: int, nearest: Floats, company: Fl
         marks[own[at]["item"]]["deviation"] -= offset
 
     value, support = stream["mean"] + offset, 0.0
-    by_taste, by_sequence, met = 0.0, 0.0, 0
+    by_taste, by_sequence, met, lift = 0.0, 0.0, 0, 0.0
     if item != NOBODY:
         for at in range(len(nearest)):
             nearest[at, 0] = nearest[at, 1] = 0.0
-        by_taste, by_sequence, met = _search(memory, rater, item, nearest, company)
+        by_taste, by_sequence, met, lift = _search(memory, rater, item, nearest)
         pull = likeness = 0.0
         for at in range(len(nearest)):
             pull += nearest[at, 0] * nearest[at, 1]
@@ -178,4 +175,4 @@ def forecast(memory: Memory, rater: int, item: int, nearest: Floats, company: Fl
     raters = 0 if item == NOBODY else memory.item_spans[item]["size"]
     certainty = min(max(support - 1.0, 0.0) / max(raters, 1), 1.0)
     value = min(max(value, stream["low"]), stream["high"])
-    return Forecast(value, certainty, offset, by_taste, by_sequence, spent, spent_fast, spent_slow, met)
+    return Forecast(value, certainty, offset, by_taste, by_sequence, spent, spent_fast, spent_slow, met, lift)

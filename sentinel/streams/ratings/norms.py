@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from sentinel.records import Floats, Rows
-from sentinel.streams.ratings.layout import AGES, BINS, FORECASTS, MODELS, NOBODY, Memory, Row
+from sentinel.streams.ratings.layout import (
+    AGES,
+    BINS,
+    FORECASTS,
+    INSULARITY,
+    MODELS,
+    NOBODY,
+    RINGS,
+    Memory,
+    Row,
+)
 
 _RECENT = 16384
 # A bin that holds less than this share of the ratings is a gap between the scale's steps.
@@ -20,6 +30,9 @@ _CURVE_RATINGS, _LEAST_CHANCE = 20.0, 0.002
 _VEIL = 0.3
 # Fakes are among the youngest of raters: each pair is a share of all raters, and of the fakes within it.
 _YOUNG = ((1 / 16, 0.3), (1 / 4, 0.4), (1.0, 0.3))
+# Where honest raters come only once, a fake that lingers must not pass for an old hand. So age begins to
+# tell, and tells in full, when these shares of the ratings come after a first visit of so many ages.
+_RETURNING, _FIRST_VISIT = (0.1, 0.25), 2
 _LEAST_LOOKALIKES, _SAMPLED_RATERS = 0.005, 1024
 
 
@@ -61,6 +74,7 @@ def _learn_values(
     votes = np.array(pushes + nukes, float)
     # Like and dislike leave no room for a veil: that shape's row stays zero.
     stream["votes"] = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+    stream["vote_shares"] = votes @ (counts + 1) / (counts + 1).sum()
 
     expected = np.bincount(after[novice], weights[novice], FORECASTS) @ stream["follows"]
     given = np.bincount(bins[novice], weights[novice], BINS)
@@ -72,7 +86,8 @@ def _learn_ages(stream: Row, ages: NDArray[np.int32], weights: Floats) -> None:
     counts = np.bincount(ages, weights, AGES) + 1e-3
     younger = np.r_[0, np.cumsum(counts)] / counts.sum()
     fakes_younger = sum(fakes * np.minimum(younger / raters, 1) for raters, fakes in _YOUNG)
-    stream["youth_odds"] = np.diff(fakes_younger) / np.diff(younger)
+    stream["returning"] = np.interp(1 - younger[_FIRST_VISIT], _RETURNING, (0.0, 1.0))
+    stream["youth_odds"] = 1 + stream["returning"] * (np.diff(fakes_younger) / np.diff(younger) - 1)
 
 
 def _learn_lookalikes(stream: Row, raters: Rows) -> None:
@@ -105,6 +120,8 @@ def learn_norms(memory: Memory) -> None:
 def start_norms(stream: Row) -> None:
     """Norms under which nothing is evidence."""
     stream["follows"] = stream["votes"] = 1 / BINS
+    stream["vote_shares"] = stream["circles"][:, INSULARITY] = 0.5
+    stream["circles"][:, RINGS] = 0.1
     stream["novice_bias"] = stream["youth_odds"] = stream["heat_units"] = 1.0
     stream["routes"] = 1 / len(stream["routes"])
     stream["lookalikes"] = 1 / MODELS

@@ -49,16 +49,15 @@ def nearest_step(stream: Row, value: float, steps: int) -> int:
 
 
 @inner
-def honest_chance(
-    memory: Memory, rater: int, item: int, predicted: float, given: int, tally: Floats
-) -> float:
-    """The chance that this rater, if honest, picks the bin given. `tally` is room for two histograms."""
-    stream = memory.stream[0]
+def honest_chance(memory: Memory, rater: int, item: int, predicted: float, given: int) -> float:
+    """The chance that this rater, if honest, picks the bin given."""
+    stream, tally = memory.stream[0], memory.work[0]["tally"]
     follows = stream["follows"]
     for each in range(BINS):
         tally[0, each] = tally[1, each] = _HABIT_PRIOR
-    own = own_ratings(memory, rater)
-    for at in range(max(len(own) - _HABIT_RATINGS, 0), len(own)):
+    first, last = own_ratings(memory, rater, _HABIT_RATINGS)
+    own = memory.rated[first:last]
+    for at in range(len(own)):
         tally[0, nearest_step(stream, own[at]["value"], BINS)] += 1.0
         after = nearest_step(stream, own[at]["predicted"], FORECASTS)
         for each in range(BINS):
@@ -79,10 +78,10 @@ def _add_log(logs: Floats, model: int, ratio: float) -> None:
 
 
 @inner
-def score_choice(memory: Memory, rater: int, item: int, seen: Forecast, chances: Floats) -> None:
-    """Score a rater's choice of an item that is new to it. `chances` is room for one number a route."""
+def score_choice(memory: Memory, rater: int, item: int, seen: Forecast) -> None:
+    """Score a rater's choice of an item that is new to it."""
     stream, own, known = memory.stream[0], memory.raters[rater], memory.items[item]
-    raters = memory.item_spans[item]["size"]
+    raters, chances = memory.item_spans[item]["size"], memory.work[0]["tally"][0]
     if raters == 0:
         return
     left = max(stream["stored"] - seen.spent_ratings, raters)

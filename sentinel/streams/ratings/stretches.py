@@ -12,7 +12,7 @@ known of the raters. A large product is not enough, because honest things change
 - the *votes* are unusual: the crowd alone may bring only half of the evidence. A film that draws
   newcomers who rate it as everybody does fails this;
 - the suspects *differ* from the item's other raters. A niche film that only its fans rate fails this;
-- no *witnesses* side with them: raters of long standing who came at the same time and voted alike.
+- no *witnesses* side with them: people of long standing who came at the same time and voted alike.
 """
 
 import math
@@ -21,22 +21,22 @@ from typing import NamedTuple
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.blame import caught_elsewhere
-from sentinel.streams.ratings.layout import SHAPES, Memory
+from sentinel.streams.ratings.layout import FIRST_VOTE, IMITATED, SHAPES, Memory
 from sentinel.streams.ratings.neighbours import on_scale
-
-# The rows of a table of odds, with a column for each rating in the window. A rater's odds come in two
-# forms, as the fakes of one attack either all have made-up profiles or all imitate people.
-MADE_UP, IMITATED, FIRST_VOTE = range(3)
-ODDS_ROWS = FIRST_VOTE + 2 * SHAPES
 
 # In nats: the evidence that makes an attack, the most that the crowd may give, and the least it must.
 THRESHOLD, _CROWD_CAP, _CROWD_NEEDED = 16.0, 8.0, 3.0
 # In nats: the price of assuming imitators, and the testimony that clears a stretch altogether.
 _IMITATION_COST, _TESTIMONY_CLEARS = 2.0, 4.0
-# In standard errors.
-_CONTRAST_NEEDED = 3.0
+# Any few raters may be odd together, and a few votes do not move a much rated item. With fewer fakes than
+# this number, or than this share of the window, the evidence only makes them suspect.
+_LEAST_FAKES, _LEAST_SHARE, _SUSPECTED = 4.0, 0.05, 0.95
+# In standard errors; and in errors of prediction, since on a much rated item any small drift is significant.
+_CONTRAST_NEEDED, _GAP_NEEDED = 3.0, 0.4
 # Witnesses may come before or after the stretch by this share of its duration.
 _WITNESS_REACH = 0.25
+# Where nobody is of long standing, a profile with odds below these makes a witness.
+_PLAINLY_HUMAN = 0.2
 _SHARES = (0.25, 0.75)
 _HUGE = 1e200
 
@@ -71,7 +71,7 @@ def likeliest_stretch(odds: Floats, start: int, end: int, direction: int) -> Str
 
 @inner
 def _compare(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tuple[float, float]:
-    """By how many standard errors the suspects rate higher than the rest, and the witnesses' testimony.
+    """How much higher the suspects rate than the rest, in units of what is needed; and the testimony.
 
     Who is a suspect is decided here without looking at the votes. The testimony is the log-likelihood
     ratio that the witnesses rate as the suspects do, against rating as the item was rated before.
@@ -93,7 +93,9 @@ def _compare(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tupl
             suspect_squares += suspect * suspect
             suspect_total += suspect * value
         near = opened - reach <= entry["serial"] <= closed + reach
-        if near and own["born"] < opened and max(odds[MADE_UP, at], odds[IMITATED, at]) < 1.0:
+        senior = own["born"] < opened and odds[IMITATED, at] < 1.0 and own["profile_odds"] < 1.0
+        human = stream["returning"] == 0.0 and own["profile_odds"] < _PLAINLY_HUMAN
+        if near and (senior or human) and not caught_elsewhere(own, entry["item"]):
             witnesses += 1.0
             witness_total += value - own["offset"]
         elif at < found.first:
@@ -105,11 +107,14 @@ def _compare(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tupl
     explained = (suspect_total - suspects * mean) / math.sqrt(spread)
     unexplained = (squares - total * mean - explained**2) / max(len(window) - 2, 1)
     variance = max(unexplained, stream["error"] ** 2)
+    gap = suspect_total / suspects - (total - suspect_total) / max(len(window) - suspects, 1e-3)
+    contrast = explained / math.sqrt(variance) / _CONTRAST_NEEDED
+    contrast = math.copysign(min(abs(contrast), abs(gap) / stream["error"] / _GAP_NEEDED), contrast)
     if not witnesses:
-        return explained / math.sqrt(variance), 0.0
+        return contrast, 0.0
     witnessed, before = witness_total / witnesses, earlier_total / (earlier + 1)
     closer = (witnessed - before) ** 2 - (witnessed - suspect_total / suspects) ** 2
-    return explained / math.sqrt(variance), witnesses * closer / (2 * variance)
+    return contrast, witnesses * closer / (2 * variance)
 
 
 @inner
@@ -117,7 +122,7 @@ def weigh_stretch(
     memory: Memory, window: Rows, odds: Floats, found: Stretch, direction: int
 ) -> tuple[float, bool]:
     """The weakest thing that an attack needs, in units of what is needed; and whether it is cleared."""
-    both = crowd = profiles = strength = 0.0
+    both = crowd = profiles = strength = fakes = 0.0
     honest = 1 - found.share
     for at in range(found.first, found.last):
         entry = memory.log[window[at]]
@@ -126,7 +131,9 @@ def weigh_stretch(
         caught = caught_elsewhere(own, entry["item"])
         if caught and (found.vote - FIRST_VOTE) % SHAPES:
             continue
-        both += math.log(honest + found.share * odds[found.crowd, at] * odds[found.vote, at])
+        ratio = honest + found.share * odds[found.crowd, at] * odds[found.vote, at]
+        both += math.log(ratio)
+        fakes += max(1 - 1 / ratio, 0.0)
         crowd += math.log(honest + found.share * odds[found.crowd, at])
         if not caught:
             profiles += math.log(honest + found.share * own["profile_odds"])
@@ -135,11 +142,13 @@ def weigh_stretch(
     contrast, testimony = _compare(memory, window, odds, found)
     contrast *= -1 if direction else 1
     # Plainly fake profiles need no comparison, which a new item could not offer.
-    plainly_fake = profiles / THRESHOLD if contrast > -1 else 0.0
-    distinct = max(min(contrast / _CONTRAST_NEEDED, 2 * (1 - testimony / _TESTIMONY_CLEARS)), plainly_fake)
+    plainly_fake = profiles / THRESHOLD if contrast > -1 / _CONTRAST_NEEDED else 0.0
+    distinct = max(min(contrast, 2 * (1 - testimony / _TESTIMONY_CLEARS)), plainly_fake)
     # Where all are newcomers no crowd is unusual. Twice the evidence will do, if witnesses rate as before.
     against_witnesses = min(
         strength / (2 * THRESHOLD), -testimony / _TESTIMONY_CLEARS, 2 + crowd / _CROWD_NEEDED
     )
     weakest = min(strength / THRESHOLD, max(crowd / _CROWD_NEEDED, against_witnesses), distinct)
+    if fakes < max(_LEAST_FAKES, _LEAST_SHARE * len(window)):
+        weakest = min(weakest, _SUSPECTED)
     return weakest, testimony > _TESTIMONY_CLEARS and plainly_fake < 1.0
