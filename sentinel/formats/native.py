@@ -6,7 +6,7 @@ from typing import Any
 from sentinel.formats.plain import id_of
 from sentinel.formats.reasons import MALFORMED, NON_FINITE, Unusable
 from sentinel.formats.report import Example, Rating, Report
-from sentinel.formats.values import LARGEST, name_of, parse_quantity
+from sentinel.formats.values import LARGEST, OPINIONS, name_of, parse_quantity
 
 
 def read_item(report: Report) -> None:
@@ -37,11 +37,13 @@ def add_rating(report: Report, fields: dict[str, Any]) -> None:
     user, item, given = name_of(fields.get("user")), name_of(fields.get("item")), fields.get("rating")
     if user is None or item is None:
         raise Unusable(MALFORMED, 'a rating needs "user" and "item", each a text or a number')
-    rating = math.nan
+    rating, given = math.nan, name_of(given) if type(given) is bool else given
     if given is not None and given != "":
-        quantity = parse_quantity(given)
+        quantity = parse_quantity(OPINIONS.get(given.lower(), given) if type(given) is str else given)
         if quantity is None:
-            raise Unusable(MALFORMED, '"rating" must be a number, or absent to ask for a prediction')
+            raise Unusable(
+                MALFORMED, '"rating" must be a number, like or dislike, or absent to ask for a prediction'
+            )
         rating = quantity[0]
         if math.isnan(rating):
             raise Unusable(NON_FINITE, "the rating is not a finite number")

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sentinel.formats.reasons import UNDECODED, Unusable
-from sentinel.formats.report import Report
+from sentinel.formats.report import NOT_A_NUMBER, Report
 from sentinel.formats.stamps import Stamp
 from sentinel.formats.values import name_of, parse_quantity, scale_of, words_of
 
@@ -17,6 +17,8 @@ TIME_KEYS = (
 )
 VALUE_KEYS = ("value", "val")
 UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement", "tempunit", "temp_unit", "temperature_unit")
+# Gateways to industrial protocols pass on OPC's word for a value: Good, Uncertain or Bad.
+QUALITY_KEY = "quality"
 _METRIC_KEYS = ("metric", "measurement", "quantity", "type", "name", "sensor", "key")
 _PART_KEYS = ("id", "sensor_id", "device_id", "address", "channel", "name", "sensor")
 # Objects that only wrap their fields, and name no part of a device.
@@ -103,13 +105,11 @@ def read_plain(report: Report, content: Any) -> None:
 def read_bare(report: Report, source: str, name: str, text: str, unit: str = "", skip: str = "") -> None:
     """Read a payload that is one value."""
     field = report.field(name)
-    if field.known and re.fullmatch(r"-?\d+,\d\d?", text):
-        text = text.replace(",", ".")
     if field.known and text.lower() in _FAILED:
         report.fault(source, name, skip=skip)
-    elif field.skipped or skip or text.lower() in _SWITCHED or parse_quantity(text):
-        report.add(source, name, text, unit=unit, skip=skip)
-    else:
+        return
+    report.add(source, name, text, unit=unit, skip=skip)
+    if report.skipped.get(name) == NOT_A_NUMBER and not skip and text.lower() not in _SWITCHED:
         raise Unusable(UNDECODED, "the payload is neither a number nor a known format: add a mapping")
 
 
@@ -121,8 +121,10 @@ def walk(report: Report, fields: dict[str, Any], place: Place) -> None:
     unit = next((lower[key] for key in UNIT_KEYS if isinstance(lower.get(key), str)), "")
     valued = any(key in lower for key in VALUE_KEYS)
     on_battery = _is_on_battery(report, fields)
-    for key, raw in fields.items():
-        name = key.lower()
+    disowned = str(lower.get(QUALITY_KEY)).lower().startswith("bad")
+    for key, given in fields.items():
+        # A null is the device's own error.
+        name, raw = key.lower(), None if disowned and parse_quantity(given) else given
         field = report.field(key)
         if name in TIME_KEYS or name in UNIT_KEYS:
             continue

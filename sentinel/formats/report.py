@@ -1,6 +1,7 @@
 """What one message says, as a producer's reader writes it down."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -14,9 +15,12 @@ from sentinel.formats.values import parse_quantity
 from sentinel.formats.vocabulary import Field, Vocabulary
 from sentinel.records import Message, Signal
 
+NOT_A_NUMBER = "not a number"
 _LONGEST_UNIT = 32
 # Measurements more often than not, though too often settings for a wary reader.
 _LIKELY = ("level", "speed", "light", "rpm", "vibration", "altitude")
+# With three digits after it, the comma might part thousands.
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d\d?(?![\d,.]).*")
 _TRUTHS = {"true": True, "false": False}
 _PRESENCE = {
     **dict.fromkeys(("online", "connected", "ready"), True),
@@ -150,11 +154,13 @@ class Report:
     ) -> None:
         """Take a field as a reading, if it is one. `skip` is the producer's reason not to."""
         field = self.field(name)._replace(skipped="", wanted=True) if wanted else self.field(name)
+        if type(raw) is str and field.known and _DECIMAL_COMMA.fullmatch(raw):
+            raw = raw.replace(",", ".")
         quantity = parse_quantity(raw)
         unit = (quantity and quantity[1]) or unit[:_LONGEST_UNIT]
         why = field.why_skipped(unit) or ("" if field.wanted else skip)
         if why or quantity is None:
-            self.skipped[name] = why or "not a number"
+            self.skipped[name] = why or NOT_A_NUMBER
         elif raw is None and self.doubt(name) and not wanted and not field.metric.endswith(_LIKELY):
             # Null also stands for an unset option or an absent text, which are nobody's fault.
             self.skipped[name] = "null, and no known quantity"

@@ -6,7 +6,7 @@ All of it follows from the settings alone: a cache may be emptied at any time an
 from typing import NamedTuple
 
 from sentinel.formats import producers
-from sentinel.formats.plain import TIME_KEYS, UNIT_KEYS, VALUE_KEYS, time_key
+from sentinel.formats.plain import QUALITY_KEY, TIME_KEYS, UNIT_KEYS, VALUE_KEYS, time_key
 from sentinel.formats.vocabulary import Vocabulary
 
 # Wider objects are rare, and their keys would fill the cache's memory.
@@ -28,7 +28,7 @@ def shape_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Shape | None:
     if producers.by_content(dict.fromkeys(keys)):
         return None
     fields = {key: vocabulary.field(key) for key in keys if key.lower() not in TIME_KEYS}
-    if any(key.lower() in (*VALUE_KEYS, *UNIT_KEYS) for key in fields):
+    if any(key.lower() in (*VALUE_KEYS, *UNIT_KEYS, QUALITY_KEY) for key in fields):
         return None
     measured = {key: field for key, field in fields.items() if not field.skipped}
     metrics = tuple(field.metric for field in measured.values())

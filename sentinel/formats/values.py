@@ -26,6 +26,10 @@ _UNITS = """
 """
 _TOTAL_UNITS = frozenset({"wh", "kwh", "mwh", "varh", "kvarh", "vah", "kvah"})
 _KNOWN_UNITS = frozenset(_UNITS.split()) | _TOTAL_UNITS
+# Ratings that are given as words.
+OPINIONS = dict.fromkeys(("like", "true", "yes", "up"), 1.0) | dict.fromkeys(
+    ("dislike", "false", "no", "down"), 0.0
+)
 
 
 def words_of(text: str) -> frozenset[str]:

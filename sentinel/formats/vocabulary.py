@@ -57,14 +57,14 @@ _WORDS = {
 }
 _NAMES = {
     "radio": "signal signalstrength signalquality channel sf dr datarate spreadingfactor fport port csq",
-    "battery": "volt charging charger externalpower",
+    "battery": "volt charging charger externalpower extpower",
     "housekeeping": "state type model name unit units lastseen elapsed freemem freememory freeram ramfree "
-    "bytes raw rawdata ramsize fsfree fssize looptime online ok valid quality errorcode",
+    "bytes raw rawdata ramsize fsfree fssize looptime online ok valid quality errorcode err payload",
     "chip temperature": "devicetemperature internaltemperature chiptemperature chiptemp cputemperature "
     "cputemp mcutemperature mcutemp coretemperature esp32temperature esptemperature boardtemperature",
     "an id": "deviceid sensorid nodeid msgid messageid devaddr index idx",
-    "a time": "time localtime utctime systime",
-    "a switch": "contact switch",
+    "a time": "time localtime utctime systime systimestamp",
+    "a switch": "contact switch btn",
     "a position": "lat lon lng location",
     "a setting": "colortemp colortemperature colortempstartup",
     "a running total": "consumption strikecount rainmm rainin powerontime "
@@ -81,12 +81,12 @@ _THERMAL = re.compile("temperature|dewpoint|heatindex")
 _SENSED = words_of(
     "humidity moisture pressure voc nox hcho aqi pm co illuminance lux uv uvi irradiance noise sound wind "
     "gust rain flow depth weight ph ec tds orp salinity chlorine turbidity radon fer conductivity density "
-    "concentration ppm power voltage current distance liquid value"
+    "concentration ppm power voltage current frequency distance liquid value"
 )
 _LIMITS = words_of(
     "min max minimum maximum low high lower upper over under limit offset correction compensation comfort "
     "eco away boost holiday frost protection preset default on off startup outage source type scale step "
-    "range hysteresis deadzone delta report reporting periodic display window color action position raw "
+    "range hysteresis deadzone delta report reporting periodic display window color action pos position raw "
     "input detection"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")

@@ -266,3 +266,73 @@ def test_a_captures_kind_is_found_from_its_payloads(replay, tmp_path):
     assert replay(lines(rating)).records == [(S0, "u", "i", 4)]
     assert replay(lines(item), "--clean", tmp_path / "clean.csv").records == [(S0, "lab", "a", {"x": 1.5})]
     assert (tmp_path / "clean.csv").read_text() == f"time,source,label,x\n{T0},lab,a,1.5\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Datum,Uhrzeit", "01.01.2024,07:00"),
+        ("date,hour", "2024-01-01,7"),
+        ("year,month,day,hour", "2024,1,1,7"),
+        ("Year,Month,Day,Hour,Minute", "2024,01,01,7,0"),
+    ],
+)
+def test_a_time_may_be_spread_over_several_columns(replay, header, cells):
+    run = replay(f"{header},a,b\n{cells},1,2\n")
+    assert run.records == [(S0 + 7 * 3600, "a", "value", 1), (S0 + 7 * 3600, "b", "value", 2)]
+
+
+@pytest.mark.parametrize("metric", ["temperature", "temp (°F)", "temperature_C"])
+def test_a_cell_in_fahrenheit_is_converted_once(replay, metric):
+    run = replay(f"time,source,metric,value\n{T0},a,{metric},68 °F\n")
+    assert run.records == [(S0, "a", "temperature", 20)]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("user item  rating\n007 b 1\n\nc   b 0\n", ()),
+        ("007 b 1\nc b 0\n", ("--header", "user,item,rating")),
+        ("time,user,item,rating\n,007,b,1\n,c,b,0\n", ()),
+        ("user,item,rating\n007,b,Like\nc,b,dislike\n", ()),
+        (
+            lines({"user": "007", "item": "b", "rating": True}, {"user": "c", "item": "b", "rating": False}),
+            (),
+        ),
+    ],
+)
+def test_ratings_may_have_spaces_for_commas_no_times_and_words_for_marks(replay, content, flags):
+    assert replay(content, *flags).records == [(0, "007", "b", 1), (1, "c", "b", 0)]
+
+
+def test_entities_named_after_places_share_a_fleet_and_a_battery_is_left_out(replay):
+    rows = [f"sensor.{name},1,{T0}\n" for name in ("attic", "living_room", "a_battery")]
+    run = replay("entity_id,state,last_changed\n" + "".join(rows))
+    assert run.records == [(S0, "sensor.attic", "value", 1), (S0, "sensor.living_room", "value", 1)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"name,tags,time,load\nair,host=a,{T0},#DIV/0!\nair,host=a,{T1},4\n",
+        f"iox::measurement,time,host,temperature\nair,{T0},a,#DIV/0!\nair,{T1},a,4\n",
+    ],
+)
+def test_a_bad_first_cell_does_not_make_a_tag_of_an_influx_field(replay, content):
+    run = replay(content)
+
+    assert [(record[1], record[3]) for record in run.records] == [("air/a", 4)]
+    assert run.column("reason")[0] == "not_a_number"
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (json.dumps([{"tst": T0, "topic": "a", "qos": 0, "payloadlen": 1, "payload": 4}]), "jq -c"),
+        (f"time,Büro (°F),Küche (°F)\n{T0},1,2\n".encode("cp1252"), "--encoding cp1252"),
+        ("time,a,b\n2024-01-01 10:00 CET,1,2\n", "--timezone"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused_with_the_fix(replay, content, advice):
+    run = replay(content)
+    assert run.code == 1 and advice in run.err

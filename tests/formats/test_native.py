@@ -94,6 +94,12 @@ def test_a_rating_with_no_value_is_a_question():
     assert decoded.batch.rating[0] == 4.5 and math.isnan(decoded.batch.rating[1])
 
 
+def test_like_and_dislike_are_ratings():
+    payloads = [{"user": "u", "item": "i", "rating": said} for said in ("Like", "dislike", True, False)]
+    decoded = decoder("ratings").decode([message("r", each) for each in payloads])
+    assert decoded.batch.rating.tolist() == [1, 0, 1, 0]
+
+
 def test_status_lists_a_bounded_number_of_topics_until_they_are_understood():
     taking = decoder()
     taking.decode([message(f"t/{number}", "what") for number in range(500)] + [message("t/499", "1")])

@@ -55,6 +55,12 @@ def case(messages, readings=None, signal=None):
 
 
 NATIVE = {
+    "decimal comma in text": case(
+        m("barn/a", {"temp": "4,5 °C", "co2": "1,200"}), {"barn/a temperature": 4.5}
+    ),
+    "bad quality": case(m("barn/a", {"temp": 0, "quality": "Bad_NotConnected"}), signal="bad_reading"),
+    "bad quality of a value": case(m("barn/flow", {"value": 0, "quality": "BAD"}), signal="bad_reading"),
+    "good quality": case(m("barn/flow", {"value": 3, "quality": "Good"}), {"barn flow": 3}),
     "object": case(
         m("barn/a", {"Temp": 4, "wind": 2.5, "rssi": -60}), {"barn/a temperature": 4, "barn/a wind": 2.5}
     ),
@@ -107,6 +113,10 @@ ZIGBEE2MQTT = {
         m("zigbee2mqtt/t", {"illuminance": 20000, "illuminance_lux": 100}), {"t illuminance": 100}
     ),
     "endpoints": case(m("zigbee2mqtt/p", {"power_l1": 5, "power_l2": 6}), {"p/l1 power": 5, "p/l2 power": 6}),
+    "phases": case(
+        m("zigbee2mqtt/p", {"current_a": 1, "current_b": 2, "ac_frequency": 50}),
+        {"p/a current": 1, "p/b current": 2, "p ac_frequency": 50},
+    ),
     "attribute output": case(m("zigbee2mqtt/up/t/humidity", "41"), {"up/t humidity": 41}),
     "other base": case(m("attic/t", {"humidity": 41, "linkquality": 9}), {"t humidity": 41}),
     "other base of two levels": case(
@@ -118,6 +128,7 @@ ZIGBEE2MQTT = {
     "bridge down": case(m("zigbee2mqtt/bridge/state", "offline"), signal="gateway_offline"),
 }
 
+THERMOMETER = m("tele/pit/SENSOR", {"ATCaa00bb": {"mac": "a4c100aa00bb", "Humidity": 9, "Btn": 1}})
 TASMOTA = {
     "prefix last": case(
         m(
@@ -155,6 +166,9 @@ TASMOTA = {
         [m("tele/zb/SENSOR", {"ZbReceived": {"0x1": {"Humidity": 9}}}), m("tele/zb/LWT", "Offline")],
         signal="gateway_offline",
     ),
+    "bluetooth": case(THERMOMETER, {"A4C100AA00BB humidity": 9}),
+    "bluetooth heard twice": case([THERMOMETER, THERMOMETER._replace(topic="tele/loft/SENSOR")]),
+    "shutter": case(m("tele/pit/SENSOR", {"Shutter1": {"Position": 30, "Direction": 0}})),
     "named gateway": case(m("tele/gateway/LWT", "Offline"), signal="offline"),
     "result": case(m("stat/pit/RESULT", {"Dimmer": 30})),
 }
@@ -164,6 +178,13 @@ ESPHOME = {
     "prefix": case(m("esphome/n/sensor/co2/state", "612"), {"n co2": 612}),
     "discovered unit": case(
         [m("homeassistant/sensor/n/pool/config", DISCOVERED), m("n/sensor/pool/state", "50")], {"n pool": 10}
+    ),
+    "discovered quantity": case(
+        [
+            m("homeassistant/sensor/n/pool/config", DISCOVERED | {"dev_cla": "temperature"}),
+            m("n/sensor/pool/state", "50"),
+        ],
+        {"n/pool temperature": 10},
     ),
     "discovered role": case(
         [
@@ -182,6 +203,27 @@ PROBES = m("shellies/s1/ext_temperatures", {"0": {"hwID": "28aa", "tC": 7}})
 SHELLY_GEN1 = {
     "meter": case(m("shellies/em/emeter/1/voltage", "229.5"), {"em/emeter/1 voltage": 229.5}),
     "energy": case(m("shellies/em/emeter/1/total", "9000")),
+    "alarm flag": case(m("shellies/s1/overtemperature", "0")),
+    "alarm limit": case(m("shellies/s1/relay/0/overpower_value", "3500")),
+    "tilt switched off": case(m("shellies/dw/sensor/tilt", "-1")),
+    "valve": case(
+        m(
+            "shellies/v/status",
+            {"tmp": {"value": 50, "units": "F", "is_valid": True}, "target_t": {"value": 9}},
+        ),
+        {"v temperature": 10},
+    ),
+    "failed valve": case(
+        m("shellies/v/status", {"tmp": {"value": 0, "units": "C", "is_valid": False}}), signal="bad_reading"
+    ),
+    "motion": case(m("shellies/mo/status", {"motion": True, "lux": 40, "bat": 9}), {"mo illuminance": 40}),
+    "scale from info": case(
+        [
+            m("shellies/ht/info", {"tmp": {"value": 41, "units": "F"}}),
+            m("shellies/ht/sensor/temperature", "50"),
+        ],
+        {"ht temperature": 10},
+    ),
     "chip": case(m("shellies/s1/temperature", "48")),
     "input": case(m("shellies/s1/input/0", "1")),
     "probe by index": case(m("shellies/s1/ext_temperature/1", "7"), {"s1/1 temperature": 7}),
@@ -209,6 +251,12 @@ SHELLY_GEN2 = {
         {"p/em:0/a power": 1, "p/em:0/b voltage": 230},
     ),
     "battery": case(m("p/status/devicepower:0", {"battery": {"V": 5.9, "percent": 90}})),
+    "cover": case(m("p/status/cover:0", {"apower": 3, "current_pos": 40}), {"p/cover:0 power": 3}),
+    "thermostat": case(
+        m("p/status/thermostat:0", {"target_C": 21, "current_C": 19}), {"p/thermostat:0 temperature": 19}
+    ),
+    "virtual number": case(m("p/status/number:200", {"value": 4})),
+    "matter": case(m("p/status/matter", {"num_fabrics": 0})),
     "error alone": case(m("p/status/humidity:0", {"errors": ["out_of_range"]}), signal="bad_reading"),
     "notification": case(NOTIFIED, {"pm-1/pm1:0 power": 8}),
     "status after it": case(
@@ -253,6 +301,10 @@ BLE = m(
     {"id": "aa:bb:cc:dd:ee:ff", "tempf": "50", "moi": 30, "distance": 2, "major": 1},
 )
 OPENMQTTGATEWAY = {
+    "plug": case(
+        m("home/hall/BTtoMQTT/AA00BB00CC01", {"volt": 230, "power": 4}),
+        {"AA00BB00CC01 voltage": 230, "AA00BB00CC01 power": 4},
+    ),
     "sensor": case(BLE, {"AABBCCDDEEFF temperature": 10, "AABBCCDDEEFF moisture": 30}),
     "second gateway": case([BLE, BLE._replace(topic="home/stairs/BTtoMQTT/AABBCCDDEEFF")]),
     "433 MHz": case(m("home/hall/RTL_433toMQTT/Acme-WS/B/9", EVENT), HEARD),
@@ -273,6 +325,10 @@ THINGS_STACK = {
     "probes": case(
         m(TTS, uplink(decoded_payload={"TempC_DS18B20": 5, "BatV": 3, "bytes": [1]})),
         {"post-4/DS18B20 temperature": 5},
+    ),
+    "empty socket": case(
+        m(TTS, uplink(decoded_payload={"TempC_DS": 327.67, "TempC_SHT": 5, "Systimestamp": NOW, "err": 0})),
+        {"post-4/SHT temperature": 5},
     ),
     "normalized": case(
         m(TTS, uplink(normalized_payload=[{"air": {"relativeHumidity": 8}, "soil": {"moisture": 2}}])),
@@ -355,6 +411,10 @@ SENML = {
     ),
     "retained relative time": case(m("s", [{"n": "co2", "t": -1, "v": 4}], retain=True), signal="stale"),
     "CBOR": case(m("s", cbor2.dumps([{-2: "a:", 0: "co2", 2: cbor2.CBORTag(4, [-1, 45])}])), {"a co2": 4.5}),
+    "housekeeping by its unit": case(m("s", [{"n": "level", "u": "%EL", "v": 4}])),
+    "LwM2M": case(
+        m("s", [{"bn": "/3303/1/", "n": "5700", "v": 4}, {"n": "5601", "v": 2}]), {"s/1 temperature": 4}
+    ),
     "must understand": case(m("s", [{"n": "co2", "v": 4, "scale_": 2}]), signal="undecoded"),
     "one bad record": case(
         m("s", [{"n": "ph", "t": "x", "v": 1}, {"n": "co2", "v": 4}]), {"s co2": 4}, "malformed"
@@ -373,6 +433,7 @@ HOMIE = {
         [m("homie/5/d/$description", HOMIE_5), m("homie/5/hub/$state", "lost")], signal="gateway_offline"
     ),
     "lost": case(m("homie/d/$state", "lost"), signal="offline"),
+    "value": case(m("homie/d/humidity/value", "40"), {"d humidity": 40}),
     "asleep": case(m("homie/d/$state", "sleeping")),
     "statistics": case(m("devices/d/$stats/signal", "70")),
 }

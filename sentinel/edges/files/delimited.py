@@ -9,7 +9,7 @@ from statistics import mode
 from sentinel.edges.files import roles
 from sentinel.edges.files.cells import cells_of
 from sentinel.edges.files.kernels import split_regular
-from sentinel.edges.files.opening import Lines
+from sentinel.edges.files.opening import NOT_TEXT, Lines
 from sentinel.edges.files.options import ReadOptions
 from sentinel.edges.files.problems import FileError, Problem, quoted
 from sentinel.edges.files.sheet import MAX_COLUMNS, SHEET_CELLS, Sheet
@@ -25,8 +25,10 @@ _ROLE_OF = {key: role for role, keys in roles.USUAL.items() for key in keys}
 def read_delimited(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
     head = lines.peek(HEAD_LINES)
     if options.header:
-        delimiter = max(_DELIMITERS, key=lambda mark: sum(len(split(line, mark)) for line in head))
         names = list(options.header)
+        delimiter = max(_DELIMITERS, key=lambda mark: sum(len(split(line, mark)) for line in head))
+        if not any(delimiter in line for line in head):
+            delimiter = " "
     else:
         position, delimiter = _find_header(head, options)
         names = split(lines.take(position + 1)[-1], delimiter)
@@ -39,7 +41,7 @@ def read_delimited(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
 def split(line: str, delimiter: str) -> list[str]:
     """One line's cells, or none if its quotes are broken."""
     if '"' not in line:
-        return line.split(delimiter)
+        return line.split(None if delimiter == " " else delimiter)
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:
@@ -79,6 +81,9 @@ def _find_header(head: list[str], options: ReadOptions) -> tuple[int, str]:
         first = next((line for line in head if line.strip()), None)
         if first is None:
             raise FileError("the file is empty.")
+        # Any prose has spaces, so they part only a header that names its roles.
+        if len({known.get(roles.key_of(name)) for name in first.split()} - {None}) >= 3:
+            return head.index(first), " "
         raise FileError(
             f"found no header with commas, semicolons, tabs or bars between its names; the file begins "
             f"{quoted(first)}. If it has no header, give one, as in --header time,source,metric,value."
@@ -100,6 +105,10 @@ class Table:
     def __init__(self, names: list[str], delimiter: str, options: ReadOptions) -> None:
         if len(names) > MAX_COLUMNS:
             raise FileError(f"the table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        if garbled := next((name for name in names if NOT_TEXT in name), None):
+            raise FileError(
+                f"the column {quoted(garbled)} is named in another encoding. Try --encoding cp1252."
+            )
         self.header = [name.strip() for name in names]
         self.names = [name or roles.unnamed(at) for at, name in enumerate(self.header)]
         name, count = Counter(self.names).most_common(1)[0]
@@ -134,7 +143,7 @@ class Table:
             number = lines.taken - len(waiting) + 1
             line = waiting.popleft()
             row = split(line, self.delimiter) or self._run_on(line, waiting, lines)
-            if row and self._is_filler(row):
+            if not line.strip() or (row and self._is_filler(row)):
                 continue
             if problem := self._misfit(row):
                 broken[len(numbers)], row = problem, []

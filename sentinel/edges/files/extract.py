@@ -9,7 +9,7 @@ from sentinel.edges.files.block import Block, Column, objects, rows_of
 from sentinel.edges.files.cells import Cells, Names, factorized
 from sentinel.edges.files.layout import Layout
 from sentinel.edges.files.naming import Meaning, Naming, convert
-from sentinel.edges.files.numbers import MISSING, parse_number, parse_numbers
+from sentinel.edges.files.numbers import MISSING, in_fahrenheit, parse_number, parse_numbers
 from sentinel.edges.files.opening import NOT_TEXT
 from sentinel.edges.files.options import Spelling
 from sentinel.edges.files.problems import Problem, Problems, quoted
@@ -17,6 +17,7 @@ from sentinel.edges.files.roles import key_of
 from sentinel.edges.files.sheet import Sheet
 from sentinel.edges.files.times import NO_TIME, parse_times
 from sentinel.formats.reasons import NO_MEASUREMENT
+from sentinel.formats.values import OPINIONS
 from sentinel.records import SECOND_NS
 
 _MOST_SPELLINGS = 100_000
@@ -53,10 +54,16 @@ class Extractor:
         for role in ("source", "metric", "label", "user", "item"):
             if role in self._layout.columns:
                 block[role] = self._name_codes(sheet, role, problems)
-        for role in ("value", "rating"):
-            if role in self._layout.columns:
-                block[role], wrong = self._numbers(sheet.coded(self._layout.columns[role]))
-                problems = wrong | problems
+        if "value" in self._layout.columns:
+            problems = self._values(sheet.coded(self._layout.columns["value"]), block) | problems
+        if "rating" in self._layout.columns:
+            given, codes = sheet.coded(self._layout.columns["rating"])
+            marks = [
+                f"{OPINIONS[word]:g}" if (word := cell.strip().lower()) in OPINIONS else cell
+                for cell in given
+            ]
+            block["rating"], wrong = self._numbers(Cells(marks, codes))
+            problems = wrong | problems
         if not self._layout.timed:
             block["time_ns"] = self._count_seconds(len(sheet), problems)
         if self._layout.shape == "items":
@@ -105,6 +112,12 @@ class Extractor:
     def _numbers(self, cells: Cells) -> tuple[Column, Problems]:
         numbers, wrong = parse_numbers(cells.distinct, self._spelling.decimal)
         return numbers[cells.codes], cells.by_row(wrong)
+
+    def _values(self, cells: Cells, block: Block) -> Problems:
+        """Give the block its values and, until `_apply` converts them, which ones say that they are in °F."""
+        block["value"], wrong = self._numbers(cells)
+        block["fahrenheit"] = in_fahrenheit(cells.distinct)[cells.codes]
+        return wrong
 
     def _features(self, sheet: Sheet) -> Column:
         """Features stay text here. `FeatureTypes` finds the numbers, in the order of judging."""
@@ -157,7 +170,7 @@ class Extractor:
         present[list(sheet.broken), :1] = True
         rows, columns = np.nonzero(present)
         block = rows_of(by_row, rows) | {"column": columns.astype(np.int32)}
-        block["value"], wrong = self._numbers(Cells(distinct, codes[columns, rows]))
+        wrong = self._values(Cells(distinct, codes[columns, rows]), block)
         problems = {
             at: Problem(reason, f"under {quoted(names[columns[at]])}, {detail}")
             for at, (reason, detail) in wrong.items()
@@ -175,7 +188,7 @@ class Extractor:
     def _apply(self, block: Block, problems: Problems, meanings: list[Meaning], which: Column) -> None:
         metrics = Cells([meaning.field.metric for meaning in meanings], which)
         block["metric"] = self._names.codes(metrics)
-        block["signal"] = convert(block["value"], meanings, which)
+        block["signal"] = convert(block["value"], meanings, which, block.pop("fahrenheit"))
         skipped = {at: Problem(NO_MEASUREMENT, m.skipped) for at, m in enumerate(meanings) if m.skipped}
         for at, problem in metrics.by_row(skipped).items():
             if at not in problems or problems[at].reason == "not_a_number":

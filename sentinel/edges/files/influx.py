@@ -15,6 +15,7 @@ from sentinel.edges.files.opening import Lines
 from sentinel.edges.files.options import ReadOptions
 from sentinel.edges.files.problems import FileError, Problem, quoted
 from sentinel.edges.files.sheet import SHEET_CELLS, Sheet
+from sentinel.formats.vocabulary import Vocabulary
 
 _COLUMNS = ("time", "source", "metric", "value", "unit")
 _MEASUREMENTS = ("_measurement", "iox::measurement", "name")
@@ -94,6 +95,8 @@ class _Table:
         self._is_tag: dict[str, bool] = {}
         if "_value" in names:
             self._is_tag = dict.fromkeys(self._free, True)
+        elif "tags" in names:
+            self._is_tag = dict.fromkeys(self._free, False)
         elif "true" in (groups := annotations.get("#group", [])):
             self._is_tag = {name: group == "true" for name, group in zip(names, groups, strict=False)}
 
@@ -129,7 +132,8 @@ class _Table:
             return True
         # A field of words would split a source whenever it changed.
         changing = key in ("status", "state") or name.endswith("_str") or cell.lower() in ("true", "false")
-        return not (changing or marks_of(cell) or cell.lower() in NO_NUMBER)
+        measured = Vocabulary().field(name).sensed
+        return not (changing or measured or marks_of(cell) or cell.lower() in NO_NUMBER)
 
     def _name(self, measurement: str, tags: dict[str, str]) -> str:
         if self._source is None:

@@ -1,6 +1,8 @@
 """From a table's header and first rows: its kind of stream, and what each column is for."""
 
+import re
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Literal
 
 from sentinel.config.stream import Kind
@@ -16,6 +18,8 @@ from sentinel.edges.files.times import looks_like_date
 Shape = Literal["long", "by_metric", "by_sensor", "items", "ratings"]
 
 _SAMPLE_ROWS = 200
+_CLOCK = re.compile(r"\s*\d\d?:\d\d(?!:\w\w:)")
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _EXPECTED = {
     "readings": "time,source,metric,value (or time and a column for each sensor)",
     "items": "time,source,label and features",
@@ -26,7 +30,8 @@ _EXPECTED = {
 @dataclass(frozen=True)
 class Layout:
     shape: Shape
-    # Column names by role. `date` is there when a day and its time of day stand in two columns.
+    # Column names by role. Where a time is spread over several columns, `time` is the finest of them, and
+    # the others have the roles `date`, or those in `_CALENDAR`.
     columns: dict[str, str]
     ignored: frozenset[str] = field(default_factory=frozenset)
 
@@ -39,10 +44,11 @@ class Layout:
         return "time" in self.columns
 
     def time_cells(self, sheet: Sheet) -> Cells:
-        if "date" not in self.columns:
+        spread = [role for role in ("date", *_CALENDAR) if role in self.columns]
+        if not spread:
             return sheet.coded(self.columns["time"])
-        parts = sheet.cells(self.columns["date"]), sheet.cells(self.columns["time"])
-        return cells_of(list(map(" ".join, zip(*parts, strict=True))))
+        rows = zip(*(sheet.cells(self.columns[role]) for role in (*spread, "time")), strict=True)
+        return cells_of([_one_time([cell.strip() for cell in row], spread[0] == "date") for row in rows])
 
     def others(self, sheet: Sheet) -> list[str]:
         """The columns with no role: the sensors, metrics or features."""
@@ -71,6 +77,8 @@ class Layout:
 
 
 def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
+    if {"topic", "payloadlen"} <= sheet.columns.keys():
+        raise FileError("this is a capture of messages as one list. Write one message a line: jq -c '.[]'.")
     header = Header(sheet.columns)
     columns = header.columns
     for role, name in options.columns.items():
@@ -80,11 +88,7 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     kind = options.kind or _kind(
         present, set(columns), spelled_out=bool(header.count("metric") and header.count("value"))
     )
-    header.assign("time")
-    if "time" in columns and _holds_clock_only(sheet, columns["time"]):
-        header.assign("date", ["date", "day", "datum"])
-    if "time" not in columns and (dated := _dated_column(sheet, kind, ignored)) is not None:
-        columns["time"] = dated
+    ignored |= _assign_time(sheet, header, kind, ignored)
     if kind == "readings":
         return _readings(sheet, header, ignored, options)
     for role in ("label",) if kind == "items" else ("user", "item", "rating"):
@@ -94,6 +98,56 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     if kind == "items":
         return _items(sheet, header, ignored, options)
     return Layout(kind, columns, ignored)
+
+
+def _assign_time(sheet: Sheet, header: Header, kind: Kind, ignored: frozenset[str]) -> set[str]:
+    """Find the column of the time, or the columns of its parts. Return the name of one that is empty."""
+    columns, told = header.columns, "time" in header.columns
+    header.assign("time")
+    if (
+        "time" in columns
+        and not told
+        and kind != "readings"
+        and not "".join(sheet.cells(columns["time"])).strip()
+    ):
+        return {columns.pop("time")}
+    if "time" in columns and _holds_clock(sheet, columns["time"]):
+        header.assign("date", ["date", "day", "datum"])
+        return set()
+    if "time" not in columns and (dated := _dated_column(sheet, kind, ignored)) is not None:
+        columns["time"] = dated
+    # Among features, an hour or a month is something to learn from.
+    if kind == "items":
+        return set()
+    parts: dict[str, str] = {}
+    if "time" not in columns:
+        parts = _run_of(header, _CALENDAR) if all(map(header.count, _CALENDAR[:3])) else {}
+    elif all(looks_like_date(cell) and ":" not in cell for cell in _sample(sheet.cells(columns["time"]))[:5]):
+        clocks = (
+            name for name in list(sheet.columns)[:20] if name not in ignored and _holds_clock(sheet, name)
+        )
+        finer = {"clock": clock} if (clock := next(clocks, None)) else _run_of(header, _CALENDAR[3:])
+        parts = {"date": columns["time"], **finer} if finer else {}
+    if parts:
+        columns["time"] = parts.popitem()[1]
+        columns |= parts
+    return set()
+
+
+def _run_of(header: Header, keys: tuple[str, ...]) -> dict[str, str]:
+    """The columns of these keys, up to the first that is missing."""
+    return {key: header.take([key]) or "" for key in takewhile(header.count, keys)}
+
+
+def _one_time(parts: list[str], dated: bool) -> str:
+    """
+    >>> _one_time(["2024", "3", "9", "7"], False), _one_time(["9 Mar 2024", "7:30 pm"], True)
+    ('2024-3-9 7:00', '9 Mar 2024 7:30 pm')
+    """
+    day, clock = (parts[0], parts[1:]) if dated else ("-".join(parts[:3]), parts[3:])
+    if len(clock) == 1 and clock[0].isdigit():
+        clock.append("0")
+    return f"{day} {':'.join(clock[:1] + [part.zfill(2) for part in clock[1:]])}".strip()
 
 
 def _items(sheet: Sheet, header: Header, ignored: frozenset[str], options: ReadOptions) -> Layout:
@@ -207,9 +261,9 @@ def _names_sources(cells: list[str], key: str) -> bool:
     return len(set(cells)) < len(cells) if key == "id" else _holds_words(cells)
 
 
-def _holds_clock_only(sheet: Sheet, name: str) -> bool:
+def _holds_clock(sheet: Sheet, name: str) -> bool:
     sample = _sample(sheet.cells(name))[:5]
-    return any(":" in cell for cell in sample) and not any(map(looks_like_date, sample))
+    return any(map(_CLOCK.match, sample)) and not any(map(looks_like_date, sample))
 
 
 def _dated_column(sheet: Sheet, kind: Kind, ignored: frozenset[str]) -> str | None:

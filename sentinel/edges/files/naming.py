@@ -70,17 +70,20 @@ class Naming:
             return Meaning(Field(domain), skipped="not a sensor")
         meaning = self.of_sensor(name, unit)
         words = [word for word in name.split("_") if len(word) > 1 and not word.isdigit()]
-        if self._given or len(words) < 2:
+        if self._given or not words:
             return meaning
         last = self.of_metric(words[-1], unit, incidental=True)
         phrase = self._vocabulary.field("_".join(words[-2:]))
         # In "battery_voltage" the first word disqualifies the second. In "hall_voltage" it is a place.
         qualified = phrase.skipped in ("battery", "chip temperature", "a setting", "a running total", "radio")
-        if last.skipped or (qualified and not last.field.wanted):
+        # A lone word, as in "channel_1", is more likely the sensor's name than what it measures.
+        if (last.skipped and len(words) > 1) or (qualified and not last.field.wanted):
             return Meaning(
                 Field(phrase.metric if qualified else last.field.metric), "", last.skipped or phrase.skipped
             )
-        return last if meaning is self._default else meaning
+        # "living_room" ends in no metric, and would be alone in a fleet of that name.
+        measured = last.field.sensed or last.field.wanted or phrase.sensed
+        return last if meaning is self._default and measured else meaning
 
     def of_metric_columns(self, names: list[str]) -> list[Meaning]:
         meanings = [self.of_metric(name, incidental=True) for name in names]
@@ -115,13 +118,20 @@ class Naming:
         return meanings
 
 
-def convert(values: Floats, meanings: list[Meaning], which: Column) -> Codes:
-    """Put values in their fleets' units, in place. Returns the signals, which mark devices' error codes."""
+def convert(values: Floats, meanings: list[Meaning], which: Column, fahrenheit: Column) -> Codes:
+    """Put values in their fleets' units, in place. Returns the signals, which mark devices' error codes.
+
+    A cell's own unit, which `fahrenheit` gives, wins over its column's.
+    """
     foreign = np.array([(m.field.scale or scale_of(m.unit)) not in ("", "C") for m in meanings], bool)
     failed = np.abs(values) >= LARGEST
-    for at in np.flatnonzero((foreign[which] & ~np.isnan(values)) | (values == DISCONNECTED)).tolist():
-        meaning = meanings[which[at]]
-        converted = meaning.field.convert(float(values[at]), meaning.unit)
+    for at in np.flatnonzero(
+        ((foreign[which] | fahrenheit) & ~np.isnan(values)) | (values == DISCONNECTED)
+    ).tolist():
+        field, unit, _ = meanings[which[at]]
+        if fahrenheit[at]:
+            field, unit = field._replace(scale=""), "°F"
+        converted = field.convert(float(values[at]), unit)
         if math.isnan(converted):
             failed[at] = True
         else:

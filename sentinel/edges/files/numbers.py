@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentinel.edges.files.options import Unsettled
 from sentinel.edges.files.problems import Problem, quoted
@@ -29,6 +30,7 @@ _NUMBER = {
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
 _WITH_UNIT = re.compile(r"(.{0,30}?\d)\s?([^\d\s.,]\S{0,11})")
+_FAHRENHEIT = re.compile(r"[°º]F|℉|degF|fahrenheit", re.IGNORECASE)
 _TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
 
 
@@ -74,6 +76,17 @@ def without_unit(cell: str) -> str:
     """
     match = _WITH_UNIT.fullmatch(cell.strip())
     return match[1] if match and parse_quantity(f"1 {match[2]}") else cell
+
+
+def in_fahrenheit(cells: list[str]) -> NDArray[np.bool_]:
+    """Which cells end in that unit. A bare F may be a farad.
+
+    >>> in_fahrenheit(["68 °F", "20 °C", "1 F"]).tolist()
+    [True, False, False]
+    """
+    if not _FAHRENHEIT.search("\n".join(cells)):
+        return np.zeros(len(cells), bool)
+    return np.array([_FAHRENHEIT.search(cell) is not None for cell in cells], bool)
 
 
 def parse_numbers(cells: list[str], decimal: str | None) -> tuple[Floats, dict[int, Problem]]:

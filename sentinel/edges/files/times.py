@@ -97,6 +97,9 @@ def readable(time_ns: int) -> str:
 def _problem(cell: str) -> Problem:
     if not cell.strip():
         return Problem("no_time", "the time is empty")
+    rest, _, last = cell.strip().rpartition(" ")
+    if re.fullmatch("[A-Z]{2,4}T", last) and looks_like_date(rest):
+        return Problem("not_a_time", f"{last} may mean several zones: take it out, and add --timezone")
     return Problem("not_a_time", f"{quoted(cell)} is not a date and time between the years 1824 and 2116")
 
 

@@ -29,8 +29,13 @@ def read(found: re.Match[str], report: Report) -> None:
     elif not found["sensor"]:
         report.ignore("a control or a text, not a sensor")
     elif isinstance(content, str):
-        unit, skip = report.context.notes.recall(f"esphome {report.message.topic}") or ("", "")
-        report.add(found["node"], found["sensor"], content, unit=unit, skip=skip)
+        source, name = found["node"], found["sensor"]
+        unit, skip, quantity = report.context.notes.recall(f"esphome {report.message.topic}") or ("", "", "")
+        field = report.field(name)
+        # People name a sensor after its room or its chip, which would leave it alone in its fleet.
+        if report.field(quantity).known and not (field.known or field.wanted or field.skipped):
+            source, name = f"{source}/{name}", quantity
+        report.add(source, name, content, unit=unit, skip=skip)
     else:
         read_plain(report, content)
 
@@ -45,5 +50,6 @@ def _learn(config: dict[str, Any], report: Report) -> None:
         skip = "housekeeping"
     elif setting("stat_cla", "state_class").startswith("total"):
         skip = "a running total"
-    if "/sensor/" in topic and report.fits(topic, unit):
-        report.context.notes.put(f"esphome {topic}", [unit, skip])
+    quantity = setting("dev_cla", "device_class")
+    if "/sensor/" in topic and report.fits(topic, unit, quantity):
+        report.context.notes.put(f"esphome {topic}", [unit, skip, quantity])

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from sentinel.formats.plain import split_topic
 from sentinel.formats.report import Report
 from sentinel.formats.values import name_of, object_at
 
@@ -24,7 +25,7 @@ def read(found: re.Match[str], report: Report) -> None:
     elif described or path.startswith("$") or path.count("/") != 2:
         report.ignore("an attribute, not a property")
     else:
-        source, _, name = path.rpartition("/")
+        source, name = split_topic(path)
         known = notes.recall(f"homie {path}") or {}
         skip = "a setting" if known.get("settable") == "true" else ""
         if known.get("datatype", "float") not in ("float", "integer"):

@@ -55,6 +55,8 @@ def _read_device(address: str, fields: dict[str, Any], report: Report) -> None:
     place = Place(
         source, report.stamp(fields.get("unixtime", fields.get("UTCtime"))), numbered=True, wary=True
     )
-    for name, raw in fields.items():
+    for key, raw in fields.items():
+        # `volt` is the battery's, except on a plug that meters its load.
+        name = "voltage" if key == "volt" and "power" in fields else key
         # Distance is a guess from the signal's strength, made for every phone that passes.
         take(report, name, raw, place._replace(skip="radio") if name == "distance" else place)

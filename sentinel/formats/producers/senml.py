@@ -26,6 +26,9 @@ _BY_UNIT = {
     **{"lx": "illuminance", "V": "voltage", "A": "current", "W": "power", "Hz": "frequency"},
     **{"J": "energy", "%EL": "battery", "EL": "battery", "dBm": "rssi", "count": "counter"},
 }
+# LwM2M's paths are `/OBJECT/INSTANCE/RESOURCE`, the same on every device. Resource 5700 is the value.
+_LWM2M = re.compile(r"/(\d+)/(\d+)/(\d+)")
+_LWM2M_OBJECTS = {"3301": "illuminance", "3303": "temperature", "3304": "humidity", "3315": "pressure"}
 _IDENTIFIER = re.compile(r"\d*|(?=.*\d)[0-9A-Fa-f-]{8,}")
 
 
@@ -76,9 +79,13 @@ def read_content(pack: list[Any], report: Report) -> None:
             report.note(MALFORMED, "a SenML record has a field of the wrong type")
         elif "v" in record and report.fits(*texts):
             source, name = _names(*texts)
+            skip = report.field(_BY_UNIT[texts[2]]).skipped if texts[2] in _BY_UNIT else ""
+            if path := _LWM2M.fullmatch(texts[0] + texts[1]):
+                source, name = f"{report.message.topic}/{path[2]}", _LWM2M_OBJECTS.get(path[1], path[1])
+                skip = "" if path[3] == "5700" else "not a sensor's value"
             value = record["v"] + numbers[2] if _is_number(record["v"]) else record["v"]
             stamp = _stamp(numbers[0] + numbers[1], report)
-            report.add(source or report.message.topic, name, value, stamp, texts[2])
+            report.add(source or report.message.topic, name, value, stamp, texts[2], skip)
 
 
 def _is_number(raw: Any) -> bool:

@@ -9,11 +9,13 @@ from sentinel.formats.stamps import Stamp
 from sentinel.formats.values import name_of
 
 TOPIC = re.compile(
-    r"(?:shellies/)?(.+?)/(?:status/([a-z]\w*:\d+|sys|wifi|cloud|mqtt|ble|eth|ws|ht_ui|plugs_ui|bthome)"
+    r"(?:shellies/)?(.+?)/(?:status/([a-z]\w*:\d+|sys|wifi|cloud|mqtt|ble|eth|ws|\w+_ui|bthome|matter|modbus)"
     r"|(events/rpc)|rpc|(online))"
 )
 _MEASURED = ("pf", "percent", "xpercent")
 _SENSORS = {"temperature": "tC", "humidity": "rh", "illuminance": "lux", "voltmeter": "voltage"}
+# A virtual number is a setting, and a BTHome value does not say what it is of, which may be a battery.
+_UNJUDGED = ("devicepower", "number", "bthomesensor")
 
 
 def claims(content: Any) -> bool:
@@ -65,11 +67,13 @@ def _read_components(device: str, components: dict[str, Any], stamp: Stamp | Non
         for key, raw in fields.items():
             if key == "temperature" and isinstance(raw, dict):
                 report.add(source, "device_temperature", raw.get("tC"), stamp)
+            elif key == "current_C":
+                report.add(source, "tC", raw, stamp)
             elif kind == "em" and key[:2] in ("a_", "b_", "c_", "n_"):
                 # The neutral is null on a meter with no clamp for it.
                 if raw is not None or key[0] != "n":
                     _add(f"{source}/{key[0]}", key[2:], raw, stamp, report)
-            elif numbered and kind != "devicepower" and not key.startswith("total_"):
+            elif numbered and kind not in _UNJUDGED and not key.startswith("total_"):
                 _add(source, key, raw, stamp, report)
             else:
                 report.add(source, key, raw, stamp, skip="housekeeping")

@@ -53,8 +53,14 @@ def _read_sensors(device: str, blocks: dict[str, Any], report: Report) -> None:
 
 def _read_block(name: str, block: dict[str, Any], place: Place, unit: str, report: Report) -> None:
     # A probe's index moves when another is added, and its id does not.
-    place = place.below(name_of(block.get("Id", block.get("Address"))) or name)
-    if name == "ESP32":
+    device, place = place.source, place.below(name_of(block.get("Id", block.get("Address"))) or name)
+    if address := name_of(block.get("mac")):
+        # A Bluetooth sensor, which other devices may hear too.
+        report.relayed_by(device, remember=True)
+        report.echo, place = Echo(), place._replace(source=address.replace(":", "").upper(), wary=True)
+    elif re.fullmatch(r"(Shutter|Thermostat)\d+", name):
+        place = place._replace(skip="a control")
+    elif name == "ESP32":
         place = place._replace(skip="chip temperature")
     elif name == "COUNTER":
         place = place._replace(skip="a running total")

@@ -17,6 +17,8 @@ _CACHED_NS = 600 * SECOND_NS
 # A bridge that starts publishes its whole cache, dead devices included.
 _STARTING_NS = 30 * SECOND_NS
 _ALWAYS_CHANGING = ("linkquality", "last_seen", "elapsed")
+# A meter's channel or phase. Elsewhere the `a` of `current_a` would be amperes.
+_PHASE = re.compile(r"(power|current|voltage)_(?:phase_)?([abc])")
 
 
 def claims(content: Any) -> bool:
@@ -74,6 +76,10 @@ def _read_state(base: str, name: str, content: Any, report: Report) -> None:
         if type(fields.get("voltage")) is int and fields["voltage"] >= 1000:
             fields["battery_voltage"] = fields.pop("voltage")
         report.echo = Echo(_cached_ns(base, name, fields, report))
+        for phase in filter(None, [_PHASE.fullmatch(key) for key in fields]):
+            report.add(
+                f"{name}/{phase[2]}", phase[1], fields.pop(phase[0]), report.stamp(fields.get("last_seen"))
+            )
         walk(report, fields, Place(name, numbered=True, wary=True))
 
 
