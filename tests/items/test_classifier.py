@@ -38,6 +38,13 @@ def test_a_batch_gives_what_single_calls_give():
     assert single.clone().predict_learn_many(xs, ys) == answers
 
 
+def test_a_batch_with_too_few_labels_teaches_nothing():
+    model = CertaintyForestClassifier()
+    with pytest.raises(ValueError, match="2 items and 1 labels"):
+        model.predict_learn_many([{"a": 0}, {"a": 1}], [0])
+    assert model.predict_one({"a": 0}) is None
+
+
 def test_categories_missing_values_and_late_names_are_learned():
     rng, model = np.random.default_rng(0), CertaintyForestClassifier()
     for _ in range(300):

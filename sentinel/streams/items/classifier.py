@@ -1,5 +1,6 @@
 """The certainty forest as a river classifier."""
 
+import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -139,37 +140,45 @@ class CertaintyForestClassifier(base.Classifier):
 
     def predict_learn_many(self, xs: Iterable[Features], ys: Iterable[Any]) -> list[Answer]:
         """What `predict_with_certainty` and then `learn_one` would do with each item, only faster."""
+        xs, ys = list(xs), list(ys)
+        if len(xs) != len(ys):
+            raise ValueError(f"there are {len(xs)} items and {len(ys)} labels")
         answers: list[Answer] = []
-        rows: list[bytearray] = []
-        labels: list[int] = []
-        encode, classes = self._schema.encode, self._schema.classes.of
-        for x, y in zip(xs, ys, strict=True):
-            row, novel, mistyped = encode(x)
-            if y is not None and (novel or mistyped is not None or y not in classes):
-                answers += self._run(rows, labels)
-                answers.append(self.predict_with_certainty(x))
-                self.learn_one(x, y)
-                continue
-            rows.append(row)
-            labels.append(NONE if y is None else classes[y])
-            if y is not None:
-                self._taught += 1
-                if self._taught % BLOCK == 0:
-                    answers += self._run(rows, labels)
-                    self._tend()
-        return answers + self._run(rows, labels)
+        while (start := len(answers)) < len(xs):
+            # A stretch ends no later than the next upkeep, which may release names.
+            stop = start + BLOCK - self._taught % BLOCK
+            answers += self._run(xs[start:stop], ys[start:stop])
+        return answers
 
-    def _run(self, rows: list[bytearray], labels: list[int]) -> list[Answer]:
-        """Put the waiting items through the forest, and empty both lists."""
+    def _run(self, xs: list[Features], ys: list[Any]) -> list[Answer]:
+        """Put a stretch of items through the forest, as far as the first that names something new."""
+        schema = self._schema
+        labels = list(map(schema.classes.of.get, ys, itertools.repeat(NONE)))
+        rows = schema.encode_all(xs)
+        if rows is None or labels.count(NONE) != ys.count(None):
+            known = []
+            for x, y, label in zip(xs, ys, labels, strict=True):
+                row, novel, mistyped = schema.encode(x)
+                if y is not None and (novel or mistyped is not None or label == NONE):
+                    break
+                known.append(row)
+            if not known:
+                answer = self.predict_with_certainty(xs[0])
+                self.learn_one(xs[0], ys[0])
+                return [answer]
+            rows, labels = schema.matrix(known), labels[: len(known)]
         winners, certainties = np.array(labels, np.int32), np.zeros(len(rows))
-        predict_and_learn(self._forest.arrays, self._schema.matrix(rows), winners, certainties)
-        rows.clear()
-        labels.clear()
+        predict_and_learn(self._forest.arrays, rows, winners, certainties)
         self._voted = None
         if self.abstain_below:
             winners[certainties < self.abstain_below] = NONE
-        names = [*self._schema.classes.names, None]
-        return list(zip(map(names.__getitem__, winners.tolist()), certainties.tolist(), strict=True))
+        names = [*schema.classes.names, None]
+        answers = list(zip(map(names.__getitem__, winners.tolist()), certainties.tolist(), strict=True))
+        if taught := len(labels) - labels.count(NONE):
+            self._taught += taught
+            if self._taught % BLOCK == 0:
+                self._tend()
+        return answers
 
     def _take_names(self, x: Features, y: Hashable, mistyped: Any) -> bytearray:
         if mistyped is not None:

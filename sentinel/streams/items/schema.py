@@ -3,12 +3,14 @@
 Every table is capped. A name that no remembered item uses is released, and its number is used again.
 """
 
+import functools
 import heapq
+import itertools
 import math
 import numbers
 import operator
 import struct
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,8 @@ from sentinel.trust.machine import OK
 
 MAX_NAME_LENGTH = 256
 _LARGEST = float(np.finfo(np.float32).max)
+# What the quick way to encode raises on a new name, a wrong type or too large a number.
+_IRREGULAR = (KeyError, TypeError, OverflowError, struct.error)
 
 Features = Mapping[Any, Any]
 
@@ -105,7 +109,7 @@ class Schema:
                 if self._converters:
                     values = map(operator.call, self._converters, values)
                 return bytearray(self._pack(*values)), False, None
-            except (KeyError, TypeError, OverflowError, struct.error):
+            except _IRREGULAR:
                 pass
         row, novel, mistyped = [math.nan] * len(self.categories), False, None
         for name, value in features.items():
@@ -127,7 +131,19 @@ class Schema:
                 novel = True
         return bytearray(self._pack(*row)), novel, mistyped
 
-    def matrix(self, rows: list[bytearray]) -> Values:
+    def encode_all(self, items: Sequence[Features]) -> Values | None:
+        """The rows of items that all have every feature and nothing new, or else None."""
+        if set(map(len, items)) != {self._complete}:
+            return None
+        picked: Iterable[Any] = map(self._pick, items)
+        if self._converters:
+            picked = map(functools.partial(map, operator.call, self._converters), picked)
+        try:
+            return self.matrix(list(itertools.starmap(self._pack, picked)))
+        except _IRREGULAR:
+            return None
+
+    def matrix(self, rows: Sequence[bytes | bytearray]) -> Values:
         return np.ndarray((len(rows), len(self.categories)), np.float32, bytearray().join(rows))
 
     def refusal(self, features: Features, label: Hashable) -> int:
