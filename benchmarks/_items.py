@@ -14,7 +14,7 @@ from river.datasets import synth
 from sentinel.records import SECOND_NS, Items
 
 PUBLIC = ("mushroom", "pendigits", "occupancy")
-LIES = ("none", "flip", "push", "region", "sleepers")
+LIES = ("none", "flip", "push", "region", "sleepers", "bursts")
 SOURCES, LENGTH = 20, 10_000
 
 
@@ -56,9 +56,10 @@ def public_set(name, seed=1):
 
 
 def bundled_sets():
-    """From river: a small set, noisy labels, irrelevant features, and sudden and gradual drift."""
+    """From river: small sets, noisy labels, irrelevant features, and sudden and gradual drift."""
     parts = {
         "segments": [datasets.ImageSegments()],
+        "phishing": [datasets.Phishing()],
         "bananas": [datasets.Bananas()],
         "led": [synth.LED(seed=1, noise_percentage=0.1, irrelevant_features=True)],
         "agrawal drift": [synth.Agrawal(function, seed=1, perturbation=0.05) for function in (2, 4)],
@@ -73,6 +74,8 @@ def tell(items, lie, rng):
     """The stream as 20 sources report it, and the liars' names. 6 lie, or 12 sleepers wake in turn."""
     count = len(items.truth)
     sources = rng.integers(SOURCES, size=count)
+    if lie == "bursts":
+        sources = sources[np.arange(count) // 40]
     liars = {"none": 0, "sleepers": 12}.get(lie, 6)
     lying = sources < liars
     classes, code = np.unique(items.truth, return_inverse=True)

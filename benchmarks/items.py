@@ -14,6 +14,7 @@ import pandas as pd
 from river import forest
 
 from benchmarks._items import LIES, PUBLIC, SOURCES, bundled_sets, public_set, show, tell
+from sentinel.streams.items.bench import SAYS
 from sentinel.streams.items.bins import Histograms
 from sentinel.streams.items.classifier import CertaintyForestClassifier
 from tests.support.labellers import engine, ever_quarantined, view
@@ -51,14 +52,20 @@ def defences(items, stream):
         model = CertaintyForestClassifier(n_trees=20, xi=xi)
         return [predicted for predicted, _ in model.predict_learn_many(stream.features, stream.label)]
 
+    def unaided():
+        judge = engine()
+        judge.judge.learner.stream["say_losses"] = np.array(SAYS) * 1e30
+        return judge.process(nameless).predicted
+
     nameless = replace(stream, source=["all"] * len(stream.source))
     with mock.patch.object(Histograms, "flag_bins"):
-        no_bins = engine().process(nameless).predicted
+        no_bins = unaided()
     predictions = {
         "plain vote": bare(0.0),
         "certainty vote": bare(None),
         "muted features": no_bins,
-        "withheld bins": engine().process(nameless).predicted,
+        "withheld bins": unaided(),
+        "neighbours": engine().process(nameless).predicted,
         "source trust": engine().process(stream).predicted,
     }
     return {name: items.accuracy(predicted) for name, predicted in predictions.items()}
@@ -72,7 +79,7 @@ def in_spells(items, rng):
 
 
 def what_each_adds(sets):
-    for lie in (*LIES, "spells"):
+    for lie in (*LIES[:-1], "spells"):
         rng = np.random.default_rng(1)
         rows = [
             defences(each, in_spells(each, rng) if lie == "spells" else tell(each, lie, rng)[0])

@@ -55,15 +55,8 @@ def rank_in(nearest: NDArray[np.int32], found: int, distances: Singles, slot: in
 
 
 @inner
-def find_nearest(
-    space: Space,
-    columns: Singles,
-    added: int,
-    values: Singles,
-    distances: Singles,
-    nearest: NDArray[np.int32],
-) -> int:
-    """Fill `nearest` with slots of a ring, nearest first and newest first among equals. Return how many.
+def measure_from(space: Space, columns: Singles, added: int, values: Singles, distances: Singles) -> None:
+    """Fill in an item's distance to each of a ring's slots.
 
     `columns` is [column, slot], so that each column is one vectorised pass.
     """
@@ -75,7 +68,13 @@ def find_nearest(
         if scale > 0 and not math.isnan(value):
             for slot in range(size):
                 distances[slot] += _cost(stored[slot] - value, scale, cap)
-    found, worst, slot = 0, np.inf, added % columns.shape[1]
+
+
+@inner
+def rank_nearest(distances: Singles, added: int, nearest: NDArray[np.int32]) -> int:
+    """Fill `nearest` with slots of a ring, nearest first and newest first among equals. Return how many."""
+    size = min(added, len(distances))
+    found, worst, slot = 0, np.inf, added % len(distances)
     for _ in range(size):
         slot = (slot if slot else size) - 1
         if distances[slot] < worst:

@@ -9,6 +9,7 @@ import pytest
 from sentinel.core.snapshot import pack
 from sentinel.records import Items, Verdict
 from sentinel.stats.robustness import expected_error
+from sentinel.streams.items.classifier import CertaintyForestClassifier
 from tests.support.environment import public_data
 from tests.support.labellers import engine, measure, reasons, send, view, world
 
@@ -31,6 +32,20 @@ def test_a_query_teaches_nothing():
     judged = send(judge, *[("s0", {"x0": 1.0, "x1": 1.0, "x2": 0.0, "x3": 0.0, "new": "a"}, None)] * 100)
     assert set(zip(judged.predicted, reasons(judge, judged), strict=True)) == {("c1", "query")}
     assert pack(judge.judge.learner.save()) == before
+
+
+def test_the_neighbours_improve_on_the_forest_where_no_one_feature_tells_the_class():
+    items, rng = world(1000, classes=30, sources=1), np.random.default_rng(1)
+    items.values = 0.8 * rng.normal(size=(30, 40))[items.truth] + rng.normal(size=(1000, 40))
+    alone = CertaintyForestClassifier(n_trees=20).predict_learn_many(items.features(), items.truth.tolist())
+    accuracy = np.mean([predicted for predicted, _ in alone] == items.truth)
+    assert items.accuracy(engine().process(items.items())) > accuracy + 0.05
+
+
+def test_the_neighbours_lose_their_say_where_most_features_are_noise():
+    items = world(2000, classes=2, spread=0.15)
+    items.values = np.hstack([items.values[:, :1], np.random.default_rng(1).normal(size=(2000, 15))])
+    assert items.accuracy(engine().process(items.items()), 1000) > 0.99
 
 
 def test_a_stray_wrong_label_is_disputed_and_sound_ones_are_not():

@@ -61,6 +61,29 @@ def test_a_change_in_the_class_shares_flags_no_feature():
     assert not feature_events(engine().process(items.items()))
 
 
+def test_a_feature_that_shifts_but_keeps_its_order_is_not_flagged():
+    items = redundant_world(4000)
+    items.values[2000:, 0] += 1.0
+    assert not feature_events(engine().process(items.items()))
+
+
+def test_features_that_wander_under_runs_of_one_class_are_not_flagged():
+    items = redundant_world(6000)
+    order = np.lexsort((items.truth, items.position // 600))
+    items.values, items.truth, items.label, items.source = (each[order] for each in vars(items).values())
+    items.values += np.random.default_rng(1).normal(0, 0.02, items.values.shape).cumsum(axis=0)
+    assert not feature_events(engine().process(items.items()))
+
+
+def test_a_slow_signal_that_turns_to_noise_is_flagged_though_labels_come_in_runs():
+    items = redundant_world(4000)
+    order = np.lexsort((items.truth, items.position // 400))
+    items.values, items.truth, items.label, items.source = (each[order] for each in vars(items).values())
+    items.values[:, 0] = items.truth + 0.2 * np.sin(items.position / 60)
+    items.values[3000:, 0] = np.random.default_rng(1).permutation(items.values[3000:, 0])
+    assert feature_events(engine().process(items.items())) == [("x0", True)]
+
+
 def test_a_pile_of_items_makes_its_bin_overfull():
     items, judge = world(2304), engine()
     items.values[2000::3, 3] = 0.42

@@ -30,6 +30,46 @@ def test_pushers_are_named_even_where_they_win_every_vote(classes, spread):
     assert ever_quarantined(engine().process(items.items())) == LIARS
 
 
+def test_lies_cost_a_young_stream_little():
+    """The first labels meet a model that knows nothing, and are looked at again in hindsight."""
+    lost = []
+    for seed in range(4):
+        items = world(300, sources=20, spread=0.35, seed=seed)
+        clean = items.accuracy(engine().process(items.items()), 100)
+        lost.append(clean - items.accuracy(engine().process(items.flip(items.source < 6).items()), 100))
+    assert np.mean(lost) < 0.02
+
+
+def test_the_honest_are_not_suspected_while_there_is_one_class():
+    """They too give one label whatever they see."""
+    items = world(1100, classes=1, sources=20)
+    items.label[items.source < 6] = 1
+    judged = engine().process(items.items())
+    flagged = {event.source for event in judged.events if event.details.get("state") not in (None, "trusted")}
+    assert flagged == {f"s{source}" for source in range(6)}
+
+
+def test_a_source_that_meets_mostly_a_rare_class_is_no_liar():
+    items = world(12000, spread=0.6)
+    keep = (items.truth < 3) | (items.source < 2)
+    items.values, items.truth, items.label, items.source = (each[keep] for each in vars(items).values())
+    items.source[(items.truth == 3) & (items.position % 2 == 0)] = 10
+    assert not ever_quarantined(engine().process(items.items()))
+
+
+def test_a_stretch_of_a_time_series_counts_as_one_label():
+    items, judge = world(2000), engine()
+    stretch = (items.position >= 1500) & (items.position < 1560)
+    items.source[stretch], items.truth[stretch] = 0, 1
+    items.values[stretch] = 0.1 * items.values[stretch].cumsum(axis=0) / 60 + [0.3, 0.3, 0.0, 0.0]
+    items.label[stretch] = 2
+    judge.process(part(items.items(), 0, 1501))
+    trust = judge.judge.table.trust[judge.judge.table.rows["s0"]]
+    after_one = trust["suspicion"]
+    judge.process(part(items.items(), 1501, 1560))
+    assert trust["suspicion"] == after_one > 0
+
+
 def test_sources_that_lie_in_one_region_are_named():
     items = world(5000, spread=0.4)
     items.flip((items.source < 3) & (items.values[:, 3] > 0.6))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sentinel.records import Saved
-from sentinel.stats.forest.arrays import NONE, SAVED, SCOUTS, Slots, allocate, widened
+from sentinel.stats.forest.arrays import NONE, SAVED, SCOUTS, Slots, Values, allocate, widened
 from sentinel.stats.forest.drift import ErrorWatch
 from sentinel.stats.forest.growth import regrow, reweigh
 
@@ -51,13 +51,22 @@ class Forest:
         """Make room for these columns and this many classes."""
         arrays = self.arrays
         self.arrays = arrays._replace(
-            counts=widened(arrays.counts, 2, classes),
+            counts=self._widened_counts(classes),
             values=widened(arrays.values, 1, len(categorical), np.nan),
             columns=widened(arrays.columns, 0, len(categorical)),
             votes=widened(arrays.votes, 1, classes),
             sides=widened(arrays.sides, 1, classes),
         )
         self.arrays.columns["categorical"] = categorical
+
+    def _widened_counts(self, classes: int) -> Values:
+        """Only the nodes in use are copied, so the memory of the others stays untouched."""
+        counts, used = self.arrays.counts, self.arrays.trees["used"].max()
+        if counts.shape[2] >= classes:
+            return counts
+        wider = np.zeros((*counts.shape[:2], classes), counts.dtype)
+        wider[:, :used, : counts.shape[2]] = counts[:, :used]
+        return wider
 
     def reweigh(self, slots: NDArray[np.integer], weight: float) -> None:
         """Change what items weigh in every tree. At 0 they are unlearned."""
@@ -68,6 +77,11 @@ class Forest:
         held = self.held()
         for tree in range(self.voters + SCOUTS):
             self._regrow(tree, held)
+
+    def distrust_past(self) -> None:
+        """Some of the labels were lies, so what they showed of the noise is soon to be outweighed."""
+        self.arrays.losses[:] *= 0.5
+        self.arrays.state["confident"] *= 0.5
 
     def tend(self) -> bool:
         """Watch for drift, and regrow a tree if one is due. Return whether stale items were dropped."""

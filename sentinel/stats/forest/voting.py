@@ -76,7 +76,7 @@ def vote(forest: Trees, values: Values) -> int:
 
 
 @inner
-def _try_leaf_sizes(forest: Trees, label: int) -> None:
+def _try_leaf_sizes(forest: Trees, label: int, weight: float) -> None:
     """Score each leaf size on the last vote's item, and vote at the best from now on."""
     shares, losses, state = forest.votes[_TRIED], forest.losses, forest.state[0]
     voters = len(forest.trees) - SCOUTS
@@ -92,7 +92,7 @@ def _try_leaf_sizes(forest: Trees, label: int) -> None:
         brier = 1.0 - 2.0 * shares[label]
         for share in shares:
             brier += share * share
-        losses[level] += (largest(shares) != label) + brier - 2 * losses[level] / _MEMORY
+        losses[level] += weight * ((largest(shares) != label) + brier - 2 * losses[level] / _MEMORY)
     for level in range(len(losses)):
         if losses[level] < losses[state["level"]]:
             state["level"] = level
@@ -101,25 +101,27 @@ def _try_leaf_sizes(forest: Trees, label: int) -> None:
 @inner
 def learn(forest: Trees, values: Values, label: int, weight: float, predicted: int) -> int:
     """Score the last vote against its item's label, then take the item in. Return its slot."""
-    votes, state = forest.votes, forest.state[0]
+    votes, state, say = forest.votes, forest.state[0], min(weight, 1.0)
     state["misses"] += predicted != label
     if predicted != NONE and votes[PLAIN, predicted] >= _CONFIDENT:
-        state["confident"] = min(state["confident"] + 1.0, _MEMORY)
+        state["confident"] = min(state["confident"] + say, _MEMORY)
         # The first few votes are not allowed to speak for all.
-        state["corruption"] += ((predicted != label) - state["corruption"]) / max(state["confident"], 30.0)
+        step = say / max(state["confident"], 30.0)
+        state["corruption"] += step * ((predicted != label) - state["corruption"])
     if state["serial"] < _MEMORY or state["serial"] % _TRY_SIZES_EVERY == 0:
-        _try_leaf_sizes(forest, label)
+        _try_leaf_sizes(forest, label, say)
     voters, lead = len(forest.trees) - SCOUTS, -_SCOUT_HANDICAP
     for tree in range(len(forest.trees)):
         at = forest.trees[tree]["voter"]
         share = forest.counts[tree, at, label] / max(forest.nodes[tree, at]["total"], 1e-3)
         lead += -share / voters if tree < voters else share / SCOUTS
-    state["scouts_lead"] = max(state["scouts_lead"] + min(weight, 1.0) * lead, 0.0)
+    state["scouts_lead"] = max(state["scouts_lead"] + say * lead, 0.0)
     slot = plant(forest, values, label, weight)
     forest.items[slot]["missed"] = predicted != label
     return slot
 
 
+@fixed_types
 @borrowing_kernel
 def predict_and_learn(forest: Trees, rows: Values, labels: Slots, certainties: Floats) -> None:
     """Vote on each row, then learn it unless its label is NONE. The winners replace the labels."""

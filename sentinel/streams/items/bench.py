@@ -13,6 +13,8 @@ from sentinel.streams.items.witnesses import Testimony
 
 CERTAINTY_STEPS = 20
 DOCKET_SIZE = 256
+# The shares of an answer that the nearest neighbours may have. The first wins a tie.
+SAYS = (0.5, 0.25, 0.0, 0.75)
 
 STREAM = np.dtype(
     [
@@ -21,14 +23,10 @@ STREAM = np.dtype(
         ("established_ns", np.int64),  # when an established source last gave a label
         ("newcomer_credit", np.float64),  # how many items the newcomers may teach now
         ("outcomes_each", np.int64),
-        # How often a source repeats its own last label beyond chance; how often plainly; and how often a
-        # label repeats the stream's last, whoever gave that.
-        ("repeats", np.float64),
-        ("own_repeats", np.float64),
-        ("any_repeats", np.float64),
-        ("last_label", np.int64),
+        ("repeats", np.float64),  # how often a source repeats its own last label, beyond chance
         ("last_source", np.int64),
         ("burst", np.int64),  # how many labels running that source has given
+        ("say_losses", np.float64, (len(SAYS),)),
         ("sensitivity", np.float64),
         ("anchored", np.bool_),  # established sources have taught enough to hold newcomers to it
     ]

@@ -19,7 +19,7 @@ from scipy.special import betainc
 from sentinel.records import Codes, Floats, Rows, Saved
 from sentinel.stats.borrowing import borrowing_kernel
 from sentinel.stats.compiled import inner
-from sentinel.stats.forest.arrays import NONE, Slots, Values, widened
+from sentinel.stats.forest.arrays import NONE, Slots, Trees, Values, widened
 
 BINS = 16
 # How many of the latest items are tested, and the fewest and most that the reference rests on.
@@ -31,6 +31,10 @@ _FALSE_FLAG_CHANCE = 1e-3
 # In nats: the sum at which a feature is corrupt, and what a feature must tell per item to be watched.
 _CORRUPT_AT = 24.0
 _TELLING = 0.03
+# In nats: what must remain of that sum once a shift, and runs of one label, are allowed for.
+_CONFIRMED_AT = 10.0
+# A slow signal changes bin on less than this share of the items.
+_SLOW = 0.35
 _MEMORY = 1000.0
 
 FEATURE = np.dtype(
@@ -128,6 +132,30 @@ def _improbable(
     return found  # type: ignore[no-any-return]
 
 
+def _independence_of(labels: Slots) -> float:
+    """How often the label changes, over how often it would in a random order."""
+    if_shuffled = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    return min(float(np.mean(np.diff(labels) != 0) / max(if_shuffled, 1e-9)), 1.0)
+
+
+def _midranks(values: Values) -> Floats:
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(values))
+
+
+def _surprise(reference: Values, placed: Rows, ranks: Floats | None, labels: Slots) -> float:
+    """The sum of log P(bin) / P(bin | label) over some items, with P(bin) for their own mix of classes.
+
+    Given their ranks, from 0 to 1, it places them by those, which undoes any shift that keeps their order.
+    """
+    overall = (reference.sum(1, keepdims=True) + 1e-3) / reference.sum()
+    by_class = (reference + BINS * overall) / (reference.sum(0) + BINS)
+    mixed = by_class @ np.bincount(labels, minlength=reference.shape[1]) / len(labels)
+    if ranks is not None:
+        placed = np.searchsorted(np.cumsum(mixed)[:-1], ranks)
+    return float(np.minimum(np.log(mixed[placed] / by_class[placed, labels]), 2.0).sum())
+
+
 def spreads(rows: Values) -> Floats:
     """Each column's spread: half the range of its middle two thirds, or of all if those are equal."""
     low, lower, upper, high = _quantiles(rows, np.array([0.0, 0.16, 0.84, 1.0])).T
@@ -197,7 +225,7 @@ class Histograms:
         bins.flags[:] = np.where(overrun.any(2), OVERRUN, np.where(overfull, OVERFULL, 0))
         bins.flags[(usual_total[:, 0] < FEWEST) | bins.features["flagged"]] = 0
 
-    def newly_corrupt(self) -> list[int]:
+    def newly_corrupt(self, forest: Trees) -> list[int]:
         """The features to flag now. If most that tell anything waver, it is the labels that changed."""
         features = self.arrays.features
         sound = ~features["flagged"]
@@ -212,15 +240,41 @@ class Histograms:
         if information[wavering].sum() > 0.5 * information[others].sum():
             self.discard_references()
             return []
-        return [int(column) for column in np.flatnonzero(due)]
+        return [column for column in np.flatnonzero(due).tolist() if self._confirm(forest, column)]
+
+    def _confirm(self, forest: Trees, column: int) -> bool:
+        """Whether a feature under suspicion is corrupt. One that has only shifted starts afresh."""
+        bins, serial = self.arrays, forest.items["serial"]
+        feature = bins.features[column]
+        slots = np.flatnonzero((serial >= feature["fault_serial"]) & ~np.isnan(forest.values[:, column]))
+        slots = slots[np.argsort(serial[slots])]
+        values, labels = forest.values[slots, column], forest.items["label"][slots]
+        nats = 0.0
+        if len(slots) > 1:
+            placed = np.searchsorted(bins.edges[column], values)
+            # A run of one label is one draw, unless a signal that used to be slow now leaps about.
+            leaping = feature["movement"] < _SLOW < np.mean(np.abs(np.diff(placed)) > 1)
+            independence = 1.0 if leaping else _independence_of(labels)
+            ranks = None if forest.columns["categorical"][column] else _midranks(values)
+            nats = independence * _surprise(bins.reference[column], placed, ranks, labels)
+        if nats >= _CONFIRMED_AT:
+            return True
+        if nats > -_CONFIRMED_AT and len(slots) < MOST:
+            feature["suspicion"] = 0.5
+        else:
+            self._discard(column)
+        return False
 
     def discard_references(self) -> None:
         """Hold nothing against a feature or a bin until the next survey. Flagged features stay flagged."""
+        self._discard(~self.arrays.features["flagged"])
+        self.arrays.flags[:] = 0
+
+    def _discard(self, columns: int | NDArray[np.bool_]) -> None:
         bins = self.arrays
-        sound = ~bins.features["flagged"]
         for field in ("suspicion", "watched", "information"):
-            bins.features[field][sound] = 0.0
-        bins.surprises[sound] = bins.reference[sound] = bins.flags[:] = 0
+            bins.features[field][columns] = 0.0
+        bins.surprises[columns] = bins.reference[columns] = bins.flags[columns] = 0
 
     def save(self) -> Saved:
         return {name: array.copy() for name, array in self.arrays._asdict().items()}

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from sentinel.records import Floats
-from sentinel.stats.compiled import inner
-from sentinel.stats.forest.arrays import Row
+from sentinel.records import Floats, Rows
+from sentinel.stats.compiled import inner, kernel
+from sentinel.stats.forest.arrays import Row, Slots
 from sentinel.stats.neighbours import rank_in
 from sentinel.streams.items.monitor import Recent
 
@@ -26,6 +26,7 @@ _PATIENCE = 0.01
 FORGIVEN = 0.05
 # A source's running shares rest on about this many of its labels.
 _MEMORY = 50.0
+_ECHO_SPAN = 16
 
 LABELLER = np.dtype(
     [
@@ -42,6 +43,13 @@ LABELLER = np.dtype(
         ("last_label", np.int32),
         ("run", np.float32),
         ("run_support", np.float32),
+        # The class that it names most: over how many labels, and how often. Then how often the other
+        # sources name that class near its items, and anywhere.
+        ("speciality", np.int32),
+        ("speciality_labels", np.float32),
+        ("speciality_said", np.float32),
+        ("speciality_nearby", np.float32),
+        ("speciality_overall", np.float32),
         # Its commonest miss, by Boyer and Moore's majority vote.
         ("said", np.int32),
         ("instead_of", np.int32),
@@ -65,6 +73,18 @@ def note(labeller: Row, label: int, expected: int, chance: float) -> None:
 
 
 @inner
+def is_echo(items: Rows, added: int, near: Slots, label: int, burst: int) -> bool:
+    """Whether the same source has just given the same label to one of an item's neighbours.
+
+    A stretch of a time series is right or wrong as a whole, so it counts as one label.
+    """
+    echo = False
+    for slot in near:
+        echo |= (added - 1 - slot) % len(items) < min(burst - 1, _ECHO_SPAN) and items[slot]["label"] == label
+    return echo
+
+
+@inner
 def look_around(labeller: Row, recent: Recent, found: int, source: int, expected: int) -> float:
     """Update how far apart a source lives. Return the share of lies among its own nearest earlier items.
 
@@ -76,7 +96,7 @@ def look_around(labeller: Row, recent: Recent, found: int, source: int, expected
         slot = (slot if slot else size) - 1
         if recent.items[slot]["source"] == source:
             own += 1
-            if recent.items[slot]["expected"] >= 0:
+            if recent.items[slot]["expected"] >= 0 and not recent.items[slot]["echo"]:
                 ranked = rank_in(nearest, ranked, recent.distances, slot)
     if 0 < own < size:
         near = 0
@@ -134,7 +154,7 @@ def nats_against(labeller: Row, missed: bool, chance: float, local_lies: float, 
     return math.log(mixed) - (FORGIVEN if like_its_peers else _PATIENCE)
 
 
-@inner
+@kernel
 def nats_to_quarantine(labelled: int) -> float:
     """An honest source's sum reaches h once in about e^h labels at worst.
 

@@ -4,7 +4,7 @@ Items wait in a queue and go through the compiled code together. The queue is em
 that Python decides from the state (a new name, upkeep, a sweep), so batching changes nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,12 @@ from sentinel.stats.forest.arrays import NONE
 from sentinel.stats.forest.model import BLOCK
 from sentinel.streams.items import views
 from sentinel.streams.items.evidence import LABELLER
+from sentinel.streams.items.hindsight import MOMENTS, nats_in_hindsight
 from sentinel.streams.items.learner import Learner
 from sentinel.streams.items.reasons import ABSTAINED, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
 from sentinel.streams.items.schema import Features
 from sentinel.streams.items.scoring import CASE, UNHEARD_OF, judge_cases
-from sentinel.streams.items.standing import hold_hearings
+from sentinel.streams.items.standing import hold_hearings, reconsider
 from sentinel.streams.judge import Judge
 from sentinel.trust.machine import OK, TOO_MANY_SOURCES, silence
 from sentinel.trust.table import REFUSED, SourceTable, grown
@@ -74,15 +75,30 @@ class ItemsJudge(Judge[Items]):
         return self._answers()
 
     def _tend(self, now_ns: int) -> None:
-        if self.learner.stream["charges"][0]:
-            charged = self.learner.docket["source"][: self.learner.stream["charges"][0]].tolist()
-            hold_hearings(self.learner.bench, self.table.trust, self.labellers, now_ns)
-            trust = self.table.trust
-            changed = [
-                row for row in charged if row != NONE and trust["state"][row] != trust["announced"][row]
-            ]
-            self._events += [self.announce(self.fleet, row) for row in changed]
-        self._events += self.learner.tend(now_ns)
+        learner = self.learner
+        if learner.stream["charges"][0]:
+            charged = learner.docket["source"][: learner.stream["charges"][0]].tolist()
+            hold_hearings(learner.bench, learner.monitor, self.table.trust, self.labellers, now_ns)
+            self._announce_changes(charged)
+        self._events += learner.tend(now_ns)
+        if self._labelled in MOMENTS:
+            self._look_back(now_ns)
+
+    def _look_back(self, now_ns: int) -> None:
+        bench, trust, evidence = self.learner.bench, self.table.trust, nats_in_hindsight(self.learner.monitor)
+        doubted = [
+            reconsider(bench, trust[row], self.labellers[row], row, nats, now_ns)
+            for row, nats in evidence.items()
+        ]
+        self._announce_changes(evidence)
+        if any(doubted):
+            self.learner.forest.distrust_past()
+        self.learner.forest.renew()
+
+    def _announce_changes(self, rows: Iterable[int]) -> None:
+        trust = self.table.trust
+        changed = [row for row in rows if row != NONE and trust["state"][row] != trust["announced"][row]]
+        self._events += [self.announce(self.fleet, row) for row in changed]
 
     def _encode(self, source: int, features: Features, label: str | None) -> tuple[bytearray, int, int]:
         """An item's row, the code of its label, and why it is refused."""
@@ -203,12 +219,10 @@ class ItemsJudge(Judge[Items]):
         return self.learner.load(saved["learner"])
 
     def warm_up(self) -> None:
+        # Of four sources, one lies from the start and is quarantined.
         count = 16 * BLOCK
-        features: list[dict[str, float | str]] = [{"x": float(at % 2)} for at in range(count)]
-        self.process(Items(np.zeros(count, np.int64), ["a"] * count, features, ["b"] * count))
+        features: list[dict[str, float | str]] = [{"x": float(at % 3)} for at in range(count)]
+        labels: list[str | None] = [str((at + (at % 4 == 0)) % 3) for at in range(count)]
+        self.process(Items(np.zeros(count, np.int64), [str(at % 4) for at in range(count)], features, labels))
         self.fleets()
-        trust = self.table.trust[0]
-        silence(trust, 0)
-        trust["standing"], trust["fault_ns"] = State.QUARANTINED, 1
-        self.learner.follow(0, trust)
-        hold_hearings(self.learner.bench, self.table.trust, self.labellers, 0)
+        silence(self.table.trust[0], 0)

@@ -11,8 +11,7 @@ from sentinel.streams.items.bench import CERTAINTY_STEPS, CHARGE, DOCKET_SIZE, S
 from sentinel.streams.items.monitor import Monitor
 from sentinel.streams.items.norms import allocate_norms, outcomes_each
 from sentinel.streams.items.schema import Features, Schema
-from sentinel.streams.items.standing import contradicted
-from sentinel.streams.items.witnesses import allocate_testimony
+from sentinel.streams.items.witnesses import allocate_testimony, rehear
 
 # In labelled items: how often bins are tested, and the noise is estimated.
 _REVIEW_EVERY, _ASSESS_EVERY = 4 * BLOCK, 8 * BLOCK
@@ -100,17 +99,12 @@ class Learner:
             return
         outcomes["weight"][outcomes["source"] == source] = 0.0
         own = recent["source"] == source
-        recent["shunned"][own], recent["believed"][own] = True, False
+        recent["shunned"][own], recent["believed"][own], recent["taught"][own] = True, False, False
         # What it taught before it turned is kept, where the others bear it out.
-        sound = np.array(
-            [
-                not trust["held"]
-                and items["time_ns"][slot] < trust["fault_ns"]
-                and not contradicted(self.bench, slot)
-                for slot in slots.tolist()
-            ],
-            np.bool_,
-        )
+        forest = self.forest.arrays
+        shares = rehear(forest, forest.values[slots], source, self.stream[0]["anchored"], self.bench.heard)
+        borne_out = shares[np.arange(len(slots)), items["label"][slots]] >= 0.5
+        sound = borne_out & (items["time_ns"][slots] < trust["fault_ns"]) & ~trust["held"]
         self.forest.reweigh(slots[~sound], 0.0)
         self.forest.reweigh(slots[sound], 1.0)
 
@@ -181,7 +175,7 @@ class Learner:
         forest, features = self.forest.arrays, self.histograms.arrays.features
         mended = np.flatnonzero(features["flagged"] & (features["suspicion"] == 0.0)).tolist()
         events = []
-        for column in [*mended, *self.histograms.newly_corrupt()]:
+        for column in [*mended, *self.histograms.newly_corrupt(forest)]:
             feature, name = features[column], self.schema.features.names[column]
             flagged = column not in mended
             if flagged:

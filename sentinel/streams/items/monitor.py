@@ -31,6 +31,8 @@ RECENT = np.dtype(
         ("surprise", np.float32),  # whether it missed that vote, less the chance that it would
         ("shunned", np.bool_),  # its source is quarantined
         ("believed", np.bool_),  # its source is neither that, nor a newcomer beside established ones
+        ("echo", np.bool_),  # it only repeats what its source had just said
+        ("taught", np.bool_),  # the forest learned it, and its source is not quarantined
     ]
 )
 
@@ -46,19 +48,19 @@ class Recent(NamedTuple):
     nearest: Slots
     own_nearest: Slots
     tally: Floats
+    poll: Floats
 
 
 @inner
-def neighbours_vote(recent: Recent, found: int, left_out: int) -> int:
+def neighbours_vote(items: Rows, near: Slots, left_out: int, tally: Floats) -> int:
     """The commonest label among the nearest, where a tie goes to the nearer. NONE if nobody votes.
 
     Only believed items vote, and none from the source `left_out`; unless that is NONE, when all do.
     """
-    tally = recent.tally
     for label in range(len(tally)):
         tally[label] = 0.0
-    for rank in range(found):
-        item = recent.items[recent.nearest[rank]]
+    for rank in range(len(near)):
+        item = items[near[rank]]
         if left_out == NONE or (item["believed"] and item["source"] != left_out):
             tally[item["label"]] += 1.0 + 0.5 ** (rank + 2)
     best = largest(tally)
@@ -68,7 +70,7 @@ def neighbours_vote(recent: Recent, found: int, left_out: int) -> int:
 @inner
 def remember(recent: Recent, found: int, values: Values, label: int) -> int:
     """Put the item of the last search into the window, and return its slot."""
-    guess = neighbours_vote(recent, found, wide(NONE))
+    guess = neighbours_vote(recent.items, recent.nearest[:found], wide(NONE), recent.tally)
     slot: int = recent.added[0] % len(recent.items)
     recent.added[0] += 1
     item = recent.items[slot]
@@ -76,7 +78,7 @@ def remember(recent: Recent, found: int, values: Values, label: int) -> int:
         item["group"][rank] = (
             recent.items[recent.nearest[rank]]["label"] if recent.added[0] > _SPARSE else NONE
         )
-    item["label"], item["guess"] = label, guess
+    item["label"], item["guess"], item["taught"] = label, guess, False
     for column in range(len(values)):
         recent.columns[column, slot] = values[column]
     return slot
@@ -96,6 +98,7 @@ class Monitor:
             nearest=np.zeros(settings.neighbours, np.int32),
             own_nearest=np.zeros(10, np.int32),
             tally=np.zeros(0),
+            poll=np.zeros(0),
         )
         self.arrays.items["label"] = self.arrays.items["source"] = NONE
         # The last estimate, as JSON values, and whether its headroom is low.
@@ -109,6 +112,7 @@ class Monitor:
             space=Space(*(widened(part, 0, columns, 1.0) for part in arrays.space)),
             values=widened(arrays.values, 0, columns),
             tally=widened(arrays.tally, 0, classes),
+            poll=widened(arrays.poll, 0, classes),
         )
 
     def held(self) -> Slots:

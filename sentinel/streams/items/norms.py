@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats, Rows
+from sentinel.stats.borrowing import borrowing_kernel
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import Slots
-from sentinel.streams.items.monitor import Recent
 
 _STRENGTHS = 10
 _OUTCOMES = 1024
@@ -128,11 +128,11 @@ def unrest_lately(norms: Norms, source: int, each: int) -> float:
 
 
 @inner
-def unrest_nearby(recent: Recent, found: int, source: int) -> float:
-    """How much more than usual the other sources have missed among the last search's neighbours."""
+def unrest_nearby(items: Rows, near: Slots, source: int) -> float:
+    """How much more than usual the other sources have missed among an item's neighbours."""
     surprise, squares, count = 0.0, 0.0, 0
-    for rank in range(found):
-        item = recent.items[recent.nearest[rank]]
+    for slot in near:
+        item = items[slot]
         if item["source"] != source and item["believed"]:
             surprise += item["surprise"]
             squares += item["surprise"] ** 2
@@ -140,7 +140,7 @@ def unrest_nearby(recent: Recent, found: int, source: int) -> float:
     return min(_excess(surprise, squares, count), 1.0)
 
 
-@inner
+@borrowing_kernel
 def others_are_calm(norms: Norms, source: int, since: int) -> bool:
     """Whether most of the sources that spoke last are in no doubt, and miss no more than usual.
 

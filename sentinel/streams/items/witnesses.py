@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats
+from sentinel.stats.borrowing import borrowing_kernel
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import LEAF_SIZES, NONE, SCOUTS, Slots, Trees, Values, wide
-from sentinel.stats.forest.growth import child_for
+from sentinel.stats.forest.growth import child_for, descend
 from sentinel.stats.neighbours import Space, distance
 
 _FEWEST, _MOST = 4, 16
@@ -103,20 +104,38 @@ def hear_witnesses(forest: Trees, values: Values, source: int, anchored: bool, h
     return 0
 
 
+@borrowing_kernel
+def _hear_each(
+    forest: Trees, rows: Values, source: int, anchored: bool, heard: Testimony, shares: Floats
+) -> None:
+    for row in range(len(rows)):
+        descend(forest, rows[row])
+        if hear_witnesses(forest, rows[row], source, anchored, heard):
+            for label in range(len(heard.shares)):
+                shares[row, label] = heard.shares[label]
+
+
+def rehear(forest: Trees, rows: Values, source: int, anchored: bool, heard: Testimony) -> Floats:
+    """[row, class]: what the others now say of a source's items. A row with no witnesses is all zeros."""
+    shares = np.zeros((len(rows), len(heard.shares)))
+    _hear_each(forest, np.ascontiguousarray(rows), source, bool(anchored), heard, shares)
+    return shares
+
+
 @inner
-def remoteness(forest: Trees, space: Space, values: Values, heard: Testimony, count: int) -> float:
+def remoteness(space: Space, held: Values, values: Values, witnesses: Slots) -> float:
     """How far an item is from its nearest witness, over how far that one is from its own third nearest.
 
     Both are squared. Amid the witnesses it is about 1 or less; in a place that they never saw, far more.
     """
-    nearest, gap = heard.slots[0], np.inf
-    for witness in range(count):
-        apart = distance(space, values, forest.values[heard.slots[witness]])
+    nearest, gap = witnesses[0], np.inf
+    for witness in witnesses:
+        apart = distance(space, values, held[witness])
         if apart < gap:
-            nearest, gap = heard.slots[witness], apart
+            nearest, gap = witness, apart
     first = second = third = np.inf
-    for witness in range(count):
-        apart = distance(space, forest.values[nearest], forest.values[heard.slots[witness]])
+    for witness in witnesses:
+        apart = distance(space, held[nearest], held[witness])
         # Several trees may call the same witness.
         if 0.0 < apart < third and apart != first and apart != second:
             first, second, third = min(first, apart), max(first, min(second, apart)), max(second, apart)
