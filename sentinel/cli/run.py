@@ -64,9 +64,9 @@ def command(config: Path | None, **flags: Any) -> None:
         settings = load_settings(config, overrides, filters, every_stream)
         if not settings.streams:
             raise SettingsError("there is nothing to listen to: add --topic '#', --items or --ratings")
-        if any(stream.split_level for stream in settings.streams):
+        if any(stream.stream_level for stream in settings.streams):
             raise SettingsError(
-                "split_level needs `sentinel worker`: for one daemon, list a stream for each value"
+                "stream_level needs `sentinel worker`: for one daemon, list a stream for each value"
             )
         check_files(settings.broker)
 

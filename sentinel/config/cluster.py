@@ -31,7 +31,7 @@ class ClusterSettings(Section, frozen=True):
     # The journal drops its oldest messages at whichever limit comes first.
     retention_hours: Positive = 72.0
     retention_megabytes: Positive = 2048.0
-    # Streams that `split_level` may make, in all.
+    # Streams that `stream_level` may make, in all.
     max_streams: Count = 1000
 
     def __repr__(self) -> str:

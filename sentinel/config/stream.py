@@ -21,7 +21,7 @@ class StreamSettings(Section, frozen=True):
     # The state is kept under this name. Empty means the kind.
     name: str = ""
     # Workers make one stream for each value of this topic level, counted from 1. 0 makes one stream.
-    split_level: Annotated[int, msgspec.Meta(ge=0)] = 0
+    stream_level: Annotated[int, msgspec.Meta(ge=0)] = 0
     # Let the payloads' own times drive the engine: for trusted recordings only.
     message_time: bool = False
     # Above 1 flags smaller faults and more honest sources; below 1, the reverse.

@@ -2,6 +2,9 @@
 
 The journal is what makes them durable. Each carries the position of the first commit that may have led
 to it; a replay makes again all those after `delivered`, and a snapshot holds those that were waiting.
+
+Answers and clean readings wait apart from events and states, since somebody is waiting for each of them,
+and a whole fleet can change its state at once.
 """
 
 import time
@@ -20,11 +23,12 @@ from sentinel.records import Codes
 Held = tuple[int, Publication]
 
 # Intake waits for a broker that is this far behind, as long as it answers.
-_CONGESTED = 500
+_CONGESTED_ANSWERS, _CONGESTED_EVENTS = 500, 10_000
+# Events that are sent at a time while answers wait.
+_EVENTS_A_TURN = 32
 _PATIENCE_SECONDS = 5.0
-# Past the first, new answers and clean readings are dropped. Past the second, anything new is.
-_MOST_EXPENDABLE_BYTES = 64 << 20
-_MOST_BYTES = 1 << 30
+# Past these, new ones are dropped.
+_MOST_ANSWER_BYTES, _MOST_EVENT_BYTES = 64 << 20, 1 << 30
 _OVERHEAD_BYTES = 300
 MOST_DENIED = 10_000
 # Some brokers deny a publication by hanging up. After so many in a row, publishing rests and intake goes on.
@@ -36,17 +40,39 @@ def _bytes(publication: Publication) -> int:
     return len(publication.topic) + len(publication.payload) + _OVERHEAD_BYTES
 
 
+class _Lane:
+    """Publications that wait, in order of position."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.held: deque[Held] = deque()
+        self.room_bytes = most_bytes
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+    def add(self, held: Held) -> None:
+        self.held.append(held)
+        self.room_bytes -= _bytes(held[1])
+
+    def put_back(self, held: Held) -> None:
+        self.held.appendleft(held)
+        self.room_bytes -= _bytes(held[1])
+
+    def take(self) -> Held:
+        self.room_bytes += _bytes(self.held[0][1])
+        return self.held.popleft()
+
+
 class Outbox:
     def __init__(self) -> None:
         self.published = 0
         self.denials = 0
         self.dropped: Counter[str] = Counter()
         self._connection: Connection | None = None
-        # Each is in order of position, and `_denied` is older than `_sent`, which is older than `_waiting`.
+        # `_denied` is in order of position. Of one lane, it is older than `_sent`, and that than the lane.
         self._denied: dict[object, Held] = {}
         self._sent: dict[int, Held] = {}
-        self._waiting: deque[Held] = deque()
-        self._waiting_bytes = 0
+        self._answers, self._events = _Lane(_MOST_ANSWER_BYTES), _Lane(_MOST_EVENT_BYTES)
         self._refresh: Iterator[Publication] = iter(())
         self._answered_at = 0.0
         self._denying = False
@@ -58,29 +84,30 @@ class Outbox:
 
     @property
     def unanswered(self) -> int:
-        return len(self._sent) + len(self._waiting)
+        return len(self._sent) + len(self._answers) + len(self._events)
 
     @property
     def congested(self) -> bool:
         """Whether waiting would let the broker catch up. While reading is paused, it cannot be heard."""
-        if len(self._waiting) < _CONGESTED or self._connection is None or self._connection.paused:
+        behind = len(self._answers) >= _CONGESTED_ANSWERS or len(self._events) >= _CONGESTED_EVENTS
+        if not behind or self._connection is None or self._connection.paused:
             return False
         return time.monotonic() - self._answered_at < _PATIENCE_SECONDS
 
     def delivered(self, judged: int) -> int:
         """The position up to which the broker has everything, when commits up to `judged` are judged."""
-        return min((position - 1 for position, _ in islice(self._held(), 1)), default=judged)
+        firsts = (islice(each, 1) for each in (self._denied.values(), self._answers.held, self._events.held))
+        return min((position - 1 for position, _ in chain(self._sent.values(), *firsts)), default=judged)
 
     def add(self, position: int, publications: Iterable[Publication]) -> None:
         for publication in publications:
-            if self._waiting_bytes > (_MOST_EXPENDABLE_BYTES if publication.expendable else _MOST_BYTES):
+            if (lane := self._lane_of(publication)).room_bytes < 0:
                 self.dropped["outbox_full"] += 1
             else:
-                self._waiting.append((position, publication))
-                self._waiting_bytes += _bytes(publication)
+                lane.add((position, publication))
 
     def refresh(self, states: Iterator[Publication]) -> None:
-        """Send these whenever nothing else waits. They are made as they go, so none is stale."""
+        """Send these whenever no event waits. They are made as they go, so none is stale."""
         self._refresh = states
 
     def attach(self, connection: Connection | None) -> None:
@@ -103,18 +130,12 @@ class Outbox:
             return
         if not self._sent:
             self._answered_at = time.monotonic()
-        if not self._waiting:
+        if not self._events:
             self.add(judged + 1, islice(self._refresh, connection.window))
-        if not self._waiting:
-            return
-        while self._waiting and len(self._sent) < connection.window:
-            held = self._waiting.popleft()
-            self._waiting_bytes -= _bytes(held[1])
-            if (mid := connection.publish(held[1])) is None:
-                self.dropped["too_large"] += 1
-            else:
-                self._sent[mid] = held
-        connection.flush()
+        if self._events or self._answers:
+            self._send(connection, self._events, _EVENTS_A_TURN if self._answers else len(self._events))
+            self._send(connection, self._answers, len(self._answers))
+            connection.flush()
 
     def answered(self, mid: int, refusal: str | None) -> None:
         self._answered_at = time.monotonic()
@@ -140,7 +161,8 @@ class Outbox:
             self.dropped["denied"] += 1
 
     def clear(self) -> None:
-        self._denied, self._sent, self._waiting, self._waiting_bytes = {}, {}, deque(), 0
+        self._denied, self._sent = {}, {}
+        self._answers, self._events = _Lane(_MOST_ANSWER_BYTES), _Lane(_MOST_EVENT_BYTES)
         self._refresh = iter(())
 
     def save(self) -> Codes:
@@ -151,8 +173,20 @@ class Outbox:
         self._put_back(msgspec.msgpack.decode(saved.tobytes(), type=list[Held]))
 
     def discard_up_to(self, position: int) -> None:
-        while self._waiting and self._waiting[0][0] <= position:
-            self._waiting_bytes -= _bytes(self._waiting.popleft()[1])
+        for lane in (self._answers, self._events):
+            while lane and lane.held[0][0] <= position:
+                lane.take()
+
+    def _lane_of(self, publication: Publication) -> _Lane:
+        return self._answers if publication.expendable else self._events
+
+    def _send(self, connection: Connection, lane: _Lane, most: int) -> None:
+        while lane and most > 0 and len(self._sent) < connection.window:
+            held = lane.take()
+            if (mid := connection.publish(held[1])) is None:
+                self.dropped["too_large"] += 1
+            else:
+                self._sent[mid], most = held, most - 1
 
     def _note_hang_up(self) -> None:
         oldest = next(chain(self._denied.values(), self._sent.values()), None)
@@ -163,9 +197,8 @@ class Outbox:
             log.error("publish_denied", topic=oldest[1].topic, reason="the broker hangs up", fix=_DENIED_FIX)
 
     def _held(self) -> Iterator[Held]:
-        return chain(self._denied.values(), self._sent.values(), self._waiting)
+        return chain(self._denied.values(), self._sent.values(), self._events.held, self._answers.held)
 
     def _put_back(self, held: Iterable[Held]) -> None:
         for each in reversed(list(held)):
-            self._waiting.appendleft(each)
-            self._waiting_bytes += _bytes(each[1])
+            self._lane_of(each[1]).put_back(each)

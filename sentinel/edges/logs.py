@@ -81,7 +81,10 @@ def _level(event: Event) -> int:
 
 
 def log_events(stream: str, events: Sequence[Event]) -> None:
-    shown = [event for event in events if log.is_enabled_for(_level(event))] if events else []
+    if not events:
+        return
+    is_enabled_for = log.is_enabled_for
+    shown = [event for event in events if is_enabled_for(_level(event))]
     for event in shown[:_MOST_LINES_A_STEP]:
         details = {"source": event.source, "fleet": event.fleet, **with_dates(event.details)}
         keys = ("source", "fleet", "state", "previous", "reason", "since", "summary")

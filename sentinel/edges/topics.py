@@ -85,7 +85,7 @@ def escaped(name: str, *, keep_levels: bool = False) -> str:
     ('küche/50%25%2B%23', 'a%2Fb')
     """
     special = "%+#" if keep_levels and name.count("/") < _MOST_LEVELS else "%+#/"
-    if name.isprintable() and not any(sign in name for sign in special):
+    if name.isprintable() and not any(map(name.__contains__, special)):
         return name
     return "".join(
         quote(sign, safe="", errors="surrogatepass") if sign in special or not sign.isprintable() else sign

@@ -27,6 +27,7 @@ from sentinel.worker import orders
 from sentinel.worker.crew import Crew
 from sentinel.worker.duty import together
 from sentinel.worker.layout import Layout
+from sentinel.worker.pulse import pulse
 
 _HANDOVER_SECONDS, _CLOSING_SECONDS = 25, 2
 
@@ -92,7 +93,8 @@ class Worker:
                 client = await connect(self.settings.cluster, self.name)
                 try:
                     crew = self._crew = await self._joined(Layout(JetStream(client), self.settings))
-                    await together(crew.run(), self._watch(crew))
+                    with pulse(self.settings.cluster, crew.board):
+                        await together(crew.run(), self._watch(crew))
                 except JetStreamError as error:
                     raise StateError(
                         f"JetStream refuses this worker ({error}): check its disks and limits"

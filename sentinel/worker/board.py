@@ -69,6 +69,8 @@ class Board:
         self.heartbeats: dict[str, Heartbeat] = {}
         # JetStream's own time, at this worker's last heartbeat.
         self.now_ns = 0
+        # Its subject and its data.
+        self.last_beat = "", b""
         self.streams_refused = 0
         self.beat_seconds = min(layout.settings.cluster.lease_seconds / 10, 0.5)
         self._layout = layout
@@ -86,7 +88,8 @@ class Board:
 
     async def beat(self, heartbeat: Heartbeat) -> None:
         layout = self._layout
-        await layout.jet.publish(layout.key("worker", token_of(self.worker)), msgspec.json.encode(heartbeat))
+        self.last_beat = layout.key("worker", token_of(self.worker)), msgspec.json.encode(heartbeat)
+        await layout.jet.publish(*self.last_beat)
         now = time.monotonic()
         # A longer wait was this worker's own trouble, or everybody's.
         elapsed, self._beaten_at = min(now - self._beaten_at, self._lease_seconds / 4), now

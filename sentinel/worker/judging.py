@@ -1,28 +1,27 @@
 """Applying entries to a stream's state, live or in a replay, without holding up the worker's other tasks."""
 
 import asyncio
+import contextlib
 import time
 
 from sentinel.daemon.ledger import Observer
 from sentinel.edges.logs import log, log_events
-from sentinel.edges.pipeline.entries import Entry, Resume
+from sentinel.edges.pipeline.entries import Resume
 from sentinel.records import Event
 from sentinel.worker.reader import Gap
 from sentinel.worker.state import StreamState
+from sentinel.worker.trail import Placed, Trail
 
 _SLICE_SECONDS = 0.04
 _SMALLEST_SLICE, _LARGEST_SLICE = 64, 4096
 
 
 class JudgingFailed(Exception):
-    """The pipeline is now in no known state. `culprit` is the entry, if it was applied alone."""
+    """The pipeline is now in no known state."""
 
-    def __init__(self, sequences: range, culprit: tuple[int, Entry] | None) -> None:
-        super().__init__(
-            f"judging failed at the journal's sequences {sequences.start} to {sequences.stop - 1}"
-        )
-        self.sequences = sequences
-        self.culprit = culprit
+    def __init__(self, some: list[Placed]) -> None:
+        super().__init__(f"judging failed at the journal's sequences {some[0][0]} to {some[-1][0]}")
+        self.entries = some
 
 
 class Judging:
@@ -30,41 +29,40 @@ class Judging:
 
     def __init__(self, turn: asyncio.Lock, observers: list[Observer]) -> None:
         self.seconds = 0.0
-        # Entries at these sequences are applied one by one, to find the one that fails.
-        self.suspects: list[range] = []
-        self.set_aside: list[tuple[int, Entry]] = []
         self._turn = turn
         self._observers = observers
         self._slice = _SMALLEST_SLICE
 
     async def apply(
-        self, state: StreamState, entries: list[tuple[int, Entry]], number: int | None, *, replayed: bool
+        self, state: StreamState, entries: list[Placed], number: int | None, trail: Trail | None = None
     ) -> list[Event]:
-        """Publications are kept under the commit `number`, if one is given. Raises `JudgingFailed`."""
+        """Publications are kept under the commit `number`, if one is given. A replay has a `trail`.
+
+        Raises `JudgingFailed`.
+        """
         events: list[Event] = []
         start = 0
         while start < len(entries):
             some = entries[start : start + self._slice]
-            if any(each.start <= some[-1][0] and some[0][0] < each.stop for each in self.suspects):
-                some = some[:1]
+            some = trail.cut(some) if trail else some
             start += len(some)
-            if len(some) == 1 and some[0] in self.set_aside:
+            if trail and trail.skips(some):
                 state.tally.set_aside += 1
                 continue
-            async with self._turn:
-                events += self._apply(state, some, number, replayed)
+            # The notes are within the turn, so that another stream's entry cannot get these the blame.
+            async with self._turn, trail.noting(some) if trail else contextlib.nullcontext():
+                events += self._apply(state, some, number, replayed=trail is not None)
                 await asyncio.sleep(0)
         return events
 
     def _apply(
-        self, state: StreamState, some: list[tuple[int, Entry]], number: int | None, replayed: bool
+        self, state: StreamState, some: list[Placed], number: int | None, *, replayed: bool
     ) -> list[Event]:
         started = time.thread_time()
         try:
             step = state.pipeline.apply([entry for _, entry in some])
         except Exception as error:
-            sequences = range(some[0][0], some[-1][0] + 1)
-            raise JudgingFailed(sequences, some[0] if len(some) == 1 else None) from error
+            raise JudgingFailed(some) from error
         for observer in self._observers:
             try:
                 observer(state.pipeline, step, replayed)

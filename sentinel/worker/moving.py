@@ -26,7 +26,7 @@ from sentinel.worker.state import StreamState, Tally
 def heir_of(old: StreamSettings, catalogue: Catalogue) -> str | None:
     """The workers' stream with the same name, or else the same filter."""
     levels = old.topic.split("/")
-    values = {key: levels[each.split_level - 1 : each.split_level] for key, each in catalogue.split.items()}
+    values = {key: levels[each.stream_level - 1 : each.stream_level] for key, each in catalogue.split.items()}
     made = [f"{key}/{value[0]}" for key, value in values.items() if value and value[0] not in ("+", "#")]
     for name in (old.key, *catalogue.whole, *made):
         new = catalogue.settings_of(name)
@@ -66,7 +66,7 @@ def _heirs(ledger: Ledger, catalogue: Catalogue) -> dict[str, str]:
         if pipeline.messages:
             name = heir_of(pipeline.settings, catalogue)
             if name is None or name in heirs:
-                fix = "give them one of the same kind, message_time and name, with no split_level"
+                fix = "give them one of the same kind, message_time and name, with no stream_level"
                 raise StateError(f"the workers have no stream for {old} ({pipeline.settings.topic}): {fix}")
             heirs[name] = old
     return heirs

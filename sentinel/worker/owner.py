@@ -32,6 +32,7 @@ from sentinel.worker.orders import Asked, Outcome, Request
 from sentinel.worker.reader import Reader
 from sentinel.worker.restoring import RETENTION, reading, record_commit, restore, wait_for_records
 from sentinel.worker.state import Commit, Mark, StreamState, interleaved
+from sentinel.worker.trail import Trail
 
 _IDLE_SECONDS = 1.0
 # Between turns, once caught up. Somebody may be waiting for an answer or a clean reading.
@@ -58,6 +59,7 @@ class Owner(Duty):
         self._board = board
         self._judging = judging
         self._chain = Chain(layout.jet, layout.commits, layout.subject("commits", name), held.revision)
+        self._trail = Trail(layout, name)
         self._reader: Reader | None = None
         self._orders: deque[Asked] = deque(maxlen=_MOST_ORDERS)
         self._saving: asyncio.Task[None] | None = None
@@ -90,10 +92,7 @@ class Owner(Duty):
                 log.exception(
                     "judging_failed", stream=self.name, fix="restoring; please report this as a bug"
                 )
-                self._judging.suspects.append(failure.sequences)
-                if failure.culprit:
-                    self._judging.set_aside.append(failure.culprit)
-                    log.error("entry_set_aside", stream=self.name, sequence=failure.culprit[0])
+                await self._trail.blame(failure.entries)
             finally:
                 self.state = self.link = None
                 if self._saving:
@@ -103,10 +102,12 @@ class Owner(Duty):
         layout = self._layout
         await self._chain.claim()
         self._judging.seconds = 0.0
-        state, unsaved = await restore(layout, self.name, self.archive, self._judging)
+        await self._trail.pick_up()
+        state, unsaved = await restore(layout, self.name, self.archive, self._judging, self._trail)
         self._saving, self._saved_number = None, 0
         if unsaved:
             await self._snapshot(state, needed=True)
+        await self._trail.erase()
         courier = Courier(layout, state, self._wake)
         orders = await layout.jet.client.subscribe(layout.subject("orders", self.name), cb=self._on_order)
         try:
@@ -172,8 +173,8 @@ class Owner(Duty):
             commit = await self._commit(state, courier, up_to, marks, [asked.request.id] if asked else [])
             steps = interleaved(entries, marks)
             ordered = [steps.pop()] if asked else []
-            await self._judging.apply(state, steps, commit.number, replayed=False)
-            events = await self._judging.apply(state, ordered, commit.number, replayed=False)
+            await self._judging.apply(state, steps, commit.number)
+            events = await self._judging.apply(state, ordered, commit.number)
             record_commit(tally, commit)
             if asked:
                 action = asked.request.action

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from itertools import groupby
 
 import msgspec
 
@@ -13,6 +14,7 @@ from sentinel.worker.judging import Judging, announce_gap
 from sentinel.worker.layout import Layout
 from sentinel.worker.reader import Gap, Reader
 from sentinel.worker.state import Commit, StreamState, Tally, interleaved
+from sentinel.worker.trail import Trail
 
 RETENTION = "the journal's retention removed them first"
 _ORDER_IDS_KEPT = 64
@@ -44,7 +46,9 @@ def record_commit(tally: Tally, commit: Commit) -> None:
     tally.order_ids = (tally.order_ids + commit.order_ids)[-_ORDER_IDS_KEPT:]
 
 
-async def restore(layout: Layout, name: str, archive: Archive, judging: Judging) -> tuple[StreamState, bool]:
+async def restore(
+    layout: Layout, name: str, archive: Archive, judging: Judging, trail: Trail
+) -> tuple[StreamState, bool]:
     """The state, and whether it must be saved before any commit is added. Claim the commits first."""
     saved, sequence = await archive.read()
     journal_id = (await layout.jet.span(layout.journal)).description
@@ -70,21 +74,17 @@ async def restore(layout: Layout, name: str, archive: Archive, judging: Judging)
         delivered = commits[-1].delivered
         state.outbox.discard_up_to(delivered)
         async with reading(layout, state) as reader:
-            await _replay(
-                state, [each for each in commits if each.number <= delivered], reader, judging, False
-            )
-            await _replay(state, [each for each in commits if each.number > delivered], reader, judging, True)
+            for publish, alike in groupby(commits, lambda commit: commit.number > delivered):
+                await _replay(state, list(alike), reader, judging, trail, publish)
     current = await asyncio.to_thread(state.under, layout.settings)
     changed = current is not state or (tally.gaps, tally.set_aside) != before
     return current, saved is None or changed or bool(archive.damaged)
 
 
 async def _replay(
-    state: StreamState, commits: list[Commit], reader: Reader, judging: Judging, publish: bool
+    state: StreamState, commits: list[Commit], reader: Reader, judging: Judging, trail: Trail, publish: bool
 ) -> None:
     """Many commits at a time, since the split makes no difference."""
-    if not commits:
-        return
     marks = [mark for commit in commits for mark in commit.marks]
     number, end = commits[0].number if publish else None, commits[-1].up_to
     while marks or reader.position < end:
@@ -92,7 +92,7 @@ async def _replay(
         if gap:
             announce_gap(state, gap, RETENTION)
         due, marks = [mark for mark in marks if mark[0] <= up_to], [mark for mark in marks if mark[0] > up_to]
-        await judging.apply(state, interleaved(entries, due), number, replayed=True)
+        await judging.apply(state, interleaved(entries, due), number, trail)
         if up_to < end:
             await wait_for_records(reader, 0.05)
     state.tally.position = reader.position

@@ -147,8 +147,8 @@ def test_without_nats_py_the_rest_works_and_the_worker_says_how_to_install_it():
 @pytest.mark.parametrize(
     ("command", "streams", "cause"),
     [
-        ("worker", SITES.replace("= 2", "= 1"), "split_level = 1 does not fit the filter 'site/+/#'"),
-        ("run", SITES, "split_level needs `sentinel worker`"),
+        ("worker", SITES.replace("= 2", "= 1"), "stream_level = 1 does not fit the filter 'site/+/#'"),
+        ("run", SITES, "stream_level needs `sentinel worker`"),
     ],
 )
 def test_a_split_that_cannot_be_made_is_refused_in_one_line(tmp_path, command, streams, cause):

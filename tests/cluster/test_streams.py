@@ -6,6 +6,7 @@ import math
 import socket
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -18,11 +19,12 @@ from sentinel.edges.pipeline import Pipeline
 from sentinel.records import HOUR_NS, Action, Message, State
 from sentinel.worker import orders
 from sentinel.worker.board import INTAKE
+from sentinel.worker.pulse import pulse
 from sentinel.worker.sharing import surplus
 from tests.support import crews, traffic
 from tests.support.crews import LIVE_READINGS, READINGS
 from tests.support.mosquitto import Client
-from tests.support.workers import SITES, learned, undisturbed
+from tests.support.workers import SITES, learned, undisturbed, with_layout
 
 pytestmark = pytest.mark.cluster
 bench = crews.bench
@@ -214,6 +216,67 @@ async def test_a_message_that_judging_fails_on_is_set_aside_and_loses_no_other(b
     assert learned(state.pipeline.save()) == learned(
         undisturbed(bench.config, "readings", traffic.arriving(messages))[0]
     )
+
+
+class Death(BaseException):
+    """Like a signal, it ends the worker with no word to JetStream."""
+
+
+async def test_a_message_that_kills_its_owner_is_set_aside_and_no_other_streams_is(bench, monkeypatch):
+    """Once live, once in a replay with others, and twice alone: the fifth owner goes on without it."""
+    apply = Pipeline.apply
+
+    def deadly(pipeline, entries):
+        if any(isinstance(entry, Message) and entry.topic == "site/a/bad" for entry in entries):
+            # No other stream of a dead worker gets another turn.
+            crew._turn.release = lambda: None
+            raise Death
+        return apply(pipeline, entries)
+
+    monkeypatch.setattr(Pipeline, "apply", deadly)
+    bench.configure(SITES, lease_seconds=1)
+    sound = {site: [(f"site/{site}/{topic}", own) for topic, own in traffic.readings(10)] for site in "ab"}
+    await bench.store([*sound["b"], *sound["a"][:50], ("site/a/bad", 1), *sound["a"][50:]])
+    deaths = 0
+
+    def recovered():
+        return [state.pipeline.messages for state in bench.states().values()] == [120, 120]
+
+    with capture_logs() as logs:
+        while not recovered():
+            crew = await bench.join(wait=False)
+            task = bench.tasks[crew]
+            await crews.until(lambda task=task: task.done() or recovered())
+            if task.done():
+                assert isinstance(bench.tasks.pop(crew).exception(), Death)
+                deaths += 1
+                assert deaths <= 4
+
+    assert [entry["stream"] for entry in logs if entry["event"] == "entry_set_aside"] == ["sites/a"]
+    await bench.kill(crew)
+    await bench.join()
+    for site, messages in sound.items():
+        state = await bench.judged(120, f"sites/{site}")
+        expected, _ = undisturbed(bench.config, f"sites/{site}", traffic.arriving(messages))
+        assert (learned(state.pipeline.save()), state.tally.set_aside) == (learned(expected), site == "a")
+
+
+async def test_heartbeats_go_on_while_one_step_holds_the_event_loop(bench):
+    crew = await bench.join()
+
+    async def three_beats(layout):
+        seen = set()
+        while len(seen) <= 3:
+            seen.add((await layout.jet.last(layout.leases, crew.board.last_beat[0])).sequence)
+            await asyncio.sleep(0.02)
+        return True
+
+    def watch(layout):
+        return asyncio.wait_for(three_beats(layout), 100)
+
+    with pulse(bench.settings.cluster, crew.board), ThreadPoolExecutor() as pool:
+        # Waiting for the thread is the long step.
+        assert pool.submit(with_layout, bench.config, bench.nats.url, watch).result()
 
 
 async def test_new_settings_keep_what_was_learned_unless_the_stream_has_become_another(bench):

@@ -2,12 +2,14 @@
 
 import json
 import sqlite3
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
 from sentinel.config.service import HistorySettings, Settings
+from sentinel.config.stream import StreamSettings
 from sentinel.edges import history as module
 from sentinel.edges.history import History
 from sentinel.edges.history.points import POINT, fitted, joined, series_of, thinned_by_age, thinned_evenly
@@ -84,6 +86,20 @@ def test_the_file_stays_within_its_limit_and_every_source_keeps_a_past(tmp_path)
         points = store.points("s", series)
         assert (points["count"].sum(), len(points) > 30) == (600, True)
     store.close()
+
+
+def test_a_workers_streams_share_the_limit_and_outlast_a_restart(tmp_path):
+    sites = StreamSettings(name="sites", topic="site/+/#", stream_level=2)
+    settings = Settings(streams=(sites,), history=HistorySettings(max_megabytes=20))
+    with History(tmp_path, settings) as history:
+        for site in range(6):
+            # 4.4 MB each.
+            pipeline = SimpleNamespace(name=f"sites/{site}", engine=SimpleNamespace(now_ns=0))
+            history._buffer(pipeline, [made_points(512, 190)], [], Mark())
+            history.flush()
+    assert measure(history, "history_bytes") < 20e6
+    with History(tmp_path, settings) as history:
+        assert sum(history.read("sites/0", "temperature", "", 7)["points"]["count"]) == 190
 
 
 def test_when_room_is_short_a_source_that_is_lying_keeps_the_sharper_chart():

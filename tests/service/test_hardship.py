@@ -147,8 +147,28 @@ def test_after_a_step_back_arrival_time_slows_until_it_agrees_again(monkeypatch)
 
 
 def test_a_full_outbox_gives_up_answers_and_keeps_events(monkeypatch):
-    monkeypatch.setattr(outbox, "_MOST_EXPENDABLE_BYTES", 10_000)
+    monkeypatch.setattr(outbox, "_MOST_ANSWER_BYTES", 10_000)
     box = outbox.Outbox()
     box.add(1, [Publication("answer", b"x" * 1000, expendable=True), Publication("event", b"x" * 1000)] * 100)
     assert [each.topic for _, each in box._held()].count("event") == 100
     assert box.dropped["outbox_full"] == 200 - len(box) > 90
+
+
+def test_a_burst_of_events_neither_holds_up_an_answer_nor_counts_as_delivered_with_it(monkeypatch):
+    monkeypatch.setattr(outbox, "_MOST_ANSWER_BYTES", 10_000)
+    sent = []
+    connection = SimpleNamespace(is_open=True, paused=False, window=256, flush=lambda: None)
+    connection.publish = lambda publication: sent.append(publication.topic) or len(sent)
+    box, events = outbox.Outbox(), [f"event{number}" for number in range(2000)]
+    box.attach(connection)
+    box.add(1, [Publication(topic, b"x" * 1000) for topic in events])
+    box.add(2, [Publication("answer", b"", expendable=True)])
+    box.pump(2)
+
+    assert "answer" in sent
+    assert not box.congested
+    for mid in range(1, 2002):
+        assert box.delivered(2) == 0
+        box.answered(mid, None)
+        box.pump(2)
+    assert ([topic for topic in sent if topic != "answer"], box.delivered(2)) == (events, 2)

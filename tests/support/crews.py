@@ -53,12 +53,12 @@ class Bench(contextlib.AsyncExitStack):
         await layout.open()
         return layout
 
-    async def join(self, *observers):
+    async def join(self, *observers, wait=True):
         crew = Crew(await self.layout(), next(self._names), "", list(observers))
         await crew.join()
         self.tasks[crew] = asyncio.create_task(crew.run())
         self.push_async_callback(self.kill, crew)
-        await self.until(lambda: crew.duties or len(self.tasks) > 1)
+        await self.until(lambda: not wait or crew.duties or len(self.tasks) > 1)
         return crew
 
     def start(self, job):

@@ -17,7 +17,7 @@ from sentinel.worker.layout import Layout
 from tests.support.daemon import Daemon
 from tests.support.waiting import wait_for
 
-SITES = '[[streams]]\nname = "sites"\ntopic = "site/+/#"\nsplit_level = 2\nmessage_time = true\n'
+SITES = '[[streams]]\nname = "sites"\ntopic = "site/+/#"\nstream_level = 2\nmessage_time = true\n'
 
 
 def write_config(folder, streams=SITES, **cluster):

@@ -47,7 +47,7 @@ class History:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._path = folder / HISTORY
         self._settings = settings.history
-        self._streams = [stream.key for stream in settings.streams]
+        self._streams = settings.streams
         self._store: Store | None = None
         self._buffers: dict[str, _Buffer] = {}
         self._observed: dict[str, Mark] = {}
@@ -129,9 +129,9 @@ class History:
                     buffer = self._buffers.pop(stream, None)
                 untidy = self._write(stream, buffer) if buffer else []
             # A shard at a time, so that a reader waits for no more than one.
-            for shard in untidy:
+            for name, shard in untidy:
                 with self._disk, self._guarded():
-                    self._opened().tidy(stream, shard, buffer.now_ns if buffer else 0)
+                    self._opened().tidy(name, shard, buffer.now_ns if buffer and name == stream else 0)
                     self._opened().shrink()
 
     def measures(self) -> Iterator[Measure]:
@@ -169,15 +169,17 @@ class History:
         if buffer.weight >= _WRITE_AT:
             self._due.set()
 
-    def _write(self, stream: str, buffer: _Buffer) -> list[int]:
-        """Returns the shards that are now due to be tidied."""
+    def _write(self, stream: str, buffer: _Buffer) -> list[tuple[str, int]]:
+        """Returns the streams and shards that are now due to be tidied."""
         lost, untidy = buffer.weight, []
         with self._guarded():
             store = self._opened()
+            # A worker's streams come one by one, and those that it has already must then make room.
+            others = [] if stream in store.streams else sorted(store.streams)
             store.write(stream, buffer.points, buffer.notes, buffer.mark)
             lost, self._failing = 0, False
             store.expire_notes(stream, buffer.now_ns)
-            untidy = store.untidy(stream)
+            untidy = [(name, shard) for name in (stream, *others) for shard in store.untidy(name)]
         with self._memory:
             self._dropped += lost
         return untidy
@@ -191,8 +193,10 @@ class History:
     def _opened(self) -> Store:
         # Not before it is needed, so that a daemon which refuses a folder leaves nothing in it.
         if self._store is None:
-            self._store = Store(self._path, self._settings, len(self._streams))
-            self._store.keep_only(self._streams)
+            whole = {stream.key for stream in self._streams if not stream.stream_level}
+            split = {stream.key for stream in self._streams if stream.stream_level}
+            self._store = Store(self._path, self._settings, len(whole))
+            self._store.keep_only(lambda name: name in whole or name.rpartition("/")[0] in split)
         return self._store
 
     def _files(self) -> list[Path]:

@@ -7,7 +7,7 @@ into one and thinned until they fit its share of the limit. To read a series is 
 
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,17 +52,23 @@ class Store:
     """Raises `sqlite3.Error`."""
 
     def __init__(self, path: Path, settings: HistorySettings, streams: int) -> None:
+        """The limit is shared among `streams`, or among all that have been written if those are more."""
         limit = self._limit_bytes = settings.max_megabytes * 1e6
-        self._shard_bytes = int(limit * _POINTS_SHARE / SHARDS / max(streams, 1))
+        self._fewest_streams = max(streams, 1)
         self._most_notes = int(limit * _NOTES_SHARE / _NOTE_BYTES)
         self._keep_ns = int(settings.days * DAY_NS)
         self._turns: Counter[str] = Counter()
         self._db = sqlite3.connect(path, check_same_thread=False)
         try:
             self._db.executescript(_SET_UP)
+            self.streams = set(self.marks())
         except sqlite3.Error:
             self._db.close()
             raise
+
+    @property
+    def _shard_bytes(self) -> int:
+        return int(self._limit_bytes * _POINTS_SHARE / SHARDS / max(self._fewest_streams, len(self.streams)))
 
     def close(self) -> None:
         self._db.close()
@@ -96,6 +102,7 @@ class Store:
                 "DELETE FROM notes WHERE rowid <= (SELECT max(rowid) FROM notes) - ?", [self._most_notes]
             )
             db.execute("REPLACE INTO streams VALUES (?, ?, ?)", [stream, *mark])
+        self.streams.add(stream)
 
     def untidy(self, stream: str) -> list[int]:
         """The shards that are due for `tidy`, and one more in turn, since quiet ones grow old too."""
@@ -136,10 +143,11 @@ class Store:
                 "DELETE FROM notes WHERE stream = ? AND source = ? AND fleet = ?", [stream, source, fleet]
             )
 
-    def keep_only(self, streams: Collection[str]) -> None:
+    def keep_only(self, wanted: Callable[[str], bool]) -> None:
         """Drop the streams that are no longer configured."""
+        self.streams = set(filter(wanted, self.streams))
         with self._db as db:
-            for stream in set(self.marks()) - set(streams):
+            for stream in set(self.marks()) - self.streams:
                 for table in ("streams", "chunks", "notes"):
                     db.execute(f"DELETE FROM {table} WHERE stream = ?", [stream])
 

@@ -1,5 +1,6 @@
 """What the product publishes: the topics and payloads of events, states, answers and clean readings."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -46,10 +47,16 @@ def iso_times(times_ns: Times | Sequence[int]) -> list[str]:
     return texts
 
 
+@functools.lru_cache(maxsize=16)
+def _iso_time(time_ns: int) -> str:
+    """The events of one tick share their time."""
+    return iso_times([time_ns])[0]
+
+
 def with_dates(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Give `since_ns`, which JavaScript cannot hold exactly, as `since` too."""
     since_ns = fields.get("since_ns")
-    return {**fields} if since_ns is None else {**fields, "since": iso_times([since_ns])[0]}
+    return {**fields} if since_ns is None else {**fields, "since": _iso_time(since_ns)}
 
 
 class Publisher:
@@ -76,7 +83,7 @@ class Publisher:
             # A restored backup counts the same numbers again, but at other times.
             "id": f"{self._instance}-{self._stream}-{event.number}-{event.time_ns // SECOND_NS}",
             "kind": event.kind,
-            "time": iso_times([event.time_ns])[0],
+            "time": _iso_time(event.time_ns),
             "stream": self._stream,
             "fleet": event.fleet,
             "source": event.source,
