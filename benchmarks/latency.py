@@ -6,17 +6,23 @@ The top rate is that of draining a backlog, answers included. A reading's answer
 Latency counts from when a message was due, so a publisher that falls behind hides nothing.
 """
 
+import asyncio
 import contextlib
+import gc
 import json
 import signal
 import subprocess
 import threading
 import time
+from types import SimpleNamespace
 
 import click
 import numpy as np
 
 from benchmarks._daemon import broker_in_scratch, poll_gently, version_of
+from sentinel.config.service import BrokerSettings
+from sentinel.edges.mqtt.connection import Connection
+from sentinel.edges.pipeline.publications import Publication
 from tests.support import traffic
 from tests.support.daemon import Daemon
 from tests.support.environment import program
@@ -46,13 +52,32 @@ def answers_written_to(path, broker):
             watcher.terminate()
 
 
-def paced(messages, rate, due):
-    started = time.time()
-    for number, (topic, payload) in enumerate(messages):
-        due.append(started + number / rate)
-        if (early := due[-1] - time.time()) > 0.001:
-            time.sleep(early)
-        yield topic, payload | {"id": number}
+async def publish_paced(broker, messages, rate):
+    """Return when each was due, and when it left. paho's own thread would take most of one of the cores."""
+    publications = [
+        Publication(topic, json.dumps(payload | {"id": number}).encode())
+        for number, (topic, payload) in enumerate(messages)
+    ]
+    acknowledged, left = [], []
+    listener = SimpleNamespace(published=lambda mid, _: acknowledged.append(mid))
+    listener.heard = listener.received = listener.turn_ended = lambda *_: None
+    settings = BrokerSettings(broker.url, keepalive_seconds=3600)
+    connection = Connection(settings, "publisher", None, listener, v5=False, persistent=False)
+    await connection.open()
+    # A full collection would walk every message, and stall the publisher.
+    gc.freeze()
+    due = time.time() + np.arange(len(publications)) / rate
+    while len(acknowledged) < len(publications):
+        if not connection.is_open:
+            raise click.ClickException("the broker hung up on the publisher")
+        now_due = publications[len(left) : np.searchsorted(due, time.time())]
+        for publication in now_due:
+            connection.publish(publication)
+        connection.flush()
+        left += [time.time()] * len(now_due)
+        await asyncio.sleep(0.002)
+    connection.close(with_will=False)
+    return due, np.array(left)
 
 
 def scrape_until(stop, daemon):
@@ -80,12 +105,12 @@ def measure(kind, seconds):
         poll_gently(lambda: settled(BACKLOG), 0.1)
         top = BACKLOG / (time.monotonic() - started)
 
-        count, due, stop = int(top / 2 * seconds), [], threading.Event()
+        count, stop = int(top / 2 * seconds), threading.Event()
         messages = make(BACKLOG + count)[BACKLOG : BACKLOG + count]
         snapshots = daemon.metric("sentinel_snapshots_total")
         threading.Thread(target=scrape_until, args=[stop, daemon], daemon=True).start()
         with answers_written_to(folder / "answers", broker):
-            broker.publish(paced(messages, top / 2, due))
+            due, left = asyncio.run(publish_paced(broker, messages, top / 2))
             poll_gently(lambda: settled(BACKLOG + count))
             time.sleep(1)
         stop.set()
@@ -95,7 +120,8 @@ def measure(kind, seconds):
         median, slow = np.percentile(delays_ms, [50, 99])
         click.echo(
             f"{kind:9} top {top:6,.0f} a second; at half, p50 {median:3.0f} ms and p99 {slow:3.0f} ms "
-            f"({len(delays_ms):,} answers to {count:,}, {snapshots:.0f} snapshots, {version_of(broker)})"
+            f"({len(delays_ms):,} answers to {count:,}, {snapshots:.0f} snapshots, {version_of(broker)}; "
+            f"the publisher's own p99 {1000 * np.percentile(left - due, 99):.0f} ms)"
         )
 
 

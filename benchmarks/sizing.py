@@ -2,9 +2,11 @@
 
     python -m benchmarks.sizing
 
-Each source sends three readings of one metric, and a snapshot is taken. Linux only.
+The daemon starts on the state of 25 rounds of one metric, takes one more round through the broker, and
+writes a snapshot. Linux only.
 """
 
+import contextlib
 import re
 import time
 from pathlib import Path
@@ -13,23 +15,45 @@ import click
 import psutil
 
 from benchmarks._daemon import broker_in_scratch, cpu_seconds, poll_gently
+from sentinel.config.service import PublishSettings, Settings
+from sentinel.config.stream import StreamSettings
+from sentinel.daemon.ledger import Ledger
 from tests.support import traffic
 from tests.support.daemon import Daemon
 
+ROUNDS = 25
+
 
 def peak_megabytes(pid):
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1e3
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def learn(state, sources):
+    """Leave the state of a daemon that has come to trust the fleet. A broker would take ten times as long."""
+    stream = StreamSettings(topic="sensors/#", message_time=True)
+    state.mkdir()
+    ledger = Ledger(Settings(streams=(stream,), publish=PublishSettings(enabled=False)), state, [])
+    with contextlib.closing(ledger.commits):
+        for turn in range(ROUNDS):
+            ledger.pipelines[stream.key].apply(
+                traffic.arriving(traffic.readings(1, sources, first_round=turn))
+            )
+        ledger.store(ledger.capture())
 
 
 def measure(sources):
-    flags, environment = ["--topic", "sensors/#", "--message-time"], {"SENTINEL_SNAPSHOT_SECONDS": "3"}
-    with (
-        broker_in_scratch() as (broker, folder),
-        Daemon(folder, broker.url, *flags, environment=environment) as daemon,
-    ):
-        broker.publish(traffic.readings(3, sources))
-        poll_gently(lambda: daemon.metric("sentinel_messages_total") == 3 * sources)
-        time.sleep(8)
+    flags = ["--topic", "sensors/#", "--message-time", "--no-publish"]
+    with broker_in_scratch() as (broker, folder), contextlib.ExitStack() as stack:
+        learn(folder / "state", sources)
+        environment = {"SENTINEL_SNAPSHOT_SECONDS": "10", "SENTINEL_BROKER_KEEPALIVE_SECONDS": "600"}
+        daemon = stack.enter_context(Daemon(folder, broker.url, *flags, environment=environment))
+        *most, last = traffic.readings(1, sources, first_round=ROUNDS)
+        broker.publish(most)
+        poll_gently(lambda: daemon.metric("sentinel_messages_total") == (ROUNDS + 1) * sources - 1)
+        sent = time.time()
+        broker.publish([last])
+        poll_gently(lambda: daemon.metric("sentinel_snapshot_timestamp_seconds") > sent)
+        trusted = daemon.metric("sentinel_sources", state="trusted")
         usual, peak = (
             psutil.Process(daemon.process.pid).memory_info().rss / 1e6,
             peak_megabytes(daemon.process.pid),
@@ -42,8 +66,8 @@ def measure(sources):
         daemon.stop()
         restart = cpu_seconds(daemon.start().process.pid)
     click.echo(
-        f"{sources:7,} sources: memory {usual:.0f} MB, {peak:.0f} MB at most; snapshot {snapshot:.0f} MB; "
-        f"scrape {scrape_ms:.0f} CPU ms; restart {restart:.1f} CPU s"
+        f"{sources:7,} sources, {trusted:,.0f} trusted: memory {usual:.0f} MB, {peak:.0f} MB at most; "
+        f"snapshot {snapshot:.0f} MB; scrape {scrape_ms:.0f} CPU ms; restart {restart:.1f} CPU s"
     )
 
 

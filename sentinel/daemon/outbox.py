@@ -7,6 +7,7 @@ Answers and clean readings wait apart from events and states, since somebody is 
 and a whole fleet can change its state at once.
 """
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -24,8 +25,8 @@ Held = tuple[int, Publication]
 
 # Intake waits for a broker that is this far behind, as long as it answers.
 _CONGESTED_ANSWERS, _CONGESTED_EVENTS = 500, 10_000
-# Events that are sent at a time while answers wait.
-_EVENTS_A_TURN = 32
+# Of the broker's window, while answers wait too.
+_EVENTS_SHARE = 0.2
 _PATIENCE_SECONDS = 5.0
 # Past these, new ones are dropped.
 _MOST_ANSWER_BYTES, _MOST_EVENT_BYTES = 64 << 20, 1 << 30
@@ -132,9 +133,12 @@ class Outbox:
             self._answered_at = time.monotonic()
         if not self._events:
             self.add(judged + 1, islice(self._refresh, connection.window))
+        if self._events and self._answers:
+            under_way = sum(not publication.expendable for _, publication in self._sent.values())
+            self._send(connection, self._events, math.ceil(_EVENTS_SHARE * connection.window) - under_way)
         if self._events or self._answers:
-            self._send(connection, self._events, _EVENTS_A_TURN if self._answers else len(self._events))
-            self._send(connection, self._answers, len(self._answers))
+            for lane in (self._answers, self._events):
+                self._send(connection, lane, len(lane))
             connection.flush()
 
     def answered(self, mid: int, refusal: str | None) -> None:

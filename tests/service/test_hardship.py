@@ -157,7 +157,7 @@ def test_a_full_outbox_gives_up_answers_and_keeps_events(monkeypatch):
 def test_a_burst_of_events_neither_holds_up_an_answer_nor_counts_as_delivered_with_it(monkeypatch):
     monkeypatch.setattr(outbox, "_MOST_ANSWER_BYTES", 10_000)
     sent = []
-    connection = SimpleNamespace(is_open=True, paused=False, window=256, flush=lambda: None)
+    connection = SimpleNamespace(is_open=True, paused=False, window=20, flush=lambda: None)
     connection.publish = lambda publication: sent.append(publication.topic) or len(sent)
     box, events = outbox.Outbox(), [f"event{number}" for number in range(2000)]
     box.attach(connection)
