@@ -5,6 +5,7 @@ import socket
 import time
 
 import psutil
+import pytest
 from rich.console import Console
 
 from sentinel.cli._demo.broker import free_port
@@ -12,9 +13,10 @@ from sentinel.cli._demo.cast import CAST
 from sentinel.cli._demo.tally import Tally, found_against_injected
 from tests.support import environment
 from tests.support.daemon import http_get
-from tests.support.demo import Demo
+from tests.support.demo import PATIENCE_SECONDS, Demo
 
 
+@pytest.mark.timeout(2 * PATIENCE_SECONDS)
 def test_it_names_a_liar_of_each_kind_on_loopback_and_ctrl_c_leaves_nothing(tmp_path):
     # Settings meant for the user's own broker must not reach the demo's daemon.
     with Demo(tmp_path, "--listen=127.0.0.1:0", environment={"SENTINEL_PASSWORD_FILE": "absent"}) as demo:

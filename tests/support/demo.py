@@ -12,7 +12,8 @@ import psutil
 
 from tests.support.waiting import wait_for
 
-_FIRST_COMPILE_SECONDS = 500
+# On a busy machine the embedded broker falls far behind the show, which takes a minute on an idle one.
+PATIENCE_SECONDS = 900
 
 
 class Demo:
@@ -59,7 +60,16 @@ class Demo:
             assert found or not ended, f"the demo ended before {pattern!r}:\n{self.output}"
             return found
 
-        return wait_for(match, lambda: f"{pattern!r} in:\n{self.output}", _FIRST_COMPILE_SECONDS)
+        return wait_for(match, lambda: f"{pattern!r} in:\n{self.output}", PATIENCE_SECONDS)
+
+    def child(self, argument):
+        """The child process that was started with this argument."""
+        for child in self.process.children():
+            # A compiler may be ending just now.
+            with contextlib.suppress(psutil.Error):
+                if argument in child.cmdline():
+                    return child
+        raise AssertionError(f"no child has the argument {argument}")
 
     def interrupt(self):
         """Ctrl-C, which a terminal sends to the whole process group."""
@@ -68,7 +78,7 @@ class Demo:
 
     def wait(self):
         """The exit status."""
-        return self.process.wait(_FIRST_COMPILE_SECONDS)
+        return self.process.wait(PATIENCE_SECONDS)
 
     def left_anything(self):
         with contextlib.suppress(ProcessLookupError):

@@ -283,7 +283,9 @@ function ratingsFleet(fleet, { width }) {
       ),
       h("div", null, attackHistogram(each, fleet.scale, half)),
     );
-  const ended = fleet.events.filter((event) => event.kind === "attack_ended").sort((a, b) => b.attackers - a.attackers);
+  // Fakes rate popular items too, as cover, and then their number says little. Their target moves most.
+  const shift = ({ raw, purified }) => Math.abs(raw - (purified ?? raw));
+  const ended = fleet.events.filter((event) => event.kind === "attack_ended").sort((a, b) => shift(b) - shift(a));
   const exposed = (each) => [
     named(each.item),
     count(each.ratings),
@@ -300,7 +302,7 @@ function ratingsFleet(fleet, { width }) {
       ["Under attack", count(fleet.items_under_attack)],
     ]),
     section("Items under attack", fleet.attacks.length ? fleet.attacks.map(attack) : aside("None now.")),
-    ended.length > 0 && section("Attacks that have ended, the largest first", ended.slice(0, ENDED_SHOWN).map(attack)),
+    ended.length > 0 && section("Attacks that have ended, the most harmful first", ended.slice(0, ENDED_SHOWN).map(attack)),
     section(
       "Robustness",
       robustness.item && h("p", null, "For ", named(robustness.item), ", the item that is worst off."),
