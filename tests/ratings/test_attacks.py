@@ -17,6 +17,7 @@ from tests.support.raters import (
     community,
     ever_quarantined,
     fakes,
+    first_reason,
     measured,
     predict,
     reasons,
@@ -181,13 +182,11 @@ def test_a_ring_is_caught_where_most_items_are_rated_once_and_nothing_is_timed()
     ]
     couple = [[(f"user-{name}", f"rarity-{thing}", 5) for thing in range(8)] for name in "ab"]
     profiles = people + ring + couple
-    judging, judged = run(
-        [(0, *row) for at in rng.permutation(len(profiles)) for row in profiles[at]], timed=False
-    )
+    _, judged = run([(0, *row) for at in rng.permutation(len(profiles)) for row in profiles[at]], timed=False)
 
     named, accused = named_and_accused(judged)
     assert named >= 18 and accused == 0
-    assert judging.judge.explain("ratings", judging.judge.table.rows["spam-5"])["reason"] == "lockstep"
+    assert first_reason(judged) == "lockstep"
 
 
 def test_an_operators_quarantine_takes_earlier_ratings_out_and_a_release_puts_them_back():
@@ -266,3 +265,11 @@ def test_fakes_that_agree_with_an_items_raters_use_up_none_of_its_headroom():
 
     assert (after["fakes"], after["forecast_error"]) == (40, 0)
     assert after["headroom"] >= before["headroom"] > 0
+
+
+def test_times_that_are_only_dates_do_not_split_an_attack_by_days():
+    _, judged = run(
+        [(row[0] // 24 * 24, *row[1:]) for row in sorted(HONEST + fakes(POOR, 5, (700, 760), 40))]
+    )
+    assert [event.kind for event in judged.events if event.source is None][:2] == ["attack", "attack_ended"]
+    assert len(attacks(judged.events)) == 1

@@ -196,3 +196,19 @@ def test_no_input_raises_or_spoils_a_view(rows, cut):
     assert not np.isinf(judged.predicted).any() and ((judged.certainty >= 0) & (judged.certainty <= 1)).all()
     explained = [judging.judge.explain("ratings", row) for row in judging.judge.table.rows.values()]
     json.dumps([judging.judge.fleets(), explained, list(measured(judging).values())], allow_nan=False)
+
+
+def test_which_raters_of_a_much_rated_item_are_sampled_hardly_moves_its_prediction():
+    rng = np.random.default_rng(8)
+    marks = rng.normal(0, 1, (400, 3)) @ rng.normal(0, 1, (3, 20)) + rng.normal(0, 3, (400, 20))
+    rows = [(user, f"user-{user}", f"joke-{joke}", mark) for (user, joke), mark in np.ndenumerate(marks)]
+    judging, _ = run(
+        [row for row in rows if row[0] >= 40 or row[2] != "joke-0"], ratings={"scale": (-20, 20)}
+    )
+
+    means = []
+    for late in range(8):
+        means.append(predict(judging, "joke-0").mean())
+        judging.process(batch([(400, f"late-{late}", "joke-0", 0.0)]))
+
+    assert np.std(means) < 0.08

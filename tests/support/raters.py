@@ -78,6 +78,13 @@ def ever_quarantined(judged):
     return {event.source for event in judged.events if event.details.get("state") == "quarantined"}
 
 
+def first_reason(judged):
+    """Why the first rater was quarantined. Its item may be seen to be under attack only afterwards."""
+    return next(
+        event.details["reason"] for event in judged.events if event.details.get("state") == "quarantined"
+    )
+
+
 def attacks(events, kind="attack"):
     return [event.details for event in events if event.kind == kind]
 

@@ -65,12 +65,12 @@ def _recount(memory: Memory, item: int) -> None:
 
 
 @inner
-def _set_end(known: Row, direction: int) -> None:
+def _set_end(known: Row, direction: int, clock_step_ns: int) -> None:
     """Wait for `_QUIET_GAPS` of the attack's average gap, and longer while few fakes make that unsure."""
     wait = math.expm1(_QUIET_GAPS / (known["fakes"][direction] + 2))
     until, until_ns = known["until"][direction], known["until_ns"][direction]
     quiet_ns = wait * (float(until_ns) - float(known["since_ns"][direction]))
-    quiet_ns = min(max(quiet_ns, HOUR_NS), _LONGEST_QUIET_NS)
+    quiet_ns = min(max(quiet_ns, HOUR_NS, 2.0 * clock_step_ns), _LONGEST_QUIET_NS)
     known["ends_ns"][direction] = min(until_ns, NEVER_NS - _LONGEST_QUIET_NS) + int(quiet_ns)
     known["ends"][direction] = until + int(max(wait * (until - known["since"][direction]), WINDOW))
 
@@ -114,7 +114,7 @@ def _review_direction(
         if before < 1.0 or known["since"][direction] >= log[window[0]]["serial"]:
             known["since"][direction], known["since_ns"][direction] = first["serial"], first["time_ns"]
         known["until"][direction], known["until_ns"][direction] = last["serial"], last["time_ns"]
-        _set_end(known, direction)
+        _set_end(known, direction, memory.stream[0]["clock_step_ns"])
         work["due_ns"] = min(work["due_ns"], known["ends_ns"][direction])
 
 

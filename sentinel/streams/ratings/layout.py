@@ -47,8 +47,8 @@ WINDOW = 512
 # The rows of a review's table of odds, with a column for each rating in the window. A rater's odds come
 # in two forms, as the fakes of one attack either all have made-up profiles or all imitate people.
 MADE_UP, IMITATED, FIRST_VOTE = range(3)
-# What is known of recent circles: the share that were rings, and how insular the honest ones were.
-RINGS, INSULARITY = range(2)
+# What is known of recent circles: the share that were rings, how insular the honest ones were, and how many.
+RINGS, INSULARITY, HONEST_CIRCLES = range(3)
 
 ENTRY = np.dtype(
     [
@@ -150,7 +150,8 @@ STREAM = np.dtype(
         ("heat_units", np.float64, 2),  # what a rating adds now; growing this fades all earlier ones
         ("heat_totals", np.float64, 2),
         ("routes", np.float64, ROUTES),
-        ("circles", np.float64, (2, 2)),  # the norms of loose ones and of close ones: see `lockstep.py`
+        ("novelty", np.float64),  # the share of recent choices that were of an item never rated before
+        ("circles", np.float64, (2, 3)),  # the norms of loose ones and of close ones: see `lockstep.py`
         # Set at ticks, by `scale.py`.
         ("low", np.float64),
         ("high", np.float64),
@@ -159,6 +160,7 @@ STREAM = np.dtype(
         # Set at ticks, by `norms.py`.
         ("mean", np.float64),
         ("error", np.float64),  # the root mean square error of predictions
+        ("clock_step_ns", np.int64),  # the finest that times are given, such as a day
         ("counted_for", np.float64, 3),  # the floor, mean and ceiling at the last recount of all items
         ("lookalikes", np.float64, (2, MODELS - 1)),  # the share of raters that each model of a fake fits
         ("edges", np.float64, BINS + 1),  # a bin that nobody uses has no width

@@ -16,7 +16,7 @@ import math
 from sentinel.records import Floats
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.blame import RING_LOG_LIMIT, charge
-from sentinel.streams.ratings.layout import BINS, INSULARITY, RINGS, SHAPES, Memory
+from sentinel.streams.ratings.layout import BINS, HONEST_CIRCLES, INSULARITY, RINGS, SHAPES, Memory
 from sentinel.streams.ratings.neighbours import Forecast, own_ratings
 from sentinel.streams.ratings.profiles import nearest_step
 
@@ -135,7 +135,8 @@ def find_ring(memory: Memory, rater: int, item: int, seen: Forecast, now_ns: int
     norm[RINGS] += (1 / (1 + math.exp(-ring_log)) - norm[RINGS]) / _PRECEDENT_CIRCLES
     # Only the votes say which circles to learn from, or insularity would confirm itself.
     if votes_log < 0.0:
-        norm[INSULARITY] += (insular - norm[INSULARITY]) / _PRECEDENT_CIRCLES
+        norm[HONEST_CIRCLES] = min(norm[HONEST_CIRCLES] + 1, _PRECEDENT_CIRCLES)
+        norm[INSULARITY] += (insular - norm[INSULARITY]) / (norm[HONEST_CIRCLES] + 2)
     for row in range(len(circle)):
         other = int(circle[row, 0])
         if circle[row, 1] >= 1.0 and ring_log > memory.raters[other]["ring_log"]:

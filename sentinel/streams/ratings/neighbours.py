@@ -92,6 +92,7 @@ def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[flo
     sampled = min(span["size"], CANDIDATES)
     usual = stream["mean"] + memory.items[item]["offset"]
     by_taste, by_sequence, met, by_anyone = 0.0, 0.0, 0, 0.0
+    residuals = weights = 0.0
     for step in range(sampled):
         position = memory.entries[span["start"] + (step + 1) * span["size"] // sampled - 1]
         entry = memory.log[position]
@@ -102,6 +103,8 @@ def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[flo
         first = max(theirs["start"], min(place - THEIR_RATINGS // 2, end - THEIR_RATINGS))
         last = min(end, first + THEIR_RATINGS)
         offset = other["offset"]
+        residual = on_scale(stream, entry["value"]) - usual - offset
+        residuals, weights = residuals + other["weight"] * residual, weights + other["weight"]
         shared = product = own_squares = their_squares = reach = 0.0
         for at in range(first, last):
             mark = marks[np.uint32(rated[np.uint64(at)]["item"])]
@@ -123,8 +126,11 @@ def _search(memory: Memory, rater: int, item: int, nearest: Floats) -> tuple[flo
             by_sequence += other["weight"] * marks[rated[at]["item"]]["recency"] / (last - first - 1)
         if product > 0.0:
             likeness = product / math.sqrt(own_squares * their_squares) * shared / (shared + _OVERLAP_DAMPING)
-            residual = on_scale(stream, entry["value"]) - usual - offset
             _keep_nearest(nearest, likeness * other["weight"], residual)
+    if span["size"] > sampled:
+        # The item's offset comes from all its raters, so what a sample has in common is only chance.
+        for at in range(len(nearest)):
+            nearest[at, 1] -= residuals / (weights + OFFSET_DAMPING)
     unsampled = span["size"] / max(sampled, 1)
     return by_taste * unsampled, by_sequence * unsampled, met, by_anyone * stream["stored"] / max(sampled, 1)
 

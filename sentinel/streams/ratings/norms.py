@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from sentinel.records import Floats, Rows
+from sentinel.records import DAY_NS, Floats, Rows
 from sentinel.streams.ratings.layout import (
     AGES,
     BINS,
@@ -113,6 +113,8 @@ def learn_norms(memory: Memory) -> None:
         for field in ("value", "predicted")
     )
     _learn_values(stream, values, predicted, recent["novice"][live] > 0, weights)
+    gaps = np.diff(recent["time_ns"])
+    stream["clock_step_ns"] = gaps[gaps > 0].min(initial=DAY_NS) if gaps.any() else 0
     _learn_ages(stream, recent["age"][live], weights)
     _learn_lookalikes(stream, memory.raters[raters[:: len(raters) // _SAMPLED_RATERS + 1]])
 

@@ -5,7 +5,7 @@ learned, under a model of a person and under the known ways to make fillers (Lam
 Recommender Systems for Fun and Profit", 2004):
 
     choice of item   person: a mixture of routes, learned for the stream and then for the rater
-                     fake:   any item alike, or items by their popularity
+                     fake:   any item alike, or items by their popularity, and so never an unrated one
     value            person: what follows the k-NN's forecast, bent by the rater's habits and the item's
                      fake:   normal noise around the item's mean, or around the stream's
 
@@ -82,7 +82,11 @@ def score_choice(memory: Memory, rater: int, item: int, seen: Forecast) -> None:
     """Score a rater's choice of an item that is new to it."""
     stream, own, known = memory.stream[0], memory.raters[rater], memory.items[item]
     raters, chances = memory.item_spans[item]["size"], memory.work[0]["tally"][0]
+    pace_of_norms = own["weight"] / min(stream["serial"] + 16.0, _ROUTE_MEMORY)
+    stream["novelty"] += pace_of_norms * ((raters == 0) - stream["novelty"])
     if raters == 0:
+        # Any item alike may be an unrated one, but popularity never leads there.
+        _add_log(own["choice_logs"], 1, _STRAY)
         return
     left = max(stream["stored"] - seen.spent_ratings, raters)
     chances[0] = 1.0 / max(stream["rated_items"] - memory.rater_spans[rater]["size"], 1)
@@ -101,13 +105,12 @@ def score_choice(memory: Memory, rater: int, item: int, seen: Forecast) -> None:
         chances[route] *= weight
         person += chances[route]
         weights += weight
-    pace_of_norms = own["weight"] / min(stream["serial"] + 16.0, _ROUTE_MEMORY)
     for route in range(ROUTES):
         own["routes"][route] += chances[route] / person
         stream["routes"][route] += pace_of_norms * (chances[route] / person - stream["routes"][route])
     person /= weights
     _add_log(own["choice_logs"], 0, _STRAY + (1 - _STRAY) * any_item / person)
-    _add_log(own["choice_logs"], 1, _STRAY + (1 - _STRAY) * popular / person)
+    _add_log(own["choice_logs"], 1, _STRAY + (1 - _STRAY) * popular / person / (1 - stream["novelty"]))
 
 
 @inner

@@ -114,7 +114,9 @@ def _compare(memory: Memory, window: Rows, odds: Floats, found: Stretch) -> tupl
         return contrast, 0.0
     witnessed, before = witness_total / witnesses, earlier_total / (earlier + 1)
     closer = (witnessed - before) ** 2 - (witnessed - suspect_total / suspects) ** 2
-    return contrast, witnesses * closer / (2 * variance)
+    testimony = witnesses * closer / (2 * variance)
+    # Among many fakes some look human, so without standing a witness can accuse but not clear.
+    return contrast, testimony if stream["returning"] else min(testimony, 0.0)
 
 
 @inner
