@@ -135,6 +135,10 @@ class Learner:
 
     def _start_afresh(self) -> None:
         """After a drift, what the features used to tell is void. The flagged ones are tried again."""
+        # The neighbours must forget as much as the forest has.
+        recent = self.monitor.arrays.items
+        taught = self.monitor.held()[recent["taught"][self.monitor.held()]]
+        recent["taught"][taught[::-1][len(self.forest.held()) :]] = False
         features = self.histograms.arrays.features
         self.histograms.discard_references()
         features["relearned"] = features["flagged"]
