@@ -75,7 +75,7 @@ async def publish_paced(broker, messages, rate):
             connection.publish(publication)
         connection.flush()
         left += [time.time()] * len(now_due)
-        await asyncio.sleep(0.002)
+        await asyncio.sleep(0.005)
     connection.close(with_will=False)
     return due, np.array(left)
 
