@@ -41,42 +41,40 @@ def _give_voices(fleet: FleetState, sensors: Rows, trust: Rows, now_ns: int) -> 
 
 
 @inner
+def _quantile_of(field: Floats, panel: Rows, count: int, values: Floats, share: float) -> float:
+    for index in range(count):
+        values[index] = field[panel[index]]
+    return quantile(values, count, share)
+
+
+@inner
 def _describe_panel(fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats) -> None:
     """Note what is usual among the references."""
-    for index in range(count):
-        values[index] = sensors[panel[index]]["rough"]
-    fleet["rough"] = quantile(values, count, 0.5) if count >= QUORUM else 0.0
-    for index in range(count):
-        values[index] = sensors[panel[index]]["cadence_ns"]
-    fleet["window_ns"] = quantile(values, count, 0.5)
-    for index in range(count):
-        values[index] = sensors[panel[index]]["resolution"]
-    fleet["resolution"] = quantile(values, count, 0.5)
-    for index in range(count):
-        values[index] = sensors[panel[index]]["usual_run"]
-    fleet["usual_run"] = quantile(values, count, 0.6)
-    for index in range(count):
-        values[index] = sensors[panel[index]]["offset"]
-    fleet["centre"] = quantile(values, count, 0.5)
+    fleet["rough"] = _quantile_of(sensors["rough"], panel, count, values, 0.5) if count >= QUORUM else 0.0
+    fleet["window_ns"] = _quantile_of(sensors["cadence_ns"], panel, count, values, 0.5)
+    fleet["resolution"] = _quantile_of(sensors["resolution"], panel, count, values, 0.5)
+    fleet["usual_run"] = _quantile_of(sensors["usual_run"], panel, count, values, 0.6)
+    fleet["centre"] = _quantile_of(sensors["offset"], panel, count, values, 0.5)
     fleet["breadth"] = (quantile(values, count, 0.84) - quantile(values, count, 0.16)) / 2
 
 
 @inner
 def _measure_unit(fleet: FleetState, sensors: Rows, every: int, values: Floats) -> None:
     """The unit belongs to the whole fleet: it must not shrink as sources drop out of the panel."""
-    count = 0
+    count = predictable = 0
     for row in range(0, fleet["rows"], every):
         sensor = sensors[row]
         if sensor["voice"] and sensor["modelled"] and count < SAMPLE:
             values[count] = sensor["spread"]
+            predictable += sensor["predictable"]
             count += 1
     fleet["unit"] = Q90_SIZE * quantile(values, count, 0.5) if count else fleet["rough"]
     # Where some sources swing by as much as the level and others hardly move, as appliances do, they
-    # share a metric's name but measure different things. None is another's peer.
+    # share a metric's name but measure different things. None is another's peer, unless they swing together.
     lively, quiet = quantile(values, count, 0.75), max(quantile(values, count, 0.25), fleet["resolution"])
     margin = 0.5 if fleet["unlike"] else 1.0
     swinging = lively > margin * max(8 * quiet, 0.5 * abs(fleet["usual_level"] + fleet["centre"]))
-    fleet["unlike"] = count >= QUORUM and fleet["lowest"] >= 0 and swinging
+    fleet["unlike"] = count >= QUORUM and fleet["lowest"] >= 0 and swinging and 2 * predictable < count
 
 
 @inner
@@ -95,6 +93,7 @@ def take_census(
                 count += 1
             references += 1
     if count:
+        fleet["led_tick"] = fleet["tick"]
         _describe_panel(fleet, sensors, panel, count, values)
         _measure_unit(fleet, sensors, every, values)
     fleet["references"], fleet["alone"] = references, references < QUORUM or fleet["unlike"]

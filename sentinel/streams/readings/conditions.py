@@ -23,6 +23,8 @@ _GATEWAY_SHARE = 0.2
 _GATEWAY_SIZE = 50
 # A true event reaches every source within this many ticks.
 _SPREAD_TICKS = 3
+# A split is over when the other side has had nobody to speak for it for this long.
+_UNOPPOSED_TICKS = 100
 
 
 @inner
@@ -54,14 +56,19 @@ def check_split(fleet: FleetState, sensors: Rows) -> None:
         elif sensor["voice"] and not sensor["doubted"] and is_fresh(fleet, sensor):
             steady += 1
     split = (moved >= 2 and moved >= steady) or (stayed >= 2 and stayed >= 0.1 * steady)
-    proven = 0
+    proven = unmoved = 0
     for row in range(fleet["rows"]):
         sensor = sensors[row]
         sensor["contested"] |= split and _just_stepped(fleet, sensor)
         if sensor["contested"] and is_fresh(fleet, sensor):
             contested += 1
+            unmoved += sensor["stayed"]
             proven += sensor["evidence"][DEPARTURE] >= 1
     fleet["contested"] = contested if contested >= 2 and contested >= 0.1 * steady else 0
+    # Those who moved may turn out to be fewer than they seemed at first.
+    outvoted = 2 * unmoved < contested < 0.85 * steady
+    if outvoted or fleet["tick"] - fleet["led_tick"] > _UNOPPOSED_TICKS:
+        fleet["contested"] = 0
     for row in range(0 if fleet["contested"] else fleet["rows"]):
         if sensors[row]["contested"]:
             sensors[row]["contested"] = False

@@ -12,7 +12,7 @@ _PATIENCE_IN_EXCURSIONS = 1.8
 _MATURE_EXCURSIONS = 15
 # Smoothing alone keeps white noise on one side for this many ticks.
 _WHITE_EXCURSION_TICKS = 3
-_SLOW_EXCURSION_TICKS = 12
+_SLOW_EXCURSION_TICKS = 7
 _SLOW_CADENCE_NS = 5 * SECOND_NS
 
 
@@ -28,16 +28,30 @@ def patience(fleet: FleetState) -> float:
 
 
 @inner
-def youth(fleet: FleetState, sensor: Sensor) -> float:
+def caution(fleet: FleetState) -> float:
+    """How many times longer even plain evidence takes, in a fleet whose departures often come to nothing."""
+    return float(fleet["endurance"] ** 0.7)
+
+
+@inner
+def youth_at(fleet: FleetState, sensor: Sensor, tick: int) -> float:
     """Above 1 while a source has seen too few excursions to know how far its honest ones go.
 
-    Where they are slow, it also has to have seen a day: a night says nothing of who stands in the sun.
+    Where they are slow or the fleet is changeable, it also has to have seen a day: a night says nothing
+    of who stands in the sun.
     """
-    age_ticks = min(fleet["tick"] - sensor["born_tick"], fleet["lessons"]) + 1
+    seen_ticks = min(fleet["tick"] - sensor["born_tick"], fleet["lessons"])
+    age_ticks = max(seen_ticks - (fleet["tick"] - tick), 0) + 1
     needed_ticks = _MATURE_EXCURSIONS * max(fleet["excursion_ticks"] - _WHITE_EXCURSION_TICKS, 0.0)
-    if fleet["excursion_ticks"] > _SLOW_EXCURSION_TICKS and fleet["window_ns"] > _SLOW_CADENCE_NS:
+    slow = fleet["excursion_ticks"] > _SLOW_EXCURSION_TICKS or fleet["changeable"]
+    if slow and fleet["window_ns"] > _SLOW_CADENCE_NS:
         needed_ticks = max(needed_ticks, DAY_NS / fleet["window_ns"])
     return float(needed_ticks / age_ticks)
+
+
+@inner
+def youth(fleet: FleetState, sensor: Sensor) -> float:
+    return youth_at(fleet, sensor, fleet["tick"])
 
 
 @inner

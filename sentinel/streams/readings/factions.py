@@ -58,8 +58,10 @@ def _residuals(
 
 
 @inner
-def _take_sides(fleet: FleetState, sensors: Rows, voters: Rows, shift: float) -> tuple[bool, bool]:
-    """Whether it is the members, the higher side, who are at fault; and whether that is in doubt."""
+def _take_sides(fleet: FleetState, sensors: Rows, voters: Rows, shift: float) -> tuple[bool, bool, bool]:
+    """Whether it is the members, the higher side, who are at fault; whether that is in doubt; and
+    whether the side at fault only stayed where it was.
+    """
     above = below = 0
     place_above = place_below = moved_above = moved_below = 0.0
     for index in range(fleet["voters"]):
@@ -84,8 +86,8 @@ def _take_sides(fleet: FleetState, sensors: Rows, voters: Rows, shift: float) ->
     lead = (abs(moved_above) - abs(moved_below)) / shift if shift > 3 * fleet["pace"] else 0.0
     if abs(lead) > 0.3:
         movers = share if lead > 0 else 1 - share
-        return (lead > 0) == (movers < 0.6), movers > 0.52
-    return share < 0.5, abs(share - 0.5) < 0.04
+        return (lead > 0) == (movers < 0.6), movers > 0.52, movers >= 0.6
+    return share < 0.5, abs(share - 0.5) < 0.04, False
 
 
 @inner
@@ -112,14 +114,14 @@ def find_faction(fleet: FleetState, sensors: Rows, models: Rows, voters: Rows) -
         share = fewer / count
         naming = -share * math.log(share) - (1 - share) * math.log(1 - share)
         found = count * (0.5 * math.log(before / (after + 1e-12)) - naming) > _LEAST_GAIN
-    guilty = contested = False
+    guilty = contested = stayed = False
     if found:
-        guilty, contested = _take_sides(fleet, sensors, voters, shift)
+        guilty, contested, stayed = _take_sides(fleet, sensors, voters, shift)
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
         if found and _takes_part(sensors[voters[index]]) and sensor["member"] == guilty:
             sensor["jumped"] = True
             sensor["faction_shift"] = shift if guilty else -shift
-            sensor["contested"] = contested
+            sensor["contested"], sensor["stayed"] = contested, stayed
         sensor["member"] = False
     return bool(found)

@@ -8,8 +8,8 @@ import math
 
 from sentinel.records import DAY_NS, Rows
 from sentinel.stats.compiled import inner
+from sentinel.streams.readings.fitting import FIRST_FIT_SLOTS
 from sentinel.streams.readings.panel import is_fresh
-from sentinel.streams.readings.peers import FIRST_FIT_SLOTS
 from sentinel.streams.readings.state import DEPARTURE, SLOTS, FleetState, Sensor
 
 _THINNED_UNTIL_NS = 20 * DAY_NS

@@ -7,7 +7,7 @@ import math
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
 from sentinel.stats.order import majority_centre, quantile
-from sentinel.streams.readings.panel import gather
+from sentinel.streams.readings.panel import gather, is_reference
 from sentinel.streams.readings.state import QUORUM, FleetState, Sensor
 
 # A source's usual jump is known after this many.
@@ -18,6 +18,7 @@ _LEAP_IN_SCALES = 3.5
 _Q40_SIZE = 0.524
 # `travel` and `pull` keep this share of the earlier ticks' moves.
 _TRAVEL_MEMORY = 0.8
+_GROUP_SHARE = 0.1
 
 
 @inner
@@ -47,17 +48,49 @@ def _movement(fleet: FleetState, values: Floats, count: int) -> float:
 def _note_jump(fleet: FleetState, sensor: Sensor, movement: float) -> None:
     own = sensor["jump"]
     sensor["jump"] = jump = own - movement
-    sensor["own_jump"] = own
+    sensor["own_jump"], sensor["swerve"] = own, jump - sensor["swerve"]
     if sensor["votes"] > 1:
         missed = fleet["level"] - sensor["level"]
         sensor["travel"] = _TRAVEL_MEMORY * sensor["travel"] + own + missed
         sensor["pull"] = _TRAVEL_MEMORY * sensor["pull"] + movement + missed
-    leap = abs(jump) > _LEAP_IN_SCALES * jump_scale(fleet, sensor) * fleet["gustiness"]
-    # A leap back to its usual place is no cause for doubt.
-    away = (sensor["deviation"] + jump - sensor["offset"]) * math.copysign(1.0, jump) > 0.5 * abs(jump)
+    # Some sources honestly take a larger part in the fleet's moves than others.
+    least = max(_LEAP_IN_SCALES * jump_scale(fleet, sensor) * fleet["gustiness"], 0.75 * abs(movement))
+    leap = abs(jump) > least
+    # A leap back to its usual place, both in the fleet and among its peers, is no cause for doubt.
+    side = math.copysign(1.0, jump)
+    away = max(side * (sensor["deviation"] - sensor["offset"]), side * sensor["residual"]) > -0.5 * abs(jump)
     sensor["jumped"] = leap and away and sensor["jumps"] > SETTLED_JUMPS
     if sensor["jumped"] and not sensor["doubted"]:
         sensor["stayed"] = abs(own) < 0.5 * abs(jump)
+
+
+@inner
+def _find_followers(fleet: FleetState, sensors: Rows, voters: Rows, values: Floats) -> bool:
+    """When many leap one way, so have any that went nearly as far. Say whether there is such a group."""
+    up = count = 0
+    for index in range(fleet["voters"]):
+        sensor = sensors[voters[index]]
+        if sensor["jumped"] and sensor["voice"] and not sensor["doubted"]:
+            values[count % len(values)] = sensor["jump"]
+            up += sensor["jump"] > 0
+            count += 1
+    if max(up, count - up) < max(2, _GROUP_SHARE * fleet["voiced"], 0.8 * count):
+        return False
+    step = quantile(values, min(count, len(values)), 0.5)
+    for index in range(fleet["voters"]):
+        sensor = sensors[voters[index]]
+        if is_reference(sensor) and sensor["jumps"] > SETTLED_JUMPS and sensor["jump"] / step > 0.6:
+            sensor["jumped"], sensor["stayed"] = True, abs(sensor["own_jump"]) < 0.5 * abs(sensor["jump"])
+    return True
+
+
+@inner
+def _gusts(fleet: FleetState, sensors: Rows, panel: Rows, count: int, values: Floats, less: float) -> float:
+    """The panel's jumps, each taken `less` so much, in usual ones."""
+    for index in range(count):
+        sensor = sensors[panel[index]]
+        values[index] = abs(sensor["jump"] - less) / jump_scale(fleet, sensor)
+    return max(quantile(values, count, 0.4) / _Q40_SIZE, 1.0)
 
 
 @inner
@@ -66,18 +99,21 @@ def find_jumps(fleet: FleetState, sensors: Rows, voters: Rows, panel: Rows, valu
     for index in range(fleet["voters"]):
         sensor = sensors[voters[index]]
         sensor["jumped"], sensor["faction_shift"] = False, 0.0
+        sensor["swerve"] = sensor["jump"]
         sensor["jump"] = sensor["vote"] - fleet["level"] - sensor["deviation"]
     count, movement = gather(fleet, sensors, voters, panel), 0.0
+    before = fleet["gustiness"]
     known = count >= QUORUM and fleet["tick"] > 1
     if known:
         for index in range(count):
             values[index] = sensors[panel[index]]["jump"]
         movement = _movement(fleet, values, count)
-        for index in range(count):
-            sensor = sensors[panel[index]]
-            values[index] = abs(sensor["jump"] - movement) / jump_scale(fleet, sensor)
-        present = max(quantile(values, count, 0.4) / _Q40_SIZE, 1.0)
-        fleet["gustiness"] += 0.5 * (present - fleet["gustiness"])
+        fleet["gustiness"] = (before + _gusts(fleet, sensors, panel, count, values, movement)) / 2
     for index in range(fleet["voters"]):
         _note_jump(fleet, sensors[voters[index]], movement)
+    if known and _find_followers(fleet, sensors, voters, values):
+        # The group's own leap must not pass for a gust that excuses it.
+        count = gather(fleet, sensors, voters, panel)
+        if count >= QUORUM:
+            fleet["gustiness"] = (before + _gusts(fleet, sensors, panel, count, values, 0.0)) / 2
     return movement if known else math.nan

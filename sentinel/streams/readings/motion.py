@@ -2,9 +2,9 @@
 
 from sentinel.stats.compiled import inner
 from sentinel.stats.order import MEAN_SIZE_TO_SIGMA
-from sentinel.streams.readings.evidence import add_evidence, patience
+from sentinel.streams.readings.evidence import add_evidence, caution, patience, youth
 from sentinel.streams.readings.jumps import SETTLED_JUMPS, jump_scale
-from sentinel.streams.readings.state import MIRRORING, OUTLIERS, ROUGHNESS, FleetState, Sensor
+from sentinel.streams.readings.state import DEPARTURE, MIRRORING, OUTLIERS, ROUGHNESS, FleetState, Sensor
 
 SPIKE_EVIDENCE = 0.2
 # Spikes add up only if they come more often than once in this many votes.
@@ -23,15 +23,26 @@ def check_roughness(fleet: FleetState, sensor: Sensor) -> None:
     add_evidence(sensor, OUTLIERS, -SPIKE_EVIDENCE / _SPIKE_MEMORY)
     # Peers at a bound do not show how rough the going is.
     if settled and not fleet["squeezed"]:
-        bar = max(_NOISY_IN_SCALES * jump_scale(fleet, sensor) * fleet["gustiness"], 0.5 * fleet["unit"])
+        bar = max(
+            _NOISY_IN_SCALES * jump_scale(fleet, sensor) * fleet["gustiness"],
+            0.5 * fleet["unit"],
+            0.3 * sensor["spread"],
+        )
         # With no peers to show a rough spell, only far more roughness is a fault.
         bar *= (4.0 if fleet["alone"] else 1.0) / fleet["sensitivity"]
         wait = 8 + 0.4 * patience(fleet)
-        excess = -1.0 if sensor["switched"] else min(size / bar - 1, 1.0)
+        # A steady climb is no noise, however steep.
+        excess = -1.0 if sensor["switched"] else min(min(size, 3 * abs(sensor["swerve"])) / bar - 1, 1.0)
         if excess < 0 and sensor["noise"] < 0.8 * bar:
             # That noise has died away takes less proof than that it was no passing gust.
             excess, wait = max(3 * excess, -2.0), min(wait, 60.0) if sensor["noise"] < 0.2 * bar else wait
-        add_evidence(sensor, ROUGHNESS, excess / wait)
+        elif sensor["evidence"][ROUGHNESS] < 1:
+            excess /= caution(fleet)
+        # A young source may be rougher by day than it has had the chance to show.
+        swing = max(fleet["level_spread"], abs(fleet["level"] - fleet["usual_level"]))
+        slight = sensor["noise"] < swing + fleet["unit"]
+        if excess < 0 or sensor["evidence"][ROUGHNESS] < 0.3 or not (slight and youth(fleet, sensor) > 1):
+            add_evidence(sensor, ROUGHNESS, excess / wait)
         sensor["shaking"] = (
             sensor["noise"] > 1.5 * bar and sensor["evidence"][ROUGHNESS] * wait > _SHAKING_JUMPS
         )
@@ -43,19 +54,36 @@ def check_roughness(fleet: FleetState, sensor: Sensor) -> None:
 
 
 @inner
-def check_mirroring(fleet: FleetState, sensor: Sensor) -> None:
-    """An inverted source falls when the fleet rises.
-
-    The evidence is a log likelihood ratio against the better of two honest accounts: that the source
-    follows the fleet, and that it ignores it. Once it is suspected, only following clears it.
+def _mirror_ratio(sensor: Sensor, own: float, pull: float, noise: float) -> float:
+    """The log likelihood ratio that `own` is the reverse of `pull`, against the better of two honest
+    accounts: that it follows, and that it ignores it. Once it is suspected, only following clears it.
     """
-    if fleet["alone"] or sensor["jumps"] <= SETTLED_JUMPS or sensor["at_bound"]:
-        return
-    own, pull = sensor["travel"], sensor["pull"]
-    variance = (1.3 * jump_scale(fleet, sensor) * fleet["gustiness"]) ** 2 + (0.3 * pull) ** 2
+    variance = noise**2 + (0.3 * pull) ** 2
     honest = (own - pull) ** 2 if sensor["evidence"][MIRRORING] > 0.5 else min(own**2, (own - pull) ** 2)
     ratio = min(max((honest - (own + pull) ** 2) / (2 * variance), -3.0), 1.5)
-    if (own + pull) ** 2 > 9 * variance:
-        # One great leap fits neither account, and lingers in the sums for many ticks.
-        ratio = min(ratio, 0.0)
-    add_evidence(sensor, MIRRORING, (ratio - 0.05) * fleet["sensitivity"] / (10 + 0.5 * patience(fleet)))
+    # One great leap fits no account, and lingers in the sums for many ticks.
+    return float(min(ratio, 0.0) if (own + pull) ** 2 > 9 * variance else ratio)
+
+
+@inner
+def check_mirroring(fleet: FleetState, sensor: Sensor) -> None:
+    """An inverted source falls when the fleet rises, and is low while its peers are high."""
+    if sensor["jumps"] <= SETTLED_JUMPS or sensor["at_bound"]:
+        return
+    wait, so_far, evidence = patience(fleet), sensor["evidence"][MIRRORING], 0.0
+    if not fleet["alone"]:
+        noise = 1.3 * jump_scale(fleet, sensor) * fleet["gustiness"]
+        evidence = (_mirror_ratio(sensor, sensor["travel"], sensor["pull"], noise) - 0.05) / (10 + 0.5 * wait)
+    if sensor["peers_used"] and youth(fleet, sensor) < 1 and (so_far >= 1 or not fleet["alone"]):
+        usual = fleet["usual_level"] + sensor["offset"]
+        noise = max(sensor["scale"] * fleet["turbulence"], 0.4 * fleet["unit"], 1e-12)
+        expected = fleet["level"] + sensor["expected"]
+        ratio = _mirror_ratio(sensor, sensor["vote"] - usual, expected - usual, noise)
+        # Until its departure changes sides, an offset explains it as well. So does a value that stands still.
+        one_sided = sensor["evidence"][DEPARTURE] > 0.3 and sensor["side_tick"] <= sensor["onset_tick"]
+        explained = one_sided or sensor["run"] > 2 + sensor["usual_run"]
+        evidence += (min(ratio, 0.0) if explained else ratio) / (wait * fleet["endurance"])
+    elif fleet["alone"] and so_far < 1:
+        # It cannot be proved now, and the doubt may be all that keeps the fleet from having enough peers.
+        evidence = -1 / wait
+    add_evidence(sensor, MIRRORING, evidence * fleet["sensitivity"])

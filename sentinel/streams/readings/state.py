@@ -118,10 +118,13 @@ SENSOR = np.dtype(
         ("faction_shift", np.float64),  # in this tick, if it was found in one
         ("stretch", np.float64),  # how much larger a jump may be, for the time that it spans
         ("wildest", np.float64),  # jump that came to nothing
+        ("outing", np.float64),  # the farthest that it has wandered and come back by itself
+        ("outing_ns", np.float64),  # and the longest
         ("peak", np.float64),  # of the evidence for it
         ("widest_move", np.float64),  # that it made and kept, with no peers to tell
         ("extent", np.float64),  # size of its present fault
         ("jump", np.float64),  # its change since its last vote, less the fleet's
+        ("swerve", np.float64),  # how that jump differs from the one before
         ("own_jump", np.float64),  # the same with the fleet's left in
         ("expected", np.float64),  # the deviation that its peers predict
         ("residual", np.float64),
@@ -156,6 +159,7 @@ SENSOR = np.dtype(
         ("side_ns", np.int64),
         ("step", np.float64),  # the jump with which it began, if any
         ("surprise", np.float64),  # that jump, in usual jumps
+        ("reach", np.float64),  # the largest smoothed residual so far
         ("onset_tick", np.int64),
         ("onset_ns", np.int64),
         ("moments", np.float64, 10),  # of residual, expected value and time, for the diagnosis
@@ -183,6 +187,7 @@ SENSOR = np.dtype(
         ("shaking", np.bool_),  # noisy enough for its readings to be bad before it is quarantined
         ("member", np.bool_),  # scratch, as `apart_by`
         ("modelled", np.bool_),  # it has enough history for its offset and spread
+        ("predictable", np.bool_),  # its peers explain most of its swings
         ("switched", np.bool_),  # it has been seen to turn on, so its peers say nothing of it
         ("at_bound", np.bool_),
         ("stayed", np.bool_),  # it only seems to have jumped, because the fleet did
@@ -253,10 +258,12 @@ FLEET = np.dtype(
         ("lessons", np.int64),  # ticks that it has learned from
         ("usual_saturation", np.float64),
         ("squeezed", np.bool_),  # so many that nothing is learned
+        ("changeable", np.bool_),  # it has been far more turbulent than its models expected
         ("unlike", np.bool_),  # its sources measure different things
         ("alone", np.bool_),  # too few references to compare anyone with
         ("excursion_ticks", np.float64),  # how long an honest residual keeps its sign
         ("references", np.int64),  # sources that others are judged against
+        ("led_tick", np.int64),  # the last census at which it had one
         ("voices", np.int64),
         ("contested", np.int64),
         # The history: one slot in every `stride` ticks.

@@ -10,12 +10,13 @@ from sentinel.streams.readings.conditions import check_frozen, check_split, is_s
 from sentinel.streams.readings.crowding import check_bins, count_votes
 from sentinel.streams.readings.departure import check_departure
 from sentinel.streams.readings.factions import find_faction
+from sentinel.streams.readings.fitting import FIRST_FIT_SLOTS, fit
 from sentinel.streams.readings.history import remember, unlearn
 from sentinel.streams.readings.jumps import find_jumps
 from sentinel.streams.readings.level import find_level
 from sentinel.streams.readings.motion import check_mirroring, check_roughness
 from sentinel.streams.readings.panel import gather
-from sentinel.streams.readings.peers import FIRST_FIT_SLOTS, fit, predict
+from sentinel.streams.readings.peers import predict
 from sentinel.streams.readings.repeats import check_repeats
 from sentinel.streams.readings.report import report
 from sentinel.streams.readings.state import (

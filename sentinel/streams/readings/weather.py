@@ -6,6 +6,8 @@ from sentinel.stats.order import MAD_TO_SIGMA, quantile
 from sentinel.streams.readings.state import FleetState
 
 _CALMEST = 0.5
+_STORMY = 2.5
+_SETTLING_TICKS = 30
 _ROUGHEST_PER_SOURCE = 0.7
 
 
@@ -33,6 +35,7 @@ def follow_weather(
     present = min(present, _ROUGHEST_PER_SOURCE * count)
     rate = 0.5 if present > fleet["turbulence"] else min(3 / fleet["excursion_ticks"], 0.5)
     fleet["turbulence"] += rate * (max(present, _CALMEST) - fleet["turbulence"])
+    fleet["changeable"] |= fleet["turbulence"] > _STORMY and fleet["lessons"] > _SETTLING_TICKS
 
     for index in range(count):
         values[index] = min(fleet["tick"] - sensors[panel[index]]["side_tick"], fleet["lessons"]) + 1
