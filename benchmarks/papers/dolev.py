@@ -15,7 +15,7 @@ from sentinel.core.engine import Engine
 from sentinel.records import SECOND_NS, Items
 from sentinel.stats.clean_batch import BATCH_SIZE, batch_estimate, robust_estimate, tolerated_corruption
 from sentinel.stats.forest.model import BLOCK, Forest
-from sentinel.stats.forest.voting import predict_and_learn
+from sentinel.stats.forest.voting import PLAIN, predict_and_learn
 
 POPULATION, BATCHES, DISTANCE = 1000, 819, 10.0
 CONTAMINATION = (0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.4, 0.45)
@@ -83,9 +83,8 @@ def _two_votes(features: pd.DataFrame, labels: list[str]) -> tuple[np.ndarray, n
     plain, certain = np.zeros(len(rows), int), codes.astype(np.int32)
     for row in range(len(rows)):
         # The winner replaces the label, and the forest keeps the vote's plain shares beside it.
-        level = int(forest.arrays.state["level"][0])
         predict_and_learn(forest.arrays, rows[row : row + 1], certain[row : row + 1], np.zeros(1))
-        plain[row] = forest.arrays.votes[level].argmax()
+        plain[row] = forest.arrays.votes[PLAIN].argmax()
         if (row + 1) % BLOCK == 0:
             forest.tend()
     return classes[plain], classes[certain]

@@ -34,9 +34,8 @@ class Judge(ABC, Generic[Records]):
     def advance(self, now_ns: int) -> list[Event]:
         """Time has passed with no record."""
 
-    @abstractmethod
     def resume(self, now_ns: int) -> None:
-        """Nobody was listening until now, so the time since the last call is no source's silence."""
+        """Nobody was listening until now. The source tables already allow for that; other timers must too."""
 
     @abstractmethod
     def reset(self, fleet: str, row: int) -> None:
@@ -69,10 +68,12 @@ class Judge(ABC, Generic[Records]):
     def explain(self, fleet: str, row: int) -> dict[str, Any]:
         """A source's state and the evidence for it. It changes nothing."""
         trust = self.tables[fleet].trust[row]
-        flagged = trust["state"] in (State.SUSPECT, State.QUARANTINED)
-        reason = trust["reason"] if flagged else SILENT if trust["state"] == State.SILENT else None
+        # numpy is very slow to compare a number with an enum.
+        state = int(trust["state"])
+        flagged = state in (State.SUSPECT, State.QUARANTINED)
+        reason = trust["reason"] if flagged else SILENT if state == State.SILENT else None
         return {
-            "state": STATE_NAMES[trust["state"]],
+            "state": STATE_NAMES[state],
             "reason": None if reason is None else self.reasons[reason],
             "since_ns": int(trust["fault_ns"] if flagged else trust["state_ns"]),
             "size": float(trust["size"]) if flagged else None,

@@ -60,10 +60,10 @@ def test_meters_of_all_sizes_that_swing_together_are_compared():
 
 
 def test_a_quarantine_outlasts_the_history_of_the_source_in_good_health():
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(6)
     hours = 100 * 24
     table = honest(hours, 12) + 0.4 * wandering(random, (hours, 12), 12)
-    table[600:, 3] += 2.2
+    table[600:, 3] += 1.6
 
     outcome = judge(table, round_ns=HOUR_NS)
 

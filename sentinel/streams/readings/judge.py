@@ -24,6 +24,8 @@ from sentinel.trust.table import REFUSED, SourceTable
 # An event, with the place in the batch of the record that it came before or with.
 _Placed = tuple[int, Event]
 
+_MOST_TRUSTED_AT_ONCE = 100
+
 
 class ReadingsJudge(Judge[Readings]):
     reasons = REASONS
@@ -140,6 +142,10 @@ class ReadingsJudge(Judge[Readings]):
             if (changed & held).any():
                 find_colluders(fleet)
             events = list(condition_events(fleet, now_ns))
+            # A whole fleet earns trust at one tick. Each source's next record then brings its own news.
+            earned = (trust["state"] == State.TRUSTED) & (trust["announced"] == State.LEARNING)
+            if earned.sum() > _MOST_TRUSTED_AT_ONCE:
+                changed &= ~earned
         else:
             events = list(clock_events(fleet, row, now_ns))
         revised = held & (trust["reason"] != sensors["told"]) & (sensors["retell_ns"] <= now_ns)
@@ -202,9 +208,6 @@ class ReadingsJudge(Judge[Readings]):
 
     def advance(self, now_ns: int) -> list[Event]:
         return self._rounds(now_ns) + self._patrol(now_ns)
-
-    def resume(self, now_ns: int) -> None:
-        """The source tables already hold the time that nobody was listening, and silence is net of it."""
 
     def reset(self, fleet: str, row: int) -> None:
         self._fleets[fleet].reset(row)

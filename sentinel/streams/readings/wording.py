@@ -78,11 +78,12 @@ def unit_of(fleet: Fleet) -> str:
 
 def _summary(fleet: Fleet, row: int) -> str:
     sensor, trust = fleet.sensors[row], fleet.table.trust[row]
-    if trust["state"] == State.SILENT:
+    state = int(trust["state"])
+    if state == State.SILENT:
         return "has stopped reporting"
-    if trust["state"] == State.LEARNING:
+    if state == State.LEARNING:
         return "too new to judge"
-    if trust["state"] == State.TRUSTED:
+    if state == State.TRUSTED:
         return "agrees with its peers" if sensor["peers_used"] else "consistent with its own past"
     fahrenheit = fleet.metric == "temperature" and abs(sensor["gain"] - 1.8) < 0.15
     unit = f" {unit_of(fleet)}".rstrip()
