@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from sentinel.records import Rows
-from sentinel.stats.borrowing import borrowing_kernel
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import NONE, SCOUTS, Row, Slots, Trees, Values, index, wide
 
 # A split is chosen on at most this many of a leaf's items.

@@ -7,9 +7,8 @@ its certainty, clipped at zero, which mutes small counts. The plain average only
 import numpy as np
 
 from sentinel.records import Floats
-from sentinel.stats.borrowing import borrowing_kernel, fixed_types
 from sentinel.stats.certainty import certainty, likely_corrupt
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, fixed_types, inner
 from sentinel.stats.forest.arrays import LEAF_SIZES, NONE, SCOUTS, Row, Slots, Trees, Values, index, wide
 from sentinel.stats.forest.growth import descend, plant
 

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import betainc
 
 from sentinel.records import Codes, Floats, Rows, Saved
-from sentinel.stats.borrowing import borrowing_kernel
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import NONE, Slots, Trees, Values, widened
 
 BINS = 16

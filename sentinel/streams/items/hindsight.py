@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from sentinel.records import Floats, Rows
-from sentinel.stats.borrowing import borrowing_kernel
+from sentinel.stats.compiled import borrowing_kernel
 from sentinel.stats.forest.arrays import NONE, Slots
 from sentinel.stats.neighbours import measure_from, rank_nearest
 from sentinel.streams.items.monitor import Monitor, Recent

@@ -181,9 +181,6 @@ class ItemsJudge(Judge[Items]):
     def advance(self, now_ns: int) -> list[Event]:
         return self._sweep(now_ns) if now_ns >= self._sweep_ns else []
 
-    def resume(self, now_ns: int) -> None:
-        """The source table already holds the time that nobody was listening, and silence is net of it."""
-
     def reset(self, fleet: str, row: int) -> None:
         self.labellers[row] = np.zeros((), LABELLER)
         self._disowned.append(row)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from sentinel.records import Floats, Rows, State, Verdict
-from sentinel.stats.borrowing import borrowing_kernel
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import NONE, Row, Slots, Values, wide
 from sentinel.stats.forest.voting import PLAIN, allowance, largest, learn, vote
 from sentinel.stats.neighbours import measure_from, rank_nearest

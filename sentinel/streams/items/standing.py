@@ -8,8 +8,7 @@ a hearing: once other sources have spoken since and are calm, if its misses are 
 import numpy as np
 
 from sentinel.records import Rows, State
-from sentinel.stats.borrowing import borrowing_kernel
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import NONE, Row, Trees
 from sentinel.stats.forest.growth import reweigh_one
 from sentinel.streams.items.bench import DOCKET_SIZE, Bench

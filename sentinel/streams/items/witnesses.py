@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats
-from sentinel.stats.borrowing import borrowing_kernel
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import LEAF_SIZES, NONE, SCOUTS, Slots, Trees, Values, wide
 from sentinel.stats.forest.growth import child_for, descend
 from sentinel.stats.neighbours import Space, distance

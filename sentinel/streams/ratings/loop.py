@@ -6,8 +6,7 @@ import numpy as np
 
 from sentinel.config.ratings import LARGEST_RATING
 from sentinel.records import Rows, State, Verdict
-from sentinel.stats.borrowing import borrowing_kernel
-from sentinel.stats.compiled import inner
+from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.streams.ratings.attacks import work_off
 from sentinel.streams.ratings.blame import charge, note_change, touch
 from sentinel.streams.ratings.layout import AGES, BINS, NOBODY, PUSH, QUERY, SHAPES, Memory, Row
