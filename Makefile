@@ -7,7 +7,7 @@ demo: .venv/.product
 	$(BIN)/sentinel demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m sentinel.daemon.compiling readings items ratings
+	$(BIN)/python -W ignore::RuntimeWarning -m sentinel.daemon.compiling readings items ratings
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/.dev
