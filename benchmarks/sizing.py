@@ -2,7 +2,7 @@
 
     python -m benchmarks.sizing
 
-The daemon starts on the state of 25 rounds of one metric, takes one more round through the broker, and
+The daemon starts on the state of 30 rounds of one metric, takes one more round through the broker, and
 writes a snapshot. Linux only.
 """
 
@@ -21,7 +21,7 @@ from sentinel.daemon.ledger import Ledger
 from tests.support import traffic
 from tests.support.daemon import Daemon
 
-ROUNDS = 25
+ROUNDS = 30
 
 
 def peak_megabytes(pid):

@@ -40,7 +40,7 @@ class Commentary:
         self._console.print(
             "\nSimulated sensors, raters and labellers will publish at an hour a second.\n"
             "Some will start to lie, and the daemon is never told which. Ctrl-C stops.\n"
-            "The first start compiles the detectors, which takes about half a minute.\n"
+            "The first start compiles the detectors, which takes up to a minute.\n"
         )
 
     def begin(self, troupe: Troupe, faults: list[Json]) -> None:

@@ -34,6 +34,7 @@ from sentinel.trust.machine import Trust, establish
 
 SEATED_AT_VOTES = 3
 _ESTABLISHED_AT_VOTES = 20
+_TRUSTED_A_TICK, _MOST_TRUSTING_TICKS = 128, 8
 # A faction is looked for only when residuals are this much larger than usual.
 _STIRRED = 1.3
 _CENSUS_TICKS = 8
@@ -95,12 +96,10 @@ def _report_voter(fleet: FleetState, sensor: Sensor, trust: Trust, now_ns: int) 
     report(fleet, sensor, trust, now_ns)
     # Where nothing can be modelled, a clean record has to do.
     known = sensor["modelled"] or fleet["alone"] or fleet["squeezed"]
-    if (
-        known
-        and not trust["established"]
-        and sensor["votes"] >= _ESTABLISHED_AT_VOTES
-        and not trust["suspicion"]
-    ):
+    # A large fleet earns trust over several ticks, so that the news of it holds up no answers.
+    ticks = min(1 + fleet["voices"] // _TRUSTED_A_TICK, _MOST_TRUSTING_TICKS)
+    due = sensor["votes"] >= _ESTABLISHED_AT_VOTES + sensor["seat"] % ticks
+    if known and due and not trust["established"] and not trust["suspicion"]:
         establish(trust, now_ns)
         fleet["news"] = True
     return bool(was_free and trust["standing"] == State.QUARANTINED.value)
