@@ -30,6 +30,17 @@ def test_a_fleet_that_starts_at_night_does_not_convict_those_in_the_morning_sun(
     assert judge(table).accused == set()
 
 
+def test_noise_that_begins_on_the_first_day_is_not_taken_for_a_habit():
+    random = np.random.default_rng(1)
+    table = honest(2 * DAY, noise=0.03) + 0.2 * wandering(random, (2 * DAY, 20), 30)
+    table[110:, 3] += random.normal(0, 1.0, 2 * DAY - 110)
+
+    outcome = judge(table)
+
+    assert outcome.accused == {3}
+    assert (outcome.reason[200:, 3] == "noisy").all()
+
+
 def test_a_source_that_wanders_off_every_day_is_convicted_once_at_most():
     table = honest(8 * DAY)
     table[2 * DAY :, 3] += 3 * daylight(6 * DAY)[:, 0] ** 4

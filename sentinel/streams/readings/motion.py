@@ -38,10 +38,9 @@ def check_roughness(fleet: FleetState, sensor: Sensor) -> None:
             excess, wait = max(3 * excess, -2.0), min(wait, 60.0) if sensor["noise"] < 0.2 * bar else wait
         elif sensor["evidence"][ROUGHNESS] < 1:
             excess /= caution(fleet)
-        # A young source may be rougher by day than it has had the chance to show.
-        swing = max(fleet["level_spread"], abs(fleet["level"] - fleet["usual_level"]))
-        slight = sensor["noise"] < swing + fleet["unit"]
-        if excess < 0 or sensor["evidence"][ROUGHNESS] < 0.3 or not (slight and youth(fleet, sensor) > 1):
+        # A young source that has gone far from its usual place may honestly be rougher out there.
+        afield = abs(sensor["deviation"] - sensor["offset"]) > 3 * sensor["noise"]
+        if excess < 0 or sensor["evidence"][ROUGHNESS] < 0.3 or not (afield and youth(fleet, sensor) > 1):
             add_evidence(sensor, ROUGHNESS, excess / wait)
         sensor["shaking"] = (
             sensor["noise"] > 1.5 * bar and sensor["evidence"][ROUGHNESS] * wait > _SHAKING_JUMPS
