@@ -3,13 +3,13 @@ BIN := .venv/bin
 LOWEST := .venv-lowest
 PYTEST := -m pytest -n auto --maxprocesses 4
 # Fills numba's cache first, or each test process would compile the same kernels.
-COMPILE = printf '%s\n' readings items ratings | xargs -P 3 -n 1 $(1) -W ignore::RuntimeWarning -m sentinel.daemon.compiling
+COMPILE = printf '%s\n' readings items ratings | xargs -P 3 -n 1 $(1) -W ignore::RuntimeWarning -m sentinel.runtime.compiling
 
 DETECTORS := tests/readings tests/items tests/ratings tests/stateful
 # Between them, these use every dependency.
-SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/files/test_layouts.py \
-	tests/files/test_spellings.py tests/service/test_outputs.py tests/service/test_text_logs.py \
-	tests/service/test_broker.py::test_every_transport_carries_messages \
+SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tables/test_layouts.py \
+	tests/tables/test_spellings.py tests/runtime/test_outputs.py tests/telemetry/test_text_logs.py \
+	tests/mqtt/test_broker.py::test_every_transport_carries_messages \
 	tests/simulator/test_publishing.py::test_in_real_time_no_record_is_sent_before_its_stamp \
 	tests/demo/test_demo.py::test_the_table_counts_finds_misses_and_the_wrongly_accused \
 	tests/demo/test_demo.py::test_a_chosen_address_in_use_is_an_error_that_names_it \

@@ -8,7 +8,7 @@ from collections import Counter
 import click
 
 from sentinel.config.service import LogSettings
-from sentinel.edges.logs import configure_logs
+from sentinel.telemetry.logs import configure_logs
 from tests.support.failover import Failover
 
 WAYS = ("relay-mosquitto", "relay-gateway")

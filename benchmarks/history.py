@@ -16,10 +16,11 @@ import numpy as np
 
 from sentinel.config.service import HistorySettings, Settings
 from sentinel.config.stream import StreamSettings
-from sentinel.edges.history import History
-from sentinel.edges.pipeline import Pipeline
-from sentinel.edges.views import Place, engine_view, ranked, series_at
+from sentinel.core.views import Place, engine_view, ranked
+from sentinel.pipeline.stream import Pipeline
 from sentinel.records import SECOND_NS, Message
+from sentinel.storage.history import History
+from sentinel.web.views import series_at
 
 BATCH = 2000
 

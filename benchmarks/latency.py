@@ -21,8 +21,8 @@ import numpy as np
 
 from benchmarks._daemon import broker_in_scratch, poll_gently, version_of
 from sentinel.config.service import BrokerSettings
-from sentinel.edges.mqtt.connection import Connection
-from sentinel.edges.pipeline.publications import Publication
+from sentinel.mqtt.connection import Connection
+from sentinel.pipeline.publications import Publication
 from tests.support import traffic
 from tests.support.daemon import Daemon
 from tests.support.environment import program

@@ -17,7 +17,7 @@ import psutil
 from benchmarks._daemon import broker_in_scratch, cpu_seconds, poll_gently
 from sentinel.config.service import PublishSettings, Settings
 from sentinel.config.stream import StreamSettings
-from sentinel.daemon.ledger import Ledger
+from sentinel.runtime.ledger import Ledger
 from tests.support import traffic
 from tests.support.daemon import Daemon
 

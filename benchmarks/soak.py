@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from benchmarks._daemon import broker_in_scratch, cpu_seconds, poll_gently
-from sentinel.edges.pipeline.publications import to_json
+from sentinel.pipeline.publications import to_json
 from tests.support import traffic
 from tests.support.daemon import Daemon
 

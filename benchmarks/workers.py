@@ -21,15 +21,15 @@ import msgspec
 import psutil
 
 from benchmarks._daemon import cpu_seconds, mosquittos, poll_gently
+from sentinel.cluster.layout import Layout
+from sentinel.cluster.reader import Relayed
 from sentinel.config.service import LogSettings, Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core.snapshot import pack
-from sentinel.edges.logs import configure_logs
-from sentinel.edges.mqtt.connection import RECEIVE_MAXIMUM
-from sentinel.edges.nats.chain import Chain
-from sentinel.edges.pipeline import Pipeline
-from sentinel.worker.layout import Layout
-from sentinel.worker.reader import Relayed
+from sentinel.mqtt.connection import RECEIVE_MAXIMUM
+from sentinel.pipeline.stream import Pipeline
+from sentinel.storage.nats.chain import Chain
+from sentinel.telemetry.logs import configure_logs
 from tests.support import traffic
 from tests.support.mosquitto import Mosquitto
 from tests.support.nats import Nats

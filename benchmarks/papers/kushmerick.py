@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from sentinel.cli._robustness.data import read_data
 from sentinel.cli._robustness.report import BETAS
-from sentinel.edges.files.options import ReadOptions
 from sentinel.stats.knn_attack import Measured, measure_attack
 from sentinel.stats.robustness import Ties, effective_noise, expected_error
 from sentinel.stats.worst_case import worst_case
+from sentinel.tables.options import ReadOptions
 
 K, MUS, REAL, TRIALS, EPSILON = 10, (0.0, 0.5, 1.0), 700, 40, Fraction(1, 4)
 

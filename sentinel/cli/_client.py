@@ -37,7 +37,7 @@ def place_options(command: Command) -> Command:
 
 
 def folder_of(state: str | None, config: Path | None) -> Path:
-    from sentinel.edges.settings import load_settings, state_folder
+    from sentinel.runtime.settings import load_settings, state_folder
 
     with one_line_errors():
         return state_folder(load_settings(config, {"state": state}))
@@ -105,7 +105,7 @@ class Client:
 
 
 def connect(state: str | None, config: Path | None, url: str | None) -> Client:
-    from sentinel.edges.access import SOUND_TOKEN, read_address, read_token
+    from sentinel.web.access import SOUND_TOKEN, read_address, read_token
 
     if url:
         if "@" in url:

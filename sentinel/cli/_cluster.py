@@ -35,11 +35,12 @@ def cluster_settings(config: Path | None, flags: dict[str, Any]) -> "Settings":
     if find_spec("nats") is None:
         raise click.ClickException("workers need nats-py: pip install 'sensor-sentinel[cluster]'")
 
-    from sentinel.edges.logs import configure_logs
-    from sentinel.edges.mqtt.causes import check_files
-    from sentinel.edges.nats.connection import connection_options
-    from sentinel.edges.settings import SettingsError, load_settings
-    from sentinel.worker.catalogue import check_splits
+    from sentinel.cluster.catalogue import check_splits
+    from sentinel.config.mistakes import SettingsError
+    from sentinel.mqtt.causes import check_files
+    from sentinel.runtime.settings import load_settings
+    from sentinel.storage.nats.connection import connection_options
+    from sentinel.telemetry.logs import configure_logs
 
     overrides = {
         _SETTINGS_OF_FLAGS.get(flag, flag.replace("nats_", "cluster.")): value

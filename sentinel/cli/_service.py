@@ -16,9 +16,9 @@ state_option = click.option(
 
 @contextlib.contextmanager
 def one_line_errors() -> Iterator[None]:
-    from sentinel.edges.mqtt.causes import BrokerError
-    from sentinel.edges.settings import SettingsError
-    from sentinel.edges.store.folder import StateError
+    from sentinel.config.mistakes import SettingsError
+    from sentinel.mqtt.causes import BrokerError
+    from sentinel.storage.folder import StateError
 
     try:
         yield

@@ -18,7 +18,7 @@ _STATES = {
 
 def shown(text: str) -> str:
     """Names come from the network, and must not steer a terminal."""
-    from sentinel.edges.files.problems import harmless
+    from sentinel.tables.problems import harmless
 
     return harmless(text, 400)
 

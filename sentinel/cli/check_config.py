@@ -14,8 +14,8 @@ def command(config: Path) -> None:
 
     Environment variables apply as they do to `run`. The exit status is 1 if anything is wrong.
     """
-    from sentinel.edges.mqtt.causes import check_files
-    from sentinel.edges.settings import load_settings, state_folder
+    from sentinel.mqtt.causes import check_files
+    from sentinel.runtime.settings import load_settings, state_folder
 
     with one_line_errors():
         settings = load_settings(config)

@@ -10,7 +10,7 @@ import click
 from sentinel.cli._service import one_line_errors
 
 if TYPE_CHECKING:
-    from sentinel.edges.inspection import Inspector
+    from sentinel.mqtt.inspection import Inspector
 
 
 @click.command("decode")
@@ -49,8 +49,8 @@ def command(
     FILE holds the lines of `mosquitto_sub -F %j` or `%J`, and - is standard input. Without FILE it
     listens to the broker, and publishes nothing.
     """
-    from sentinel.edges.inspection import Inspector, watch
-    from sentinel.edges.settings import load_settings
+    from sentinel.mqtt.inspection import Inspector, watch
+    from sentinel.runtime.settings import load_settings
 
     if file and broker:
         raise click.UsageError("give FILE or --broker, not both")

@@ -26,8 +26,8 @@ def command(config: Path | None, **flags: Any) -> None:
     with one_line_errors():
         settings = cluster_settings(config, flags)
 
-        from sentinel.edges.settings import state_folder
-        from sentinel.worker.moving import move_in
+        from sentinel.cluster.moving import move_in
+        from sentinel.runtime.settings import state_folder
 
         moved = asyncio.run(move_in(settings, state_folder(settings)))
     for name, messages in moved.items():

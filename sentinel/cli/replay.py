@@ -14,7 +14,7 @@ import click
 
 if TYPE_CHECKING:
     from sentinel.config.stream import Kind, StreamSettings
-    from sentinel.edges.files.options import ReadOptions
+    from sentinel.tables.options import ReadOptions
 
 _OUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
 _ROLES = ("time", "source", "metric", "value", "label", "user", "item", "rating")
@@ -114,13 +114,13 @@ def command(file: Path, **given: Any) -> None:
     ratings   time,user,item,rating
     """
     _spare_the_collector()
-    from sentinel.edges.files.findings import Findings
-    from sentinel.edges.files.opening import STANDARD_STREAM
-    from sentinel.edges.files.problems import FileError, harmless
-    from sentinel.edges.files.progress import ProgressLine
-    from sentinel.edges.files.run import Outputs, replay
-    from sentinel.edges.files.summary import Summary, bad_row_report
-    from sentinel.edges.files.writing import check_apart
+    from sentinel.replay.findings import Findings
+    from sentinel.replay.progress import ProgressLine
+    from sentinel.replay.run import Outputs, replay
+    from sentinel.replay.summary import Summary, bad_row_report
+    from sentinel.tables.opening import STANDARD_STREAM
+    from sentinel.tables.problems import FileError, harmless
+    from sentinel.tables.writing import check_apart
 
     written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events", "report") if given[name]}
     outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"], given["report"])
@@ -152,7 +152,7 @@ def _spare_the_collector() -> None:
 
 
 def _read_options(given: dict[str, Any]) -> "ReadOptions":
-    from sentinel.edges.files.options import ReadOptions, Spelling
+    from sentinel.tables.options import ReadOptions, Spelling
 
     return ReadOptions(
         kind=given["kind"],
@@ -174,7 +174,8 @@ def _settings_chooser(given: dict[str, Any]) -> "Callable[[Kind], StreamSettings
 
     streams: tuple[StreamSettings, ...] = ()
     if given["config"]:
-        from sentinel.edges.settings import SettingsError, load_settings
+        from sentinel.config.mistakes import SettingsError
+        from sentinel.runtime.settings import load_settings
 
         try:
             streams = load_settings(given["config"], environment={}).streams

@@ -99,8 +99,8 @@ def command(file: Path | None, **given: Any) -> None:
 
 def _read(file: Path, given: dict[str, Any]) -> "Data":
     from sentinel.cli._robustness.data import read_data
-    from sentinel.edges.files.options import ReadOptions
-    from sentinel.edges.files.problems import FileError, harmless
+    from sentinel.tables.options import ReadOptions
+    from sentinel.tables.problems import FileError, harmless
 
     if given["positive_share"] is not None:
         raise click.UsageError("FILE decides the positive share: leave out --positive-share.")

@@ -53,13 +53,14 @@ def command(config: Path | None, **flags: Any) -> None:
     """
     import asyncio
 
-    from sentinel.edges.settings import SettingsError, load_settings
+    from sentinel.config.mistakes import SettingsError
+    from sentinel.runtime.settings import load_settings
 
     filters = {"readings": flags.pop("topic"), "items": flags.pop("items"), "ratings": flags.pop("ratings")}
     every_stream = {name: flags.pop(name) for name in ("message_time", "sensitivity")}
     overrides = {_SETTINGS_OF_FLAGS.get(flag, f"broker.{flag}"): value for flag, value in flags.items()}
     with one_line_errors():
-        from sentinel.edges.mqtt.causes import check_files
+        from sentinel.mqtt.causes import check_files
 
         settings = load_settings(config, overrides, filters, every_stream)
         if not settings.streams:
@@ -70,8 +71,8 @@ def command(config: Path | None, **flags: Any) -> None:
             )
         check_files(settings.broker)
 
-        from sentinel.daemon import serve
-        from sentinel.edges.logs import configure_logs
+        from sentinel.runtime.daemon import serve
+        from sentinel.telemetry.logs import configure_logs
 
         configure_logs(settings.log)
         asyncio.run(serve(settings))

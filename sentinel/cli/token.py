@@ -15,7 +15,7 @@ def command(state: str | None, config: Path | None, link: bool) -> None:
     """Print the token that the status page asks for."""
     from urllib.parse import urlencode
 
-    from sentinel.edges.access import read_token
+    from sentinel.web.access import read_token
 
     folder = folder_of(state, config)
     with one_line_errors():

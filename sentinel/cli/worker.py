@@ -32,6 +32,6 @@ def command(config: Path | None, **flags: Any) -> None:
     with one_line_errors():
         settings = cluster_settings(config, flags)
 
-        from sentinel.worker import serve
+        from sentinel.cluster.worker import serve
 
         asyncio.run(serve(settings))

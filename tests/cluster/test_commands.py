@@ -138,9 +138,8 @@ def status_and_orders_work_from_a_worker_that_is_not_the_owner(workers):
 
 
 def test_without_nats_py_the_rest_works_and_the_worker_says_how_to_install_it():
-    script = (
-        "import sys; sys.modules['nats'] = None; import sentinel.daemon, sentinel.cli; sentinel.cli.main()"
-    )
+    imports = "import sentinel.runtime.daemon, sentinel.cli"
+    script = f"import sys; sys.modules['nats'] = None; {imports}; sentinel.cli.main()"
     helped, refused = (
         subprocess.run([sys.executable, "-c", script, word], capture_output=True, text=True)
         for word in ("--help", "worker")

@@ -10,8 +10,8 @@ import pytest
 import trustme
 
 from sentinel.config.cluster import ClusterSettings
-from sentinel.edges.nats.connection import connect, connection_options
-from sentinel.edges.settings import SettingsError
+from sentinel.config.mistakes import SettingsError
+from sentinel.storage.nats.connection import connect, connection_options
 from tests.support.nats import Nats
 
 pytestmark = pytest.mark.cluster

@@ -5,15 +5,15 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from sentinel.edges.nats.chain import Chain
-from sentinel.edges.nats.jetstream import Fenced
+from sentinel.cluster import orders
+from sentinel.cluster.board import INTAKE, Board
+from sentinel.cluster.judging import Judging
+from sentinel.cluster.link import Link
+from sentinel.cluster.owner import Owner
+from sentinel.cluster.relay import Relay
 from sentinel.records import Action
-from sentinel.worker import orders
-from sentinel.worker.board import INTAKE, Board
-from sentinel.worker.judging import Judging
-from sentinel.worker.link import Link
-from sentinel.worker.owner import Owner
-from sentinel.worker.relay import Relay
+from sentinel.storage.nats.chain import Chain
+from sentinel.storage.nats.jetstream import Fenced
 from tests.support import crews, traffic
 from tests.support.crews import until
 from tests.support.mosquitto import Client, Mosquitto

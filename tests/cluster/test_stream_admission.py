@@ -3,9 +3,9 @@
 import pytest
 from structlog.testing import capture_logs
 
+from sentinel.cluster import orders, stream_admission
+from sentinel.cluster.board import INTAKE, Board
 from sentinel.records import Action
-from sentinel.worker import orders, stream_admission
-from sentinel.worker.board import INTAKE, Board
 from tests.support import crews
 
 pytestmark = pytest.mark.cluster

@@ -14,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
+from sentinel.cluster import orders
+from sentinel.cluster.board import INTAKE
+from sentinel.cluster.pulse import pulse
+from sentinel.cluster.sharing import surplus
 from sentinel.core.snapshot import pack
-from sentinel.edges.pipeline import Pipeline
+from sentinel.pipeline.stream import Pipeline
 from sentinel.records import HOUR_NS, Action, Message, State
-from sentinel.worker import orders
-from sentinel.worker.board import INTAKE
-from sentinel.worker.pulse import pulse
-from sentinel.worker.sharing import surplus
 from tests.support import crews, traffic
 from tests.support.crews import LIVE_READINGS, READINGS
 from tests.support.mosquitto import Client
@@ -63,9 +63,9 @@ async def test_workers_share_evenly_and_hand_over_when_one_joins_or_leaves(bench
 
 async def test_the_clock_and_orders_lead_the_next_owner_to_the_same_state(bench, monkeypatch):
     # No snapshot falls due however slow the judging is, and the observer sees the state after every entry.
-    monkeypatch.setattr("sentinel.worker.owner._REPLAY_SECONDS", math.inf)
-    monkeypatch.setattr("sentinel.worker.judging._SMALLEST_SLICE", 1)
-    monkeypatch.setattr("sentinel.worker.judging._LARGEST_SLICE", 1)
+    monkeypatch.setattr("sentinel.cluster.owner._REPLAY_SECONDS", math.inf)
+    monkeypatch.setattr("sentinel.cluster.judging._SMALLEST_SLICE", 1)
+    monkeypatch.setattr("sentinel.cluster.judging._LARGEST_SLICE", 1)
     # The relay lets time pass only as far as it has heard the broker.
     bench.configure("[broker]\nkeepalive_seconds = 1\n" + LIVE_READINGS, relay=True)
     crew = await bench.join()

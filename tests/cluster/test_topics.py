@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from sentinel.edges.settings import SettingsError
+from sentinel.cluster import orders
+from sentinel.cluster.board import INTAKE
+from sentinel.config.mistakes import SettingsError
 from sentinel.records import Action
-from sentinel.worker import orders
-from sentinel.worker.board import INTAKE
 from tests.support import crews, traffic
 from tests.support.crews import until
 from tests.support.mosquitto import Client, Mosquitto, recent_mosquitto

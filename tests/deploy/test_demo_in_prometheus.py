@@ -11,9 +11,9 @@ from click.testing import CliRunner
 
 from sentinel.cli._demo.cast import CAST, SPEED, START_NS
 from sentinel.config.stream import StreamSettings
+from sentinel.core.dates import iso_times
 from sentinel.core.engine import Engine
-from sentinel.edges.pipeline import TOO_FAST
-from sentinel.edges.pipeline.publications import iso_times
+from sentinel.pipeline.stream import TOO_FAST
 from sentinel.records import SECOND_NS, STATE_NAMES
 from sentinel.streams.readings.reasons import CONDITIONS, REASONS
 from sentinel_sim.cli import main as simulator

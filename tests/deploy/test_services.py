@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from sentinel.edges.settings import load_settings
+from sentinel.runtime.settings import load_settings
 from sentinel_sim.cli import run as simulator
 from tests.support.environment import program
 from tests.support.shipped import DEPLOY, read_yaml, succeeds

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from sentinel.cli._robustness.data import read_data
 from sentinel.cli._robustness.report import BETAS
 from sentinel.cli.robustness import command
-from sentinel.edges.files.options import ReadOptions
 from sentinel.stats.knn_attack import measure_attack
 from sentinel.stats.robustness import expected_error
+from sentinel.tables.options import ReadOptions
 from tests.support.environment import public_data
 from tests.support.raters import community
 

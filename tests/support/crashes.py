@@ -7,9 +7,9 @@ import numpy as np
 from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core.snapshot import pack
-from sentinel.edges.pipeline import Pipeline
-from sentinel.edges.store.folder import read_identity
-from sentinel.edges.store.snapshots import Snapshots
+from sentinel.pipeline.stream import Pipeline
+from sentinel.storage.folder import read_identity
+from sentinel.storage.snapshots import Snapshots
 from tests.support import traffic
 from tests.support.daemon import Daemon
 from tests.support.embedded import Embedded

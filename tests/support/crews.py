@@ -8,14 +8,14 @@ from itertools import count
 
 import pytest
 
+from sentinel.cluster.crew import Crew
+from sentinel.cluster.layout import Layout
 from sentinel.config.stream import StreamSettings
 from sentinel.core.engine import Engine
-from sentinel.edges.nats.connection import connect
-from sentinel.edges.nats.jetstream import JetStream
-from sentinel.edges.settings import load_settings
-from sentinel.edges.tasks import end_tasks
-from sentinel.worker.crew import Crew
-from sentinel.worker.layout import Layout
+from sentinel.runtime.settings import load_settings
+from sentinel.storage.nats.connection import connect
+from sentinel.storage.nats.jetstream import JetStream
+from sentinel.tasks import end_tasks
 from tests.support.mosquitto import Client
 from tests.support.nats import Nats
 from tests.support.workers import store, write_config

@@ -6,8 +6,8 @@ import threading
 
 from structlog.testing import capture_logs
 
-import sentinel.daemon
-from sentinel.edges.settings import load_settings
+import sentinel.runtime.daemon
+from sentinel.runtime.settings import load_settings
 from tests.support.daemon import Daemon
 
 
@@ -24,7 +24,9 @@ class Embedded(Daemon):
         path = self.state.with_suffix(".toml")
         path.write_text(self.config)
         places = {"broker.url": self.broker_url, "state": str(self.state), "listen": f"127.0.0.1:{self.port}"}
-        self.daemon = sentinel.daemon.Daemon(load_settings(path, places, self.filters, environment={}))
+        self.daemon = sentinel.runtime.daemon.Daemon(
+            load_settings(path, places, self.filters, environment={})
+        )
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()

@@ -17,13 +17,13 @@ from pathlib import Path
 from sentinel.cli import main
 from sentinel.config.stream import StreamSettings
 from sentinel.core.engine import Engine
-from sentinel.daemon import flow, judging
-from sentinel.daemon.intake import Intake
-from sentinel.daemon.ledger import Ledger
-from sentinel.daemon.outbox import Outbox
-from sentinel.daemon.recorder import Recorder
-from sentinel.edges.mqtt.connection import Connection
-from sentinel.edges.pipeline import Pipeline
+from sentinel.mqtt.connection import Connection
+from sentinel.pipeline.stream import Pipeline
+from sentinel.runtime import flow, judging
+from sentinel.runtime.intake import Intake
+from sentinel.runtime.ledger import Ledger
+from sentinel.runtime.outbox import Outbox
+from sentinel.runtime.recorder import Recorder
 
 _commits = itertools.count()
 

@@ -10,9 +10,9 @@ from itertools import count
 
 from paho.mqtt import client as paho
 
-from sentinel.edges.nats.chain import body_of
+from sentinel.cluster.reader import decode_relayed
 from sentinel.records import Message
-from sentinel.worker.reader import decode_relayed
+from sentinel.storage.nats.chain import body_of
 from tests.support import traffic
 from tests.support.mosquitto import Client, Mosquitto
 from tests.support.nats import Nats

@@ -12,11 +12,11 @@ from click.testing import CliRunner
 from sentinel.cli import main
 from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
-from sentinel.edges import http as server
-from sentinel.edges.access import read_token
-from sentinel.edges.history import History
-from sentinel.edges.pipeline import Pipeline
-from sentinel.edges.pipeline.entries import Order
+from sentinel.pipeline.entries import Order
+from sentinel.pipeline.stream import Pipeline
+from sentinel.storage.history import History
+from sentinel.web import server
+from sentinel.web.access import read_token
 from tests.support.environment import free_port
 from tests.support.traffic import arriving, readings
 

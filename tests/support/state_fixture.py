@@ -11,14 +11,14 @@ from pathlib import Path
 
 from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
-from sentinel.daemon.ledger import Ledger
-from sentinel.edges.pipeline.entries import Advance, Order, Resume
-from sentinel.edges.store.folder import FORMAT
-from sentinel.edges.store.journal import Commit
+from sentinel.pipeline.entries import Advance, Order, Resume
 from sentinel.records import Action
+from sentinel.runtime.ledger import Ledger
+from sentinel.storage.folder import FORMAT
+from sentinel.storage.journal import Commit
 from tests.support import traffic
 
-FIXTURES = Path(__file__).parents[1] / "service" / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "runtime" / "fixtures"
 FILTERS = {"readings": "sensors/#", "items": "labels/#", "ratings": "ratings"}
 SETTINGS = Settings(streams=tuple(StreamSettings(kind, topic) for kind, topic in FILTERS.items()))
 MESSAGES = {

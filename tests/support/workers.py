@@ -8,20 +8,20 @@ from pathlib import Path
 
 import msgspec
 
+from sentinel.cluster.board import Board
+from sentinel.cluster.catalogue import Catalogue
+from sentinel.cluster.layout import Layout
+from sentinel.cluster.reader import Relayed
 from sentinel.core.snapshot import pack, unpack
-from sentinel.edges.nats.chain import Chain
-from sentinel.edges.nats.connection import connect
-from sentinel.edges.nats.jetstream import JetStream
-from sentinel.edges.nats.subjects import token_of
-from sentinel.edges.pipeline import Pipeline
-from sentinel.edges.settings import load_settings
-from sentinel.edges.tasks import end_tasks
-from sentinel.edges.topics import Router
+from sentinel.formats.topics import Router
+from sentinel.pipeline.stream import Pipeline
 from sentinel.records import Message
-from sentinel.worker.board import Board
-from sentinel.worker.catalogue import Catalogue
-from sentinel.worker.layout import Layout
-from sentinel.worker.reader import Relayed
+from sentinel.runtime.settings import load_settings
+from sentinel.storage.nats.chain import Chain
+from sentinel.storage.nats.connection import connect
+from sentinel.storage.nats.jetstream import JetStream
+from sentinel.storage.nats.subjects import token_of
+from sentinel.tasks import end_tasks
 from tests.support.daemon import Daemon
 from tests.support.waiting import wait_for
 

@@ -22,8 +22,8 @@ from sentinel.cli._demo.cast import CAST, DAEMON_CONFIG, Troupe
 from sentinel.cli._demo.children import Children, children_in
 from sentinel.cli._demo.commentary import Commentary
 from sentinel.config.service import Settings
-from sentinel.edges.access import new_token, read_address, write_token
-from sentinel.edges.tasks import end_tasks
+from sentinel.tasks import end_tasks
+from sentinel.web.access import new_token, read_address, write_token
 
 _POLL_SECONDS = 0.1
 _CLOCK_TOPIC = "demo/clock"

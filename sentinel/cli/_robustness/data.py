@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.config.stream import Kind, StreamSettings
-from sentinel.edges.files.block import Block, joined, rows_of
-from sentinel.edges.files.loading import Loaded, load_table
-from sentinel.edges.files.opening import rereadable
-from sentinel.edges.files.options import ReadOptions
-from sentinel.edges.files.problems import FileError, quoted
-from sentinel.edges.files.summary import bad_row_report
+from sentinel.replay.summary import bad_row_report
 from sentinel.stats.knn_attack import Draw, Labels, Points
+from sentinel.tables.block import Block, joined, rows_of
+from sentinel.tables.loading import Loaded, load_table
+from sentinel.tables.opening import rereadable
+from sentinel.tables.options import ReadOptions
+from sentinel.tables.problems import FileError, quoted
 
 # These bound the experiment's time and memory, whatever the file's size.
 _MOST_POINTS, _MOST_COLUMNS = 10_000, 2000

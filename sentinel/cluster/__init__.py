@@ -1,0 +1,1 @@
+"""What several machines add: leases, the relay and the merged view."""

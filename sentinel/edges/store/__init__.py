@@ -1,1 +1,0 @@
-"""The state folder: its lock, the journal, the snapshots and backups."""

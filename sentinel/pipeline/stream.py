@@ -1,0 +1,171 @@
+"""One stream's decoder, engine and publisher, applied to journal entries.
+
+The same entries, split in any way, give the same events, publications and saved state.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import cast
+
+import numpy as np
+
+from sentinel.config.service import Settings
+from sentinel.config.stream import StreamSettings
+from sentinel.core.engine import Engine
+from sentinel.core.rewind import rewound
+from sentinel.formats.decoder import Decoder
+from sentinel.formats.reasons import LIMITS
+from sentinel.pipeline.entries import Advance, Entry, Order, Resume
+from sentinel.pipeline.publications import Publication, Publisher
+from sentinel.pipeline.rate import RateLimit, sources_of, without
+from sentinel.records import SECOND_NS, Action, Batch, Event, Judged, Message, Readings, Saved, State
+
+TOO_FAST = "too_fast"
+# An engine that is ahead of the clock by less than this just waits for it.
+_REWIND_NS = 60 * SECOND_NS
+
+
+@dataclass(slots=True)
+class Step:
+    """What some entries led to. `events` holds all, those within `judged` too. Observers may publish more."""
+
+    judged: list[tuple[Batch, Judged]] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    publications: list[Publication] = field(default_factory=list)
+    # Limits that refused messages before the engine saw them. Their place among its events would depend
+    # on the batching, so they have no number, and are logged but not published.
+    limits: list[Event] = field(default_factory=list)
+    # Each outage or step of the clock, as the engine's time before and after it.
+    jumps_ns: list[tuple[int, int]] = field(default_factory=list)
+
+
+class Pipeline:
+    def __init__(self, stream: StreamSettings, settings: Settings, instance: str) -> None:
+        """`instance` begins each event's id, so that a new state repeats no id of an old one."""
+        self.name = stream.key
+        self.settings = stream
+        self.engine = Engine(stream)
+        self.decoder = Decoder(stream, settings.publish.prefix)
+        self.publisher = Publisher(settings.publish, self.name, instance, self.engine.reasons)
+        # Over the stream's whole life.
+        self.messages = 0
+        self.refused: Counter[str] = Counter()
+        self.ignored: Counter[str] = Counter()
+        self.last_message_ns = 0
+        self._publish = settings.publish
+        self._rate = RateLimit(settings.limits.max_rate)
+
+    def apply(self, entries: Sequence[Entry]) -> Step:
+        step = Step()
+        for kind, run in groupby(entries, type):
+            if kind is Message:
+                self._judge(cast(list[Message], list(run)), step)
+            else:
+                for entry in run:
+                    self._announce(self._obey(entry, step), step)
+        return step
+
+    @property
+    def clocks_ns(self) -> tuple[int, ...]:
+        """The engine's time, and the time of arrival where that is another or has gone further."""
+        if self.settings.message_time:
+            return self.engine.now_ns, self.last_message_ns
+        return (max(self.engine.now_ns, self.last_message_ns),)
+
+    def states(self) -> Iterator[Publication]:
+        """The retained state of each source that an event has named, as it is when it is yielded."""
+        judge = self.engine.judge
+        for fleet, table in list(judge.tables.items()):
+            for row in np.flatnonzero(table.trust["announced"] != State.LEARNING).tolist():
+                if judge.tables.get(fleet) is table and table.trust[row]["announced"] != State.LEARNING:
+                    yield from self.publisher.state(fleet, table.names[row], judge.explain(fleet, row))
+
+    def save(self) -> Saved:
+        """A copy of the whole state, which later entries do not change."""
+        return {
+            "messages": self.messages,
+            "refused": dict(sorted(self.refused.items())),
+            "ignored": dict(sorted(self.ignored.items())),
+            "last_message_ns": self.last_message_ns,
+            "rate": self._rate.save(),
+            "decoder": self.decoder.save(),
+            "engine": self.engine.save(),
+        }
+
+    def load(self, saved: Saved) -> list[str]:
+        """Take up saved state in a new pipeline of the same kind. Name what the settings cannot keep."""
+        self.messages, self.last_message_ns = saved["messages"], saved["last_message_ns"]
+        self.refused, self.ignored = Counter(saved["refused"]), Counter(saved["ignored"])
+        self._rate.load(saved["rate"])
+        self.decoder.load(saved["decoder"])
+        return self.engine.load(saved["engine"])
+
+    def _obey(self, entry: Entry, step: Step) -> list[Event]:
+        if isinstance(entry, Order):
+            return self.engine.act(self._in_engine_time(entry.action))
+        if self.settings.message_time:
+            return []
+        if isinstance(entry, Advance):
+            return self.engine.advance(entry.now_ns)
+        assert isinstance(entry, Resume)
+        step.jumps_ns.append((self.engine.now_ns, entry.now_ns))
+        if self.engine.now_ns - entry.now_ns > _REWIND_NS:
+            self._rewind(entry.now_ns)
+        if self.messages:
+            self._rate.allow_backlog(self.engine.now_ns, entry.now_ns)
+        self.engine.resume(entry.now_ns)
+        return []
+
+    def _rewind(self, now_ns: int) -> None:
+        saved = rewound(self.engine.save(), now_ns)
+        self.engine, self._rate = Engine(self.settings), RateLimit(self._rate.rate)
+        self.engine.load(saved)
+        self.last_message_ns = min(self.last_message_ns, now_ns)
+
+    def _in_engine_time(self, action: Action) -> Action:
+        if not self.settings.message_time:
+            return action
+        now_ns = self.engine.now_ns
+        return action._replace(time_ns=now_ns, until_ns=now_ns + max(action.until_ns - action.time_ns, 0))
+
+    def _judge(self, messages: list[Message], step: Step) -> None:
+        self.messages += len(messages)
+        self.last_message_ns = messages[-1].arrived_ns
+        decoded = self.decoder.decode(messages)
+        self.refused.update(reason for _, reason in decoded.refused)
+        self.ignored.update(reason for _, reason in decoded.ignored)
+        for index, reason in decoded.refused:
+            if name := LIMITS.get(reason):
+                topic, _, arrived_ns, _ = messages[index]
+                value = getattr(self.settings.decoding, name)
+                self._note_limit(f"decoding.{name}", value, topic, arrived_ns, step)
+        batch, origin, ids = decoded.batch, np.asarray(decoded.origin).tolist(), decoded.ids
+        if too_fast := self._rate.refused(batch, origin):
+            senders = {origin[row]: sources_of(batch)[row] for row in too_fast}
+            self.refused[TOO_FAST] += len(senders)
+            for index, source in senders.items():
+                self._note_limit("limits.max_rate", self._rate.rate, source, messages[index].arrived_ns, step)
+            batch, kept = without(batch, too_fast)
+            origin, ids = [origin[row] for row in kept], [ids[row] for row in kept]
+        if not origin:
+            return
+        judged = self.engine.process(batch)
+        step.judged.append((batch, judged))
+        self._announce(judged.events, step)
+        if not self._publish.enabled:
+            return
+        if not isinstance(batch, Readings):
+            topics = [messages[index].topic for index in origin]
+            step.publications += self.publisher.answers(batch, judged, topics, ids)
+        elif self._publish.purify:
+            step.publications += self.publisher.clean(batch, judged, origin, ids)
+
+    def _note_limit(self, setting: str, value: float, spender: str, arrived_ns: int, step: Step) -> None:
+        step.limits += self.engine.judge.refusals.note(setting, value, lambda: [spender], arrived_ns)
+
+    def _announce(self, events: list[Event], step: Step) -> None:
+        step.events += events
+        if self._publish.enabled:
+            step.publications += (each for event in events for each in self.publisher.event(event))

@@ -1,0 +1,1 @@
+"""The service loop: intake, commit order, recovery, checkpoints, outbox and changes of settings."""

@@ -1,0 +1,1 @@
+"""The journal and the snapshots, on SQLite or JetStream, and history."""

@@ -1,0 +1,85 @@
+"""Columns to CSV that is safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Sequence
+from typing import IO
+
+import msgspec
+import numpy as np
+
+from sentinel.records import DAY_NS, SECOND_NS, Floats, Times
+from sentinel.tables.cells import Cells
+from sentinel.tables.kernels import Spans, join_rows, short_decimals
+from sentinel.tables.numbers import marks_of, without_unit
+from sentinel.tables.times import NO_TIME
+
+_NEEDS_CARE = re.compile(r'[",;\t|\r\n]|^\s*[=+\-@]')
+_FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")
+_STAMP = np.frombuffer(b"0000-00-00T00:00:00.000000000Z", np.uint8)
+
+
+def guarded(cell: str, delimiter: str = ",") -> str:
+    """A cell that a spreadsheet shows as text instead of running it. Numbers stay numbers.
+
+    >>> [guarded(cell) for cell in ("=1+1", "-4.5", "-", "a,b")]
+    ["'=1+1", '-4.5', '-', '"a,b"']
+    """
+    if _FORMULA.match(cell) and not marks_of(without_unit(cell)):
+        cell = f"'{cell}"
+    # A spreadsheet may split at semicolons or tabs whatever we meant.
+    if any(char in cell for char in f'";\t\r\n{delimiter}'):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell
+
+
+def text_column(cells: Cells, delimiter: str = ",") -> Spans:
+    texts = [
+        (guarded(cell, delimiter) if _NEEDS_CARE.search(cell) else cell).encode() for cell in cells.distinct
+    ]
+    bounds = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    return Spans(np.frombuffer(b"".join(texts), np.uint8), bounds[cells.codes], np.diff(bounds)[cells.codes])
+
+
+def number_column(numbers: Floats) -> Spans:
+    """The shortest text that reads back as each number, and nothing for NaN."""
+    data, starts, sizes = short_decimals(numbers)
+    others = np.flatnonzero((sizes == 0) & np.isfinite(numbers))
+    if not len(others):
+        return Spans(data, starts, sizes)
+    listed = np.frombuffer(b"," + msgspec.json.encode(numbers[others].tolist())[1:-1] + b",", np.uint8)
+    commas = np.flatnonzero(listed == ord(","))
+    starts[others], sizes[others] = len(data) + commas[:-1] + 1, np.diff(commas) - 1
+    return Spans(np.concatenate([data, listed]), starts, sizes)
+
+
+def time_column(times_ns: Times) -> Spans:
+    """ISO 8601 in UTC, each with as many decimals as it needs, and nothing for `NO_TIME`."""
+    distinct, places = np.unique(times_ns, return_inverse=True)
+    stamps = np.tile(_STAMP, (len(distinct), 1))
+    days, day_of = np.unique(distinct // DAY_NS, return_inverse=True)
+    stamps[:, :10] = days.view("datetime64[D]").astype("S10").view(np.uint8).reshape(-1, 10)[day_of]
+    seconds, fraction = (part.astype(np.int32) for part in np.divmod(distinct % DAY_NS, SECOND_NS))
+    for at, unit, base in (
+        (11, 36000, 10),
+        (12, 3600, 10),
+        (14, 600, 6),
+        (15, 60, 10),
+        (17, 10, 6),
+        (18, 1, 10),
+    ):
+        stamps[:, at] += (seconds // unit % base).astype(np.uint8)
+    sizes = np.full(len(distinct), 19)
+    if fraction.any():
+        for digit in range(9):
+            stamps[:, 20 + digit] += (fraction // 10 ** (8 - digit) % 10).astype(np.uint8)
+        sizes += np.select([fraction % 1000 > 0, fraction % 10**6 > 0, fraction > 0], [10, 7, 4])
+    stamps[np.arange(len(distinct)), sizes] = ord("Z")
+    return Spans(stamps.ravel(), places * len(_STAMP), np.where(distinct == NO_TIME, 0, sizes + 1)[places])
+
+
+def write_header(out: IO[bytes], names: Sequence[str], delimiter: str = ",") -> None:
+    out.write(f"{delimiter.join(guarded(name, delimiter) for name in names)}\n".encode())
+
+
+def write_rows(out: IO[bytes], columns: Sequence[Spans], delimiter: str = ",") -> None:
+    out.write(join_rows(columns, delimiter))

@@ -1,0 +1,116 @@
+"""Cells to numbers, with a decimal point or a decimal comma."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sentinel.formats.values import parse_quantity
+from sentinel.records import Floats
+from sentinel.tables.options import Unsettled
+from sentinel.tables.problems import Problem, quoted
+
+# What people and programs write where there is no value, in lower case.
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "unavailable"})
+# Among numbers these mean the same. Among words they may well be a category.
+NO_NUMBER = MISSING | {"none", "nil", "unknown", "missing", "-", "--", "–", "—"}
+
+_PLAIN_CHARS = dict.fromkeys(map(ord, "0123456789+-.eE"))
+_NEGATIVE = re.compile(r"\((.+)\)|(.*\d)-")
+_LONGEST_CELL = 400
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
+        r"(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
+}
+_WITH_UNIT = re.compile(r"(.{0,30}?\d)\s?([^\d\s.,]\S{0,11})")
+_FAHRENHEIT = re.compile(r"[°º]F|℉|degF|fahrenheit", re.IGNORECASE)
+_TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
+
+
+def _plainly(cell: str) -> str:
+    """Undo typography: wide digits, fixed spaces, and a minus as a typesetter or an accountant writes it."""
+    text = cell.strip()
+    if len(text) > _LONGEST_CELL:
+        return ""
+    # Normalising would make 102 of 10².
+    if not text.isascii() and all(char.isdecimal() or not char.isnumeric() for char in text):
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    negative = _NEGATIVE.fullmatch(text) if text.endswith((")", "-")) else None
+    return f"-{negative[1] or negative[2]}" if negative else text
+
+
+def marks_of(cell: str) -> list[str]:
+    """The decimal marks under which a cell is a number.
+
+    >>> marks_of("21,5"), marks_of("1,234.5"), marks_of("1,234"), marks_of("warm")
+    (['comma'], ['point'], ['point', 'comma'], [])
+    """
+    text = _plainly(cell)
+    return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+
+
+def parse_number(cell: str, decimal: str | None) -> float | None:
+    """A finite number, or None. `decimal` decides only where both marks would do."""
+    marks = marks_of(cell)
+    if not marks:
+        return None
+    if decimal is None and "," in cell:
+        raise Unsettled("decimal")
+    mark = decimal if decimal in marks else marks[0]
+    number = float(_plainly(cell).translate(_TO_PLAIN[mark]))
+    return number if math.isfinite(number) else None
+
+
+def without_unit(cell: str) -> str:
+    """Drop a unit that a dashboard or a spreadsheet wrote after the number.
+
+    >>> without_unit("21,5 °C"), without_unit("40%"), without_unit("2nd")
+    ('21,5', '40', '2nd')
+    """
+    match = _WITH_UNIT.fullmatch(cell.strip())
+    return match[1] if match and parse_quantity(f"1 {match[2]}") else cell
+
+
+def in_fahrenheit(cells: list[str]) -> NDArray[np.bool_]:
+    """Which cells end in that unit. A bare F may be a farad.
+
+    >>> in_fahrenheit(["68 °F", "20 °C", "1 F"]).tolist()
+    [True, False, False]
+    """
+    if not _FAHRENHEIT.search("\n".join(cells)):
+        return np.zeros(len(cells), bool)
+    return np.array([_FAHRENHEIT.search(cell) is not None for cell in cells], bool)
+
+
+def parse_numbers(cells: list[str], decimal: str | None) -> tuple[Floats, dict[int, Problem]]:
+    """A gap is NaN. So is a cell that is no number, which also gets a problem under its row."""
+    if decimal != "comma" and (plain := _parse_plain(cells)) is not None:
+        return plain, {}
+    known: dict[str, float] = {}
+    wrong: dict[str, Problem] = {}
+    for cell in set(cells):
+        number = parse_number(without_unit(cell), decimal)
+        known[cell] = math.nan if number is None else number
+        if number is None and cell.strip().lower() not in NO_NUMBER:
+            wrong[cell] = Problem("not_a_number", f"{quoted(cell)} is not a finite number")
+    problems = {row: wrong[cell] for row, cell in enumerate(cells) if cell in wrong} if wrong else {}
+    return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells)), problems
+
+
+def _parse_plain(cells: list[str]) -> Floats | None:
+    # `float` alone would also take "1_000", "infinity" and other scripts' digits.
+    if "".join(cells).translate(_PLAIN_CHARS):
+        return None
+    filled: Iterable[str] = (cell or "nan" for cell in cells) if "" in cells else cells
+    try:
+        numbers = np.fromiter(map(float, filled), np.float64, len(cells))
+    except ValueError:
+        return None
+    return None if np.isinf(numbers).any() else numbers

@@ -1,0 +1,100 @@
+"""A file or standard input, gzipped or not, as lines that can be read more than once."""
+
+import contextlib
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from sentinel.tables.problems import FileError
+from sentinel.tables.sheet import MAX_LINE_CHARS
+
+STANDARD_STREAM = Path("-")
+# Stands in a line for bytes that are not text in the file's encoding.
+NOT_TEXT = "\ufffd"
+
+_BLOCK_CHARS = 1 << 21
+_SAVE_AS_CSV = "Save or unpack it as CSV."
+_OTHER_FORMATS = {
+    b"PK\x03\x04": f"a workbook or a zip archive. {_SAVE_AS_CSV}",
+    b"\xd0\xcf\x11\xe0": f"an old Excel workbook. {_SAVE_AS_CSV}",
+    b"SQLite format": "an SQLite database. Export its table as CSV.",
+    b"\xfd7zXZ": "compressed with xz. Pipe it through xzcat into `sentinel replay -`.",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Pipe it through zstdcat into `sentinel replay -`.",
+    b"BZh91AY": "compressed with bzip2. Pipe it through bzcat into `sentinel replay -`.",
+}
+
+
+@contextlib.contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """The file itself, or a copy of what a pipe holds."""
+    if path != STANDARD_STREAM and path.is_file():
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="sentinel-") as folder:
+        copy = Path(folder, "input")
+        piped = contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb")
+        with piped as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        yield copy
+
+
+class Lines:
+    """The lines of a text file, without their ends, whichever of the three kinds those are."""
+
+    def __init__(self, raw: IO[bytes], encoding: str, errors: str) -> None:
+        self.taken = 0
+        self._raw = raw
+        self._size = os.fstat(raw.fileno()).st_size
+        start = raw.read(16)
+        raw.seek(0)
+        for magic, what in _OTHER_FORMATS.items():
+            if start.startswith(magic):
+                raise FileError(f"this is {what}")
+        unpacked = gzip.GzipFile(fileobj=raw) if start.startswith(b"\x1f\x8b") else raw
+        self._text = io.TextIOWrapper(unpacked, encoding, errors)
+        # Whole lines, each with its end, and what has been read of the next.
+        self._ready = ""
+        self._unfinished = self._text.read(1).removeprefix("\ufeff")
+        self._ended = False
+
+    @property
+    def share_read(self) -> float:
+        return self._raw.tell() / max(self._size, 1)
+
+    def peek_text(self) -> str:
+        """A good stretch of whole lines with their ends, which is empty only at the end of the file."""
+        while len(self._ready) < _BLOCK_CHARS // 8 and not self._ended:
+            self._read_block()
+        return self._ready
+
+    def skip_text(self, count: int) -> None:
+        """Take the `count` lines that `peek_text` gave."""
+        self._ready = ""
+        self.taken += count
+
+    def peek(self, count: int) -> list[str]:
+        """Up to `count` lines, and at least one unless the file has ended."""
+        return self.peek_text().split("\n", count)[:-1] if count else []
+
+    def take(self, count: int) -> list[str]:
+        *lines, self._ready = self.peek_text().split("\n", count)
+        self.taken += len(lines)
+        return lines
+
+    def _read_block(self) -> None:
+        block = self._text.read(_BLOCK_CHARS)
+        self._ended = not block
+        text = self._unfinished + block
+        if self._ended and text:
+            text = text.removesuffix("\n") + "\n"
+        cut = text.rfind("\n") + 1
+        self._ready, self._unfinished = self._ready + text[:cut], text[cut:]
+        if len(self._unfinished) > MAX_LINE_CHARS:
+            number = self.taken + self._ready.count("\n") + 1
+            raise FileError(f"line {number} is longer than the limit of {MAX_LINE_CHARS:,} characters.")

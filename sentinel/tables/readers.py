@@ -1,0 +1,63 @@
+"""Tell a file's format from its content, never from its name."""
+
+import contextlib
+import gzip
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from sentinel.tables.delimited import HEAD_LINES, read_delimited
+from sentinel.tables.influx import influx_delimiter, read_influx
+from sentinel.tables.json_rows import parse_object, read_json_lines, read_json_list
+from sentinel.tables.opening import Lines
+from sentinel.tables.options import ReadOptions
+from sentinel.tables.problems import FileError
+from sentinel.tables.sheet import Sheet
+
+_JSON_LIST = re.compile(r"\s*\[\s*[\[\]{]")
+
+
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return re.match(rb"PAR1[^ -~]", file.read(5)) is not None
+
+
+@contextlib.contextmanager
+def opened(path: Path, encoding: str, errors: str = "replace") -> Iterator[Lines]:
+    with path.open("rb") as raw:
+        try:
+            yield Lines(raw, encoding, errors)
+        except UnicodeError as error:
+            raise FileError(f"this is not {encoding} text ({error}). Try another --encoding.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise FileError(f"the gzip data is damaged or cut short ({error}).") from None
+
+
+def read_sheets(path: Path, options: ReadOptions, on_progress: Callable[[float], None]) -> Iterator[Sheet]:
+    if is_parquet(path):
+        # Importing duckdb takes longer than replaying a small file.
+        from sentinel.tables.parquet import read_parquet
+
+        yield from read_parquet(path, on_progress)
+        return
+    with opened(path, options.encoding) as lines:
+        for sheet in _reader(lines, options):
+            on_progress(lines.share_read)
+            yield sheet
+
+
+def _reader(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
+    head = lines.peek(HEAD_LINES)
+    filled = [line for line in head if line.strip()]
+    if filled and "\0" in filled[0]:
+        raise FileError("this is not UTF-8 text. If Excel saved it as Unicode Text, add --encoding utf-16.")
+    if _JSON_LIST.match("".join(filled[:2])):
+        return read_json_list(lines)
+    if any(parse_object(line) for line in filled[:5]):
+        return read_json_lines(lines)
+    if filled and filled[0].strip() == "{":
+        raise FileError("this is JSON spread over several lines. Write one object a line: jq -c.")
+    if head and (delimiter := influx_delimiter(head)):
+        return read_influx(lines, delimiter, options)
+    return read_delimited(lines, options)

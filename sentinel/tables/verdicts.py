@@ -1,0 +1,98 @@
+"""The verdicts file: one row for each record, in input order."""
+
+from typing import IO
+
+import numpy as np
+
+from sentinel.config.stream import Kind
+from sentinel.records import STATE_NAMES, VERDICT_NAMES, Judged, Rows
+from sentinel.tables import csv_out
+from sentinel.tables.block import Block, Column
+from sentinel.tables.cells import Cells, Names, cells_of
+from sentinel.tables.kernels import Spans
+from sentinel.tables.problems import Problem
+from sentinel.tables.times import NO_TIME
+
+# For items, `predicted` is a name's code.
+RESULT = np.dtype(
+    [
+        ("verdict", np.uint8),
+        ("reason", np.uint8),
+        ("state", np.uint8),
+        ("certainty", np.float64),
+        ("predicted", np.float64),
+    ]
+)
+RECORD_COLUMNS = {
+    "readings": ("source", "metric", "value"),
+    "items": ("source", "label"),
+    "ratings": ("user", "item", "rating"),
+}
+
+_JUDGED_COLUMNS = ("verdict", "reason", "state", "predicted", "certainty", "problem")
+_NO_STATE = len(STATE_NAMES)
+
+
+def record_columns(block: Block, kind: Kind, names: Names) -> list[Spans]:
+    return [
+        csv_out.number_column(column)
+        if column.dtype.kind == "f"
+        else csv_out.text_column(names.cells(column))
+        for column in (block[name] for name in RECORD_COLUMNS[kind])
+    ]
+
+
+class Verdicts:
+    def __init__(self, kind: Kind, reasons: tuple[str, ...], names: Names, *, timed: bool) -> None:
+        self._kind = kind
+        self._reasons = reasons
+        self._names = names
+        self._timed = timed
+
+    def results(self, judged: Judged | None, sound: Column) -> Rows:
+        """A row for each record of a block, of which only the `sound` ones were judged."""
+        results = np.zeros(len(sound), RESULT)
+        results["state"], results["certainty"] = _NO_STATE, np.nan
+        results["predicted"] = 0 if self._kind == "items" else np.nan
+        if judged is not None:
+            for name in ("verdict", "reason", "state", "certainty"):
+                results[name][sound] = getattr(judged, name)
+            predicted = judged.predicted
+            if isinstance(predicted, list):
+                predicted = self._names.codes(cells_of([label or "" for label in predicted]))
+            results["predicted"][sound] = predicted
+        return results
+
+    def write_header(self, out: IO[bytes]) -> None:
+        csv_out.write_header(out, ("time", *RECORD_COLUMNS[self._kind], *_JUDGED_COLUMNS))
+
+    def write(self, out: IO[bytes], block: Block, results: Rows, problems: dict[int, Problem]) -> None:
+        if self._kind == "items":
+            predicted = csv_out.text_column(self._names.cells(results["predicted"].astype(np.int32)))
+        else:
+            predicted = csv_out.number_column(_significant(results["predicted"]))
+        reasons = Cells(list(self._reasons), results["reason"].astype(np.int32))
+        details = Cells([""], np.zeros(len(results), np.int32))
+        for cells, texts in zip((reasons, details), zip(*problems.values(), strict=True), strict=False):
+            added = cells_of(texts)
+            cells.codes[list(problems)] = len(cells.distinct) + added.codes
+            cells.distinct.extend(added.distinct)
+        columns = [
+            csv_out.time_column(block["time_ns"] if self._timed else np.full(len(results), NO_TIME)),
+            *record_columns(block, self._kind, self._names),
+            csv_out.text_column(Cells(list(VERDICT_NAMES), results["verdict"])),
+            csv_out.text_column(reasons),
+            csv_out.text_column(Cells([*STATE_NAMES, ""], results["state"])),
+            predicted,
+            csv_out.number_column(results["certainty"].round(4)),
+            csv_out.text_column(details),
+        ]
+        csv_out.write_rows(out, columns)
+
+
+def _significant(numbers: Column, digits: int = 7) -> Column:
+    """Round away the digits that only make the file longer."""
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.clip(digits - np.ceil(np.log10(np.abs(numbers))), 0, 22)
+        rounded: Column = np.round(numbers * scale) / scale
+    return rounded

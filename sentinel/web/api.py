@@ -1,0 +1,137 @@
+"""The JSON API's reads."""
+
+import asyncio
+import time
+from typing import Any
+
+from aiohttp import web
+
+from sentinel.core.views import WORST_FIRST, Place, fleet_detail, in_order, ranked, source_detail
+from sentinel.pipeline.publications import to_json
+from sentinel.pipeline.service import Service
+from sentinel.records import STATE_NAMES
+from sentinel.storage.history import History
+from sentinel.web.guard import refusal
+from sentinel.web.views import brief, places_of, series_at, source_view, status_view
+
+_DEFAULT_LIMIT = 1000
+# Sources explained between two turns of the event loop, so that a long list holds up no message.
+_SOURCES_A_TURN = 100
+# A status that took longer than the first to make is served again, so as to take this share of the time.
+_COSTLY_SECONDS, _STATUS_SHARE = 0.1, 0.05
+
+
+class Status:
+    """With thousands of fleets the status is costly, and open pages must not crowd out the judging."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._view: dict[str, Any] = {}
+        self._good_until = 0.0
+
+    def view(self) -> dict[str, Any]:
+        if time.monotonic() >= self._good_until:
+            started = time.thread_time()
+            self._view = status_view(self._service)
+            if (cost := time.thread_time() - started) > _COSTLY_SECONDS:
+                self._good_until = time.monotonic() + cost / _STATUS_SHARE
+        return self._view
+
+
+SERVICE: web.AppKey[Service] = web.AppKey("service")
+HISTORY: web.AppKey[History | None] = web.AppKey("history")
+STATUS: web.AppKey[Status] = web.AppKey("status")
+routes = web.RouteTableDef()
+
+
+def as_json(view: object) -> web.Response:
+    return web.Response(body=to_json(view), content_type="application/json")
+
+
+def no_such_source(service: Service) -> web.HTTPException:
+    if not service.pipelines and (problems := service.problems()):
+        return refusal(web.HTTPServiceUnavailable, f"the daemon is not ready: {problems[0]}")
+    return refusal(web.HTTPNotFound, "no such source is known")
+
+
+def _whole_number(request: web.Request, name: str, default: int) -> int:
+    text = request.query.get(name, str(default))
+    if not (text.isdecimal() and len(text) < 19):
+        raise refusal(web.HTTPBadRequest, f"{name} must be a whole number, such as {default}")
+    return int(text)
+
+
+def _required(request: web.Request, name: str) -> str:
+    if name not in request.query:
+        raise refusal(web.HTTPBadRequest, f"name the {name}, as in ?{name}=NAME")
+    return request.query[name]
+
+
+@routes.get("/api/v1/status")
+async def status(request: web.Request) -> web.Response:
+    view = request.app[STATUS].view()
+    return as_json(brief(view) if "brief" in request.query else view)
+
+
+@routes.get("/api/v1/fleet")
+async def fleet(request: web.Request) -> web.Response:
+    name, history = _required(request, "fleet"), request.app[HISTORY]
+    view = fleet_detail(request.app[STATUS].view(), request.query.get("stream"), name)
+    if view is None:
+        raise refusal(web.HTTPNotFound, "no such fleet is known")
+    past = await asyncio.to_thread(history.read, view["stream"], name, None, None) if history else None
+    return as_json({**view, "events": past["events"] if past else []})
+
+
+@routes.get("/api/v1/source")
+async def source(request: web.Request) -> web.Response:
+    """One source in one fleet, with its history. Unless a fleet is named, that in which it is worst off."""
+    service, history, query = request.app[SERVICE], request.app[HISTORY], request.query
+    name = _required(request, "source")
+    places = places_of(service, name, query.get("stream"), query.get("fleet"))
+    if not places:
+        raise no_such_source(service)
+    place = places[0]
+    engine = service.pipelines[place.stream].engine
+    view, series = source_detail(engine, place), series_at(engine, place)
+    past = await asyncio.to_thread(history.read, *place, series) if history else None
+    return as_json({**view, **(past or {"points": None, "events": []})})
+
+
+@routes.get("/api/v1/sources")
+async def sources(request: web.Request) -> web.StreamResponse:
+    """A row for each source in each of its fleets, the worst first."""
+    service, query = request.app[SERVICE], request.query
+    limit, offset = _whole_number(request, "limit", _DEFAULT_LIMIT), _whole_number(request, "offset", 0)
+    wanted = query["state"].split(",") if "state" in query else STATE_NAMES
+    if not set(wanted) <= set(STATE_NAMES):
+        raise refusal(web.HTTPBadRequest, f"state must be among {', '.join(STATE_NAMES)}")
+    states = [state for state in WORST_FIRST if STATE_NAMES[state] in wanted]
+    engines = {
+        name: each.engine for name, each in service.pipelines.items() if query.get("stream", name) == name
+    }
+    page: list[Place] = []
+    total = 0
+    for stream, name, table, rows in ranked(
+        engines, states, query.get("fleet"), query.get("source"), query.get("q")
+    ):
+        if len(page) < limit and total + len(rows) > offset:
+            chosen = in_order(table, rows)[max(offset - total, 0) :][: limit - len(page)]
+            page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]
+        total += len(rows)
+
+    response = web.StreamResponse(headers={"Content-Type": "application/json"})
+    await response.prepare(request)
+    try:
+        await response.write(b'{"total":%d,"limit":%d,"offset":%d,"sources":[' % (total, limit, offset))
+        comma = b""
+        for start in range(0, len(page), _SOURCES_A_TURN):
+            views = (source_view(service, place) for place in page[start : start + _SOURCES_A_TURN])
+            if text := b",".join(to_json(view) for view in views if view):
+                await response.write(comma + text)
+                comma = b","
+            await asyncio.sleep(0)
+        await response.write_eof(b"]}")
+    except ConnectionError:
+        pass
+    return response
