@@ -4,7 +4,6 @@ Two of numba's variables change what happens here. With `NUMBA_DISABLE_JIT=1` ev
 for a debugger or a measure of coverage. With `NUMBA_BOUNDSCHECK=1` an index out of bounds raises.
 """
 
-import contextlib
 import functools
 import hashlib
 import re
@@ -14,6 +13,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from sentinel.stats.compiler.dispatch import dispatcher, entry_point
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,14 +35,12 @@ def _source_digest(path: Path) -> str:
     return hashlib.sha256(source + below.encode()).hexdigest()[:12]
 
 
-def _compile(function: Function, **options: Any) -> Any:
+def _kernel(function: Function, *, borrowing: bool) -> Function:
     if _UNCOMPILED:
-        return function
-    compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
-    # numba would compile a callee once more for each constant that it is called with.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template([numba.types.unliteral(arg) for arg in args], kws)
-    return compiled
+        # Compiled code overflows and divides by zero without a warning.
+        return np.errstate(all="ignore")(function)
+    function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename)) + _BUILD
+    return cast(Function, dispatcher(function, called_by_python=True, borrowing=borrowing))
 
 
 def kernel(function: Function) -> Function:
@@ -50,26 +49,19 @@ def kernel(function: Function) -> Function:
     numba's cache misses an edit to a callee in another file, so the name that it is kept under
     includes a digest of the imports. Import callees as `from sentinel.package.module import name`.
     """
-    if _UNCOMPILED:
-        # Compiled code overflows and divides by zero without a warning.
-        return np.errstate(all="ignore")(function)
-    function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename)) + _BUILD
-    compiled = _compile(function)
-    # With no writable folder, compile on each start instead of failing.
-    with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
-    return cast(Function, compiled)
+    return _kernel(function, borrowing=False)
 
 
 def inner(function: Function) -> Function:
-    """Compile a function that only other compiled code may call. It compiles faster than a kernel."""
-    return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+    """Compile a function that only other compiled code may call. It compiles much faster than a kernel."""
+    return function if _UNCOMPILED else cast(Function, dispatcher(function, called_by_python=False))
 
 
 def summing(function: Function) -> Function:
     """As `inner`, for a loop whose sums may be regrouped so that the processor does several at once."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": {"reassoc"}}
-    return cast(Function, _compile(function, **options))
+    if _UNCOMPILED:
+        return function
+    return cast(Function, dispatcher(function, called_by_python=False, regroup=True))
 
 
 def borrowing_kernel(function: Function) -> Function:
@@ -78,10 +70,7 @@ def borrowing_kernel(function: Function) -> Function:
     It then needs no reference counts, which otherwise take two fifths of the time of code that hands
     a tuple of arrays from call to call.
     """
-    compiled: Any = kernel(function)
-    if not _UNCOMPILED:
-        compiled.targetoptions["_nrt"] = False
-    return cast(Function, compiled)
+    return _kernel(function, borrowing=True)
 
 
 def fixed_types(compiled: Function) -> Function:
@@ -91,12 +80,11 @@ def fixed_types(compiled: Function) -> Function:
     """
     if _UNCOMPILED:
         return compiled
-    dispatcher: Any = compiled
     entries: list[Any] = []
 
     def call(*arguments: Any) -> Any:
         if not entries:
-            entries.append(dispatcher.compile(tuple(map(numba.typeof, arguments))))
+            entries.append(entry_point(compiled, arguments))
         return entries[0](*arguments)
 
     return cast(Function, call)
