@@ -2,12 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv-lowest
 PYTEST := -m pytest -n auto --maxprocesses 4
-# Fills numba's cache first, or each test process would compile the same kernels.
-COMPILE = printf '%s\n' readings items ratings | xargs -P 3 -n 1 $(1) -W ignore::RuntimeWarning -m sentinel.runtime.compiling
 
 DETECTORS := tests/readings tests/items tests/ratings tests/stateful
 # Between them, these use every dependency.
 SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tables/test_layouts.py \
+	tests/stats/test_compiler.py \
 	tests/tables/test_spellings.py tests/runtime/test_outputs.py tests/telemetry/test_text_logs.py \
 	tests/mqtt/test_broker.py::test_every_transport_carries_messages \
 	tests/simulator/test_publishing.py::test_in_real_time_no_record_is_sent_before_its_stamp \
@@ -20,8 +19,9 @@ SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tabl
 demo: .venv/.product
 	$(BIN)/sentinel demo $(ARGS)
 
+# Compiled first, or each test process would compile the same kernels.
 test test-bounds test-rest: .venv/.dev
-	$(call COMPILE,$(BIN)/python)
+	$(BIN)/sentinel compile
 	$(BIN)/python $(PYTEST) $(SELECTED) $(ARGS)
 
 test-bounds: export NUMBA_BOUNDSCHECK := 1
@@ -31,7 +31,7 @@ test-rest: SELECTED := $(DETECTORS:%=--ignore=%)
 # Two versions of numba would overwrite each other's cache.
 test-lowest: export NUMBA_CACHE_DIR := $(abspath $(LOWEST))/numba
 test-lowest: $(LOWEST)/.installed
-	$(call COMPILE,$(LOWEST)/bin/python)
+	$(LOWEST)/bin/sentinel compile
 	$(LOWEST)/bin/python $(PYTEST) $(SMOKE) $(ARGS)
 
 lint: .venv/.dev

@@ -121,6 +121,7 @@ def command(file: Path, **given: Any) -> None:
     from sentinel.tables.opening import STANDARD_STREAM
     from sentinel.tables.problems import FileError, harmless
     from sentinel.tables.writing import check_apart
+    from sentinel.telemetry.compile_progress import reporting_compiles
 
     written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events", "report") if given[name]}
     outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"], given["report"])
@@ -129,7 +130,8 @@ def command(file: Path, **given: Any) -> None:
     try:
         check_apart([path for path in (file, given["config"]) if path], written)
         shown = None if given["quiet"] else progress
-        outcome = replay(file, _read_options(given), _settings_chooser(given), outputs, [findings], shown)
+        with reporting_compiles(progress=not given["quiet"]):
+            outcome = replay(file, _read_options(given), _settings_chooser(given), outputs, [findings], shown)
     except FileError as error:
         raise click.ClickException(f"{name}: {error}") from None
     except BrokenPipeError:

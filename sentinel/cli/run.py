@@ -72,7 +72,9 @@ def command(config: Path | None, **flags: Any) -> None:
         check_files(settings.broker)
 
         from sentinel.runtime.daemon import serve
+        from sentinel.telemetry.compile_progress import log_warning, reporting_compiles
         from sentinel.telemetry.logs import configure_logs
 
         configure_logs(settings.log)
-        asyncio.run(serve(settings))
+        with reporting_compiles(log_warning, progress=settings.log.format != "json"):
+            asyncio.run(serve(settings))

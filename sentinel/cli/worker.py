@@ -33,5 +33,7 @@ def command(config: Path | None, **flags: Any) -> None:
         settings = cluster_settings(config, flags)
 
         from sentinel.cluster.worker import serve
+        from sentinel.telemetry.compile_progress import log_warning, reporting_compiles
 
-        asyncio.run(serve(settings))
+        with reporting_compiles(log_warning, progress=settings.log.format != "json"):
+            asyncio.run(serve(settings))

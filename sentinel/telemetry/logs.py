@@ -74,6 +74,9 @@ def configure_logs(settings: LogSettings) -> None:
             structlog.dev.ConsoleRenderer(colors=terminal, sort_keys=False, pad_event_to=22),
         ]
     handler = _StandardError()
+    if terminal and as_text:
+        # A line may be written over a compile's progress, and must leave none of it.
+        handler.terminator = "\x1b[K\n"
     handler.addFilter(_LibraryLimit())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(

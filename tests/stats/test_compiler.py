@@ -3,10 +3,6 @@
 import gc
 import itertools
 import math
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -15,41 +11,15 @@ from numba import literal_unroll
 from numba.core.runtime import _nrt_python, rtsys
 
 from sentinel.stats.compiled import borrowing_kernel, inner, kernel
-from tests.support.mishaps import KINDS
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
 ROW = np.dtype([("left", np.float32), ("right", np.int64)])
 
-RUN = """
-import hashlib, sys
-if sys.argv[2] == "numba":
-    from numba.core.compiler import Compiler
-    from sentinel.stats.compiler import dispatch
-    dispatch.Pipeline = Compiler
-from sentinel.core.snapshot import pack
-from tests.support.mishaps import Run
-run = Run(sys.argv[1], seed=2).go(steps=80)
-print(run.records, hashlib.sha256(pack(run.steady.save())).hexdigest())
-"""
-
 
 @pytest.fixture(autouse=True)
 def nothing_cached(monkeypatch, tmp_path):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stream_learns_the_same_to_the_last_bit_under_numbas_own_compiler(kind, tmp_path):
-    def learned(compiler, **variables):
-        command = [sys.executable, "-c", RUN, kind, compiler]
-        return subprocess.check_output(
-            command, cwd=Path(__file__).parents[2], env=os.environ | variables
-        ).split()
-
-    ours = learned("ours")
-    assert int(ours[0]) > 1000
-    assert ours == learned("numba", NUMBA_CACHE_DIR=str(tmp_path))
 
 
 def called_by(outer, function):

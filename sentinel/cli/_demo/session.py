@@ -98,7 +98,7 @@ class _Show:
         # The readings come first: on a small machine, a second compiler doubles the wait for them.
         await ready.wait()
         async with compiling:
-            await self.children.run(f"{troupe.kind} compiler", "sentinel.cli._demo.compiler", [troupe.kind])
+            await self.children.run(f"{troupe.kind} compiler", "sentinel", ["compile", troupe.kind])
         await self._enter(troupe)
         await asyncio.Future()
 

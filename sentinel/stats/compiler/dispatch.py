@@ -1,5 +1,7 @@
 """The object that stands for a compiled function: when it compiles, and where the result is kept."""
 
+import contextlib
+import pickle
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +20,15 @@ def _tell_not_kept(cause: str) -> None:
 
 
 class _Folder(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            # A power cut can leave a file short, and numba would then fail at every start.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
             super().save_overload(signature, result)
