@@ -17,9 +17,9 @@ import psutil
 from benchmarks._daemon import broker_in_scratch, cpu_seconds, poll_gently
 from sentinel.config.service import PublishSettings, Settings
 from sentinel.config.stream import StreamSettings
-from sentinel.runtime.ledger import Ledger
 from tests.support import traffic
 from tests.support.daemon import Daemon
+from tests.support.stored import Stored
 
 ROUNDS = 30
 
@@ -31,14 +31,12 @@ def peak_megabytes(pid):
 def learn(state, sources):
     """Leave the state of a daemon that has come to trust the fleet. A broker would take ten times as long."""
     stream = StreamSettings(topic="sensors/#", message_time=True)
-    state.mkdir()
-    ledger = Ledger(Settings(streams=(stream,), publish=PublishSettings(enabled=False)), state, [])
-    with contextlib.closing(ledger.commits):
+    with Stored(state, Settings(streams=(stream,), publish=PublishSettings(enabled=False))) as stored:
         for turn in range(ROUNDS):
-            ledger.pipelines[stream.key].apply(
+            stored.pipelines[stream.key].apply(
                 traffic.arriving(traffic.readings(1, sources, first_round=turn))
             )
-        ledger.store(ledger.capture())
+        stored.checkpoint()
 
 
 def measure(sources):

@@ -21,19 +21,19 @@ import msgspec
 import psutil
 
 from benchmarks._daemon import cpu_seconds, mosquittos, poll_gently
-from sentinel.cluster.layout import Layout
-from sentinel.cluster.reader import Relayed
 from sentinel.config.service import LogSettings, Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core.snapshot import pack
 from sentinel.mqtt.connection import RECEIVE_MAXIMUM
 from sentinel.pipeline.stream import Pipeline
 from sentinel.storage.nats.chain import Chain
+from sentinel.storage.nats.namespace import Namespace
+from sentinel.storage.nats.reader import Relayed
 from sentinel.telemetry.logs import configure_logs
 from tests.support import traffic
 from tests.support.mosquitto import Mosquitto
 from tests.support.nats import Nats
-from tests.support.workers import SITES, Workers, with_layout, write_config
+from tests.support.workers import SITES, Workers, with_namespace, write_config
 
 TARGET = 1.15
 STREAMS = 8
@@ -52,14 +52,14 @@ def rounds_of(first: int, count: int, sources: int) -> list[tuple[str, object]]:
     return [(f"site/s{site}/{topic}", payload) for topic, payload in fleet for site in range(STREAMS)]
 
 
-async def store_as_relayed(layout: Layout, messages: list[tuple[str, object]]) -> None:
-    chain = Chain(layout.jet, layout.journal, "", 0, whole=True)
-    chain.sequence = (await layout.jet.span(layout.journal)).last
+async def store_as_relayed(namespace: Namespace, messages: list[tuple[str, object]]) -> None:
+    chain = Chain(namespace.jet, namespace.journal, "", 0, whole=True)
+    chain.sequence = (await namespace.jet.span(namespace.journal)).last
     arrived = traffic.arriving(messages)
     for start in range(0, len(arrived), RECEIVE_MAXIMUM):
         for site in range(STREAMS):
             record = Relayed(arrived[start + site : start + RECEIVE_MAXIMUM : STREAMS], [])
-            await chain.append(msgspec.msgpack.encode(record), layout.subject("relayed", f"sites/s{site}"))
+            await chain.append(msgspec.msgpack.encode(record), namespace.subject("relayed", f"sites/s{site}"))
 
 
 def measure(place: str, count: int, rounds: int, sources: int) -> Cost:
@@ -68,7 +68,7 @@ def measure(place: str, count: int, rounds: int, sources: int) -> Cost:
 
         def send(messages: list[tuple[str, object]], *, relayed: bool = False) -> int:
             if relayed:
-                with_layout(config, nats.url, lambda layout: store_as_relayed(layout, messages))
+                with_namespace(config, nats.url, lambda namespace: store_as_relayed(namespace, messages))
             else:
                 broker.publish(messages)
             return len(messages)
@@ -92,7 +92,9 @@ def measure(place: str, count: int, rounds: int, sources: int) -> Cost:
             poll_gently(lambda: sum(workers.judged().values()) >= learned + backlog, 0.5)
             seconds = time.monotonic() - started
             *own, servers = (1e6 * (now - then) / backlog for now, then in zip(used(), before, strict=True))
-            journal = with_layout(config, nats.url, lambda layout: layout.jet.span(layout.journal)).bytes
+            journal = with_namespace(
+                config, nats.url, lambda namespace: namespace.jet.span(namespace.journal)
+            ).bytes
             memory = [
                 psutil.Process(worker.process.pid).memory_info().rss >> 20 for worker in workers.running
             ]

@@ -35,7 +35,7 @@ def cluster_settings(config: Path | None, flags: dict[str, Any]) -> "Settings":
     if find_spec("nats") is None:
         raise click.ClickException("workers need nats-py: pip install 'sensor-sentinel[cluster]'")
 
-    from sentinel.cluster.catalogue import check_splits
+    from sentinel.config.catalogue import check_splits
     from sentinel.config.mistakes import SettingsError
     from sentinel.mqtt.causes import check_files
     from sentinel.runtime.settings import load_settings

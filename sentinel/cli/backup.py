@@ -19,7 +19,7 @@ def command(destination: Path, state: str | None, config: Path | None) -> None:
     To restore it, stop the daemon and start it with --state DESTINATION.
     """
     from sentinel.runtime.settings import load_settings, state_folder
-    from sentinel.storage.backup import back_up
+    from sentinel.storage.local.backup import back_up
 
     with one_line_errors():
         folder = state_folder(load_settings(config, {"state": state}))

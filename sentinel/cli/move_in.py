@@ -26,7 +26,7 @@ def command(config: Path | None, **flags: Any) -> None:
     with one_line_errors():
         settings = cluster_settings(config, flags)
 
-        from sentinel.cluster.moving import move_in
+        from sentinel.cluster.move_in import move_in
         from sentinel.runtime.settings import state_folder
 
         moved = asyncio.run(move_in(settings, state_folder(settings)))

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sentinel.cluster.archive import clear_away
-from sentinel.cluster.board import Board, Progress
-from sentinel.cluster.catalogue import LONGEST_NAME_BYTES, Catalogue
-from sentinel.cluster.layout import Layout
+from sentinel.cluster.leases import LeaseTable, StreamProgress
+from sentinel.config.catalogue import LONGEST_NAME_BYTES, Catalogue
 from sentinel.formats.decoder import Decoder
 from sentinel.records import HOUR_NS, Message, Readings, Signal
-from sentinel.storage.nats.jetstream import Fenced
+from sentinel.storage.interface import Fenced
+from sentinel.storage.nats.namespace import Namespace
+from sentinel.storage.nats.snapshots import clear_away
 from sentinel.telemetry.logs import log, log_events
 from sentinel.trust.limit import largest_branch
 from sentinel.trust.refusals import Refusals
@@ -40,11 +40,11 @@ class _Written(NamedTuple):
 
 
 class StreamAdmission:
-    def __init__(self, layout: Layout, board: Board, catalogue: Catalogue) -> None:
+    def __init__(self, namespace: Namespace, table: LeaseTable, catalogue: Catalogue) -> None:
         self.refusals = Refusals()
         # Messages that made no stream: those that held no record, and those past the limit.
         self.undecoded = self.refused = 0
-        self._layout, self._board, self._catalogue = layout, board, catalogue
+        self._namespace, self._table, self._catalogue = namespace, table, catalogue
         self._decoders = {
             key: Decoder(replace(stream, decoding=replace(stream.decoding, max_remembered=_REMEMBERED)))
             for key, stream in catalogue.split.items()
@@ -65,7 +65,7 @@ class StreamAdmission:
         self, name: str, messages: Sequence[Message], sequence: int, now_ns: int
     ) -> list[Message] | None:
         """The earlier messages that belong before these, or None if these get no stream."""
-        if name in self._board.leases or name in self._catalogue.whole:
+        if name in self._table.leases or name in self._catalogue.whole:
             return []
         if not self._holds_a_record(name, messages):
             if not self.undecoded:
@@ -75,15 +75,15 @@ class StreamAdmission:
             self._early.extend((name, each) for each in messages if len(each.payload) <= _EARLY_BYTES)
             return None
         if len(name.encode()) > LONGEST_NAME_BYTES or not await self._make_room(now_ns):
-            if not self._board.streams_refused:
+            if not self._table.streams_refused:
                 fix = f"raise {_SETTING}, or look for stray or very long topics"
                 log.error("stream_refused", stream=name[:200], effect="its messages are not judged", fix=fix)
-            self._board.streams_refused += 1
+            self._table.streams_refused += 1
             self.refused += len(messages)
             if self._is_full():
                 self._note(now_ns, refused=len(messages))
             return None
-        await self._board.register(name, sequence)
+        await self._table.register(name, sequence)
         log.info("stream_found", stream=name)
         early = [message for own, message in self._early if own == name]
         self._early = deque((each for each in self._early if each[0] != name), _MOST_EARLY)
@@ -92,8 +92,8 @@ class StreamAdmission:
     async def tidy(self) -> None:
         """Remove the streams that hold no source."""
         # A relay that was paused may have removed a stream that this one had written to since.
-        for name in self._written.keys() - self._board.leases.keys():
-            await self._board.register(name, self._written[name].after)
+        for name in self._written.keys() - self._table.leases.keys():
+            await self._table.register(name, self._written[name].after)
         if time.monotonic() - self._tidied_at >= _TIDY_SECONDS:
             empty = [name for name, progress in self._unproven() if not progress.sources]
             for name in empty[:_MOST_AT_ONCE]:
@@ -111,13 +111,13 @@ class StreamAdmission:
         return False
 
     def _is_full(self) -> bool:
-        return self._board.stream_count >= self._layout.settings.cluster.max_streams
+        return self._table.stream_count >= self._namespace.settings.cluster.max_streams
 
     async def _make_room(self, now_ns: int) -> bool:
         if not self._is_full():
             return True
         # Nothing is known anew before the next heartbeat, and a flood asks for every topic.
-        if self._found_none_ns == self._board.now_ns:
+        if self._found_none_ns == self._table.now_ns:
             return False
         spare = [
             (progress.sources > 0, progress.last_message_ns, name)
@@ -128,40 +128,40 @@ class StreamAdmission:
             self._note(now_ns, refused=0, evicted=1)
             await self._remove(min(spare)[2], "nothing is established in it, and another needs its place")
         else:
-            self._found_none_ns = self._board.now_ns
+            self._found_none_ns = self._table.now_ns
         return not self._is_full()
 
-    def _unproven(self) -> list[tuple[str, Progress]]:
+    def _unproven(self) -> list[tuple[str, StreamProgress]]:
         """The streams that `stream_level` made, whose owners have judged all and established nothing."""
         found = []
-        for name in self._board.leases:
-            progress = self._board.progress_of(name)
+        for name in self._table.leases:
+            progress = self._table.progress_of(name)
             last = self._written[name].last if name in self._written else self._taken_over_at
             if progress.unproven and progress.position >= last:
                 found.append((name, progress))
         return found
 
     async def _remove(self, name: str, cause: str) -> None:
-        layout = self._layout
+        namespace = self._namespace
         # Only what is older is deleted, so that a pause here cannot harm a later stream of the same name.
-        commits_end = (await layout.jet.span(layout.commits)).last + 1
+        commits_end = (await namespace.jet.span(namespace.commits)).last + 1
         try:
-            revision = await self._board.remove(name)
+            revision = await self._table.remove(name)
         except (Fenced, KeyError):
             return
         self._written.pop(name, None)
         log.info("stream_removed", stream=name, cause=cause)
-        await layout.jet.purge(layout.commits, layout.subject("commits", name), before=commits_end)
-        await clear_away(layout, name, revision)
+        await namespace.jet.purge(namespace.commits, namespace.subject("commits", name), before=commits_end)
+        await clear_away(namespace, name, revision)
 
     def _note(self, now_ns: int, **counts: int) -> None:
-        limit = self._layout.settings.cluster.max_streams
+        limit = self._namespace.settings.cluster.max_streams
         log_events("", self.refusals.note(_SETTING, limit, self._spenders, now_ns, **counts))
 
     def _spenders(self) -> list[str]:
         """The topics of the streams with nothing established, or else of all."""
-        board = self._board
-        names = [name for name in board.leases if board.progress_of(name).unproven] or list(board.leases)
+        table = self._table
+        names = [name for name in table.leases if table.progress_of(name).unproven] or list(table.leases)
         streams = filter(None, map(self._catalogue.settings_of, names))
         topics = [stream.topic for stream in streams]
         return list(dict.fromkeys([largest_branch(Counter(topics)), *topics[-2:]]))

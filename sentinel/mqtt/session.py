@@ -27,7 +27,7 @@ _STABLE_SECONDS = 10.0
 _TRIES_AT_DROPS_TOPIC = 2
 
 
-class Owner(Listener, Protocol):
+class SessionHandler(Listener, Protocol):
     async def connecting(self) -> None:
         """Return when a connection may be made."""
 
@@ -69,7 +69,7 @@ async def _connect(settings: Settings, client_id: str, listener: Listener) -> Co
 
 
 class Session:
-    def __init__(self, settings: Settings, owner: Owner) -> None:
+    def __init__(self, settings: Settings, handler: SessionHandler) -> None:
         self.filters = subscriptions_for(stream.topic for stream in settings.streams)
         self.connection: Connection | None = None
         self.connections = 0
@@ -79,7 +79,7 @@ class Session:
         # Set once it has subscribed, or has failed for a reason that may pass.
         self.tried = asyncio.Event()
         self._settings = settings
-        self._owner = owner
+        self._handler = handler
         self._stale: list[str] = []
         self._expiry_seconds = settings.broker.session_expiry_seconds
         asked = any(topic_matches_sub(each, DROPS_TOPIC) for each in self.filters)
@@ -90,10 +90,10 @@ class Session:
         self._stale = sorted(earlier_filters - set(self.filters))
         client_id, failures = client_id_of(self._settings, instance), 0
         while True:
-            await self._owner.connecting()
+            await self._handler.connecting()
             started = time.monotonic()
             try:
-                await self._serve(await _connect(self._settings, client_id, self._owner))
+                await self._serve(await _connect(self._settings, client_id, self._handler))
             except (BrokerError, SettingsError) as error:
                 if not self.connections and (isinstance(error, SettingsError) or error.lasting):
                     raise
@@ -108,7 +108,7 @@ class Session:
         if self.connection:
             self.connection.close(with_will=with_will)
             self.connection = None
-            self._owner.disconnected()
+            self._handler.disconnected()
 
     async def _serve(self, connection: Connection) -> None:
         self.connection = connection
@@ -120,7 +120,7 @@ class Session:
             session="resumed" if connection.session_present else "new",
         )
         self._check_expiry(connection.granted_expiry_seconds)
-        self._owner.connected(connection)
+        self._handler.connected(connection)
         subscribing = asyncio.create_task(self._subscribe(connection), name="subscribe")
         try:
             await connection.keep_alive()
@@ -147,7 +147,7 @@ class Session:
                 self._report("subscription_refused", f"the broker refused {', '.join(wanted)}: {fix}")
                 failures += 1
                 await asyncio.sleep(back_off(failures + 2))
-        self._owner.subscribed(set(self.filters))
+        self._handler.subscribed(set(self.filters))
         self.problem = None
         self.tried.set()
         log.info("subscribed", topics=self.filters)

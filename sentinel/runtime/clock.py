@@ -13,10 +13,10 @@ Ten minutes leave a machine that booted with an old time long enough to be corre
 
 import time
 
-from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS
+from sentinel.records import DAY_NS, SECOND_NS
+from sentinel.storage.local.progress import LARGE_STEP_NS
 from sentinel.telemetry.logs import log
 
-LARGE_STEP_NS = HOUR_NS
 _STEP_NS = 2 * SECOND_NS
 # `jumped` is called every second, so a longer wait means that the process was stopped or starved.
 _STALL_NS = 5 * SECOND_NS

@@ -1,76 +1,73 @@
-"""The daemon: it restores the state, serves HTTP, runs the tasks, and shuts down in order."""
+"""The daemon: one receiver and one service loop for all streams, on the state folder."""
 
 import asyncio
 import contextlib
 import gc
-import os
 import signal
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from sentinel.config.service import Settings
+from sentinel.mqtt.session import status_message
+from sentinel.pipeline.publications import Publication
 from sentinel.pipeline.stream import Pipeline
-from sentinel.records import Action, Event, Measure
-from sentinel.runtime.checkpoints import Checkpoints
-from sentinel.runtime.compiling import SWITCH_SECONDS
-from sentinel.runtime.flow import Flow
-from sentinel.runtime.ledger import Ledger, Observer
-from sentinel.runtime.recorder import Recorder
-from sentinel.runtime.settings import state_folder
-from sentinel.runtime.vitals import disk_measures, flow_measures, snapshot_measures
-from sentinel.storage.folder import DiskTrouble, locked
-from sentinel.storage.history import History
-from sentinel.tasks import end_tasks
+from sentinel.records import Action, Measure
+from sentinel.runtime.delivery import FAREWELL_SECONDS
+from sentinel.runtime.local_receiver import LocalReceiver
+from sentinel.runtime.loop import ServiceLoop
+from sentinel.runtime.metrics import disk_measures, loop_measures, receiver_measures, session_measures
+from sentinel.runtime.process import Process
+from sentinel.storage.folder import DiskTrouble
+from sentinel.storage.local.journal import SqliteJournal
+from sentinel.tasks import in_thread, together
 from sentinel.telemetry.logs import log
-from sentinel.web.server import serving
-
-Result = TypeVar("Result")
 
 _RESTORING = "restoring the state and compiling"
 # The longest that a broker which does not answer puts off the restore.
 _FIRST_TRY_SECONDS = 15
 
 
-class Daemon:
-    """A `Service`. Each of `observers` sees every step, and may add to its publications."""
-
+class Daemon(Process):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.folder = state_folder(settings)
-        self.history = History(self.folder, settings)
-        self.observers: list[Observer] = [self.history.observe]
-        self.stopping = asyncio.Event()
-        # The first is there once the journal is open, and the second once the state is restored.
-        self._flow: Flow | None = None
-        self._checkpoints: Checkpoints | None = None
-        self._starting = _RESTORING
+        super().__init__(settings)
+        # Both are there while the journal is open.
+        self.receiver: LocalReceiver | None = None
+        self.loop: ServiceLoop | None = None
+        self._unopened: str | None = None
+
+    @property
+    def starting(self) -> bool:
+        return self.loop is None or not self.loop.restored
 
     @property
     def pipelines(self) -> Mapping[str, Pipeline]:
-        ledger = self._flow.judging.ledger if self._flow else None
-        return ledger.pipelines if ledger else {}
+        return self.loop.pipelines if self.loop else {}
 
     def problems(self) -> list[str]:
+        receiver, loop = self.receiver, self.loop
+        unwritable = (
+            self._unopened
+            or (receiver and receiver.disk_problem)
+            or (self.starting and loop and loop.checkpoints.problem)
+        )
         found = [
-            None if self._checkpoints else self._starting,
-            "stopping" if self.stopping.is_set() else None,
+            unwritable and f"cannot write to {self.folder}: {unwritable}",
+            self.starting and _RESTORING,
+            self.stopping.is_set() and "stopping",
+            receiver and receiver.session.problem,
         ]
-        if flow := self._flow:
-            disk = flow.disk_problem and f"cannot write to {self.folder}: {flow.disk_problem}"
-            found += [flow.session.problem, disk]
-        return list(dict.fromkeys(each for each in found if each))
+        return [each for each in found if isinstance(each, str)]
 
     def measures(self) -> Iterator[Measure]:
-        if self._flow:
-            yield from flow_measures(self._flow, (stream.key for stream in self.settings.streams))
-            yield from disk_measures(self._flow)
-        if self._checkpoints:
-            yield from snapshot_measures(self._checkpoints)
+        if self.receiver and self.loop:
+            yield from session_measures([self.receiver.session])
+            yield from receiver_measures(self.receiver, self.settings)
+            yield from disk_measures(self.receiver)
+            yield from loop_measures(self.loop, self.receiver.journal.loss.commits)
             yield from self.history.measures()
 
     def status(self) -> dict[str, Any]:
-        connection = self._flow.session.connection if self._flow else None
+        connection = self.receiver.session.connection if self.receiver else None
         protocol = connection and ("5" if connection.v5 else "3.1.1")
         address = str(self.settings.broker.address)
         return {
@@ -78,98 +75,76 @@ class Daemon:
             "warnings": list(self._warnings()),
         }
 
-    async def act(self, action: Action, stream: str | None = None) -> list[Event]:
-        if self._flow is None or self._checkpoints is None or self.stopping.is_set():
+    async def act(self, action: Action, stream: str | None = None) -> None:
+        if self.receiver is None or self.loop is None or self.starting or self.stopping.is_set():
             raise DiskTrouble("the daemon is starting or stopping")
-        return await self._flow.act(action, [name for name in self.pipelines if stream in (None, name)])
+        streams = [each.key for each in self.settings.streams if stream in (None, each.key)]
+        await self.loop.carry_out(self.receiver.add_order(action, streams))
+        log.info("action", verb=action.verb, source=action.source, fleet=action.fleet, streams=streams)
 
-    async def run(self) -> None:
-        """Until `stopping` is set. Raises `SettingsError`, `StateError` or `BrokerError`."""
-        with locked(self.folder), self.history:
-            async with serving(self, self.folder, self.history):
-                streams = [each.key for each in self.settings.streams]
-                log.info("starting", state=str(self.folder), streams=streams)
-                recorder = await self._once_writable(lambda: Recorder(self.settings, self.folder))
-                with contextlib.closing(recorder.commits):
-                    flow = self._flow = Flow(self.settings, recorder)
-                    try:
-                        checkpoints = await self._work(flow)
-                        await flow.finish()
-                        await checkpoints.take()
-                    finally:
-                        flow.session.close(with_will=True)
-                        self._flow = self._checkpoints = None
-        log.info("stopped")
+    async def work(self) -> None:
+        settings = self.settings
+        log.info("starting", state=str(self.folder), streams=[each.key for each in settings.streams])
+        with contextlib.closing(await self._open_journal()) as journal:
+            observers = [self.history.observe]
+            loop = self.loop = ServiceLoop(
+                settings, journal, journal.snapshots, self.thread, self.stopping, observers
+            )
+            loop.delivery.greeting = self._status("online")
+            receiver = self.receiver = LocalReceiver(settings, journal, loop.delivery)
+            try:
+                helpers = receiver.keep_connected(), receiver.keep_storing(), receiver.keep_time()
+                await together(self._judge(receiver, loop), *helpers)
+                await self._finish(receiver, loop)
+            finally:
+                receiver.session.close(with_will=True)
+                await loop.checkpoints.abandon()
+                self.receiver = self.loop = None
 
-    def on_signal(self) -> None:
-        if self._checkpoints is None or self.stopping.is_set():
-            # A compilation cannot be interrupted, and a second signal means now. The journal allows both.
-            os._exit(0)
-        log.info("stopping")
-        self.stopping.set()
+    def _status(self, word: str) -> list[Publication]:
+        return [status_message(self.settings, word)] if self.settings.publish.enabled else []
 
     def _warnings(self) -> Iterator[str]:
         """What has been lost or is being refused, though the daemon is ready."""
-        if flow := self._flow:
-            if flow.recorder.loss.commits:
-                yield flow.recorder.loss.sentence()
-            yield from flow.intake.drops.warnings()
-            yield from flow.judging.ledger.outbox.warnings() if flow.judging.ledger else ()
+        if self.receiver and self.loop:
+            if self.receiver.journal.loss.commits:
+                yield self.receiver.journal.loss.sentence()
+            yield from self.receiver.intake.drops.warnings()
+            yield from self.loop.delivery.outbox.warnings()
 
-    async def _once_writable(self, make: Callable[[], Result]) -> Result:
+    async def _open_journal(self) -> SqliteJournal:
         while True:
             try:
-                made = await asyncio.to_thread(make)
+                journal = await in_thread(lambda: SqliteJournal(self.settings, self.folder))
             except DiskTrouble as error:
-                if self._starting == _RESTORING:
+                if self._unopened is None:
                     log.error("state_unwritable", state=str(self.folder), cause=str(error), retrying=True)
-                self._starting = f"cannot write to {self.folder}: {error}"
+                self._unopened = str(error)
                 await asyncio.sleep(2)
             else:
-                self._starting = _RESTORING
-                return made
+                self._unopened = None
+                return journal
 
-    async def _work(self, flow: Flow) -> Checkpoints:
-        jobs = [flow.keep_connected, flow.keep_committing, flow.keep_time]
-        tasks = [asyncio.create_task(job(), name=job.__name__) for job in jobs]
-        try:
-            # A mistake in the broker's settings is told before a compilation, which cannot be interrupted.
-            for _ in range(_FIRST_TRY_SECONDS * 100):
-                if not flow.session.tried.is_set():
-                    await _supervise(tasks, 0.01)
-            ledger = await self._once_writable(
-                lambda: Ledger(self.settings, self.folder, self.observers, flow.recorder)
-            )
-            # A full collection would otherwise walk all of numba's objects, and stall the answers.
-            gc.freeze()
-            flow.judging.begin(ledger)
-            checkpoints = self._checkpoints = Checkpoints(self.settings, ledger)
-            jobs = [flow.judging.keep_judging, flow.judging.keep_retrying]
-            tasks += [asyncio.create_task(job(), name=job.__name__) for job in jobs]
-            # Snapshots are taken here, where no cancellation can leave one half written in its thread.
-            while not self.stopping.is_set():
-                await _supervise(tasks, 0.1)
-                if checkpoints.due():
-                    await checkpoints.take()
-            return checkpoints
-        finally:
-            await end_tasks(tasks)
+    async def _judge(self, receiver: LocalReceiver, loop: ServiceLoop) -> None:
+        # A mistake in the broker's settings is told before a compilation, which cannot be interrupted.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FIRST_TRY_SECONDS):
+                await receiver.session.tried.wait()
+        await loop.restore()
+        # A full collection would otherwise walk all of numba's objects, and stall the answers.
+        gc.freeze()
+        await loop.run()
+        await receiver.drain()
 
-
-async def _supervise(tasks: list[asyncio.Task[None]], seconds: float) -> None:
-    """Wait, and raise whatever ends one of the tasks meanwhile."""
-    for task in (await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED))[0]:
-        task.result()
+    async def _finish(self, receiver: LocalReceiver, loop: ServiceLoop) -> None:
+        """Judge for a few seconds at most. The journal keeps the rest for the next start."""
+        await loop.catch_up(FAREWELL_SECONDS)
+        receiver.session.close(with_will=not await loop.delivery.finish(self._status("offline")))
+        await receiver.drain()
+        await receiver.each_second()
+        await loop.catch_up(FAREWELL_SECONDS)
+        await loop.checkpoints.take()
 
 
 async def serve(settings: Settings) -> None:
-    """Run as a process does: until SIGINT, SIGTERM or SIGHUP."""
-    daemon = Daemon(settings)
-    # A batch's messages outlive the default 700 allocations, and would be walked again and again.
-    gc.set_threshold(50_000)
-    sys.setswitchinterval(SWITCH_SECONDS)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # nohup asks for SIGHUP to be ignored.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, daemon.on_signal)
-    await daemon.run()
+    await Daemon(settings).serve(signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

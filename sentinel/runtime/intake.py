@@ -15,10 +15,9 @@ from sentinel.mqtt.drops import DROPS_TOPIC, Drops
 from sentinel.pipeline.entries import Entry
 from sentinel.records import Message
 from sentinel.runtime.clock import Clock
-from sentinel.storage.journal import Commit
+from sentinel.storage.local.commits import Commit
+from sentinel.storage.local.progress import RECEIPTS_KEPT
 
-# At least what a broker can have unacknowledged, and less than the 65,535 after which packet ids repeat.
-RECEIPTS_KEPT = 32_768
 _MOST_BYTES = 64 << 20
 _MOST_COMMIT_BYTES = 4 << 20
 

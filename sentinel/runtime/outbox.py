@@ -22,7 +22,7 @@ from sentinel.records import Codes
 from sentinel.runtime.hang_ups import HangUps
 from sentinel.telemetry.logs import log
 
-Held = tuple[int, Publication]
+Queued = tuple[int, Publication]
 
 # Judging waits for a broker that is this far behind, as long as it answers.
 _CONGESTED_ANSWERS, _CONGESTED_EVENTS = 500, 10_000
@@ -44,6 +44,10 @@ def _bytes(publication: Publication) -> int:
     return len(publication.topic) + len(publication.payload) + _OVERHEAD_BYTES
 
 
+def encoded(queued: list[Queued]) -> Codes:
+    return np.frombuffer(msgspec.msgpack.encode(queued), np.uint8)
+
+
 def _key(publication: Publication) -> object:
     """A retained state must never be overtaken by an older one that is tried again."""
     return publication.topic if publication.retain else publication
@@ -53,23 +57,23 @@ class _Lane:
     """Publications that wait, in order of position."""
 
     def __init__(self, most_bytes: int) -> None:
-        self.held: deque[Held] = deque()
+        self.queue: deque[Queued] = deque()
         self.room_bytes = most_bytes
 
     def __len__(self) -> int:
-        return len(self.held)
+        return len(self.queue)
 
-    def add(self, held: Held) -> None:
-        self.held.append(held)
-        self.room_bytes -= _bytes(held[1])
+    def add(self, queued: Queued) -> None:
+        self.queue.append(queued)
+        self.room_bytes -= _bytes(queued[1])
 
-    def put_back(self, held: Held) -> None:
-        self.held.appendleft(held)
-        self.room_bytes -= _bytes(held[1])
+    def put_back(self, queued: Queued) -> None:
+        self.queue.appendleft(queued)
+        self.room_bytes -= _bytes(queued[1])
 
-    def take(self) -> Held:
-        self.room_bytes += _bytes(self.held[0][1])
-        return self.held.popleft()
+    def take(self) -> Queued:
+        self.room_bytes += _bytes(self.queue[0][1])
+        return self.queue.popleft()
 
 
 class Outbox:
@@ -79,10 +83,9 @@ class Outbox:
         self.dropped: Counter[str] = Counter()
         self._connection: Connection | None = None
         # `_denied` is in order of position. Of one lane, it is older than `_sent`, and that than the lane.
-        self._denied: dict[object, Held] = {}
-        self._sent: dict[int, Held] = {}
+        self._denied: dict[object, Queued] = {}
+        self._sent: dict[int, Queued] = {}
         self._answers, self._events = _Lane(_MOST_ANSWER_BYTES), _Lane(_MOST_EVENT_BYTES)
-        self._refresh: Iterator[Publication] = iter(())
         self._answered_at = 0.0
         self._hang_ups = HangUps()
         # By reason: when a denial was last logged, and when and where the last one was.
@@ -95,6 +98,10 @@ class Outbox:
     @property
     def unanswered(self) -> int:
         return len(self._sent) + len(self._answers) + len(self._events)
+
+    @property
+    def events_waiting(self) -> int:
+        return len(self._events)
 
     @property
     def congested(self) -> bool:
@@ -118,7 +125,9 @@ class Outbox:
 
     def delivered(self, judged: int) -> int:
         """The position up to which the broker has everything, when commits up to `judged` are judged."""
-        firsts = (islice(each, 1) for each in (self._denied.values(), self._answers.held, self._events.held))
+        firsts = (
+            islice(each, 1) for each in (self._denied.values(), self._answers.queue, self._events.queue)
+        )
         return min((position - 1 for position, _ in chain(self._sent.values(), *firsts)), default=judged)
 
     def add(self, position: int, publications: Iterable[Publication]) -> None:
@@ -127,10 +136,6 @@ class Outbox:
                 self.dropped["outbox_full"] += 1
             else:
                 lane.add((position, publication))
-
-    def refresh(self, states: Iterator[Publication]) -> None:
-        """Send these whenever no event waits. They are made as they go, so none is stale."""
-        self._refresh = states
 
     def attach(self, connection: Connection | None) -> None:
         """Use a new connection, or none. What the last one left unanswered is sent again."""
@@ -146,14 +151,12 @@ class Outbox:
             self._put_back(self._denied.values())
             self._denied = {}
 
-    def pump(self, judged: int) -> None:
+    def pump(self) -> None:
         connection = self._connection
         if connection is None or not connection.is_open:
             return
         if not self._sent:
             self._answered_at = time.monotonic()
-        if not self._events:
-            self.add(judged + 1, islice(self._refresh, connection.window))
         if self._events or self._answers:
             while self._settle_suspects(connection) and self._send_together(connection):
                 pass
@@ -161,32 +164,32 @@ class Outbox:
 
     def answered(self, mid: int, refusal: str | None) -> None:
         self._answered_at = time.monotonic()
-        if (held := self._sent.pop(mid, None)) is None:
+        if (queued := self._sent.pop(mid, None)) is None:
             return
         if refusal is None:
             self.published += 1
-            self._hang_ups.accepted(held[1])
-            self._denied.pop(_key(held[1]), None)
+            self._hang_ups.accepted(queued[1])
+            self._denied.pop(_key(queued[1]), None)
         else:
-            self._hang_ups.denied(held[1])
-            self._note_denial(held[1], refusal)
-            self._hold_back(held)
+            self._hang_ups.denied(queued[1])
+            self._note_denial(queued[1], refusal)
+            self._hold_back(queued)
 
     def clear(self) -> None:
         self._denied, self._sent = {}, {}
         self._answers, self._events = _Lane(_MOST_ANSWER_BYTES), _Lane(_MOST_EVENT_BYTES)
-        self._refresh = iter(())
 
-    def save(self) -> Codes:
-        return np.frombuffer(msgspec.msgpack.encode(list(self._held())), np.uint8)
+    def queued(self) -> Iterator[Queued]:
+        return chain(self._denied.values(), self._sent.values(), self._events.queue, self._answers.queue)
 
-    def load(self, saved: Codes) -> None:
+    def load(self, saved: Codes | None) -> None:
+        """Hold only what `encoded` made this of."""
         self.clear()
-        self._put_back(msgspec.msgpack.decode(saved.tobytes(), type=list[Held]))
+        self._put_back([] if saved is None else msgspec.msgpack.decode(saved.tobytes(), type=list[Queued]))
 
     def discard_up_to(self, position: int) -> None:
         for lane in (self._answers, self._events):
-            while lane and lane.held[0][0] <= position:
+            while lane and lane.queue[0][0] <= position:
                 lane.take()
 
     def _lane_of(self, publication: Publication) -> _Lane:
@@ -197,7 +200,7 @@ class Outbox:
         if not self._hang_ups:
             return True
         for lane in (self._events, self._answers):
-            while lane and self._hang_ups.is_suspect(first := lane.held[0][1]):
+            while lane and self._hang_ups.is_suspect(first := lane.queue[0][1]):
                 barred = self._hang_ups.is_barred(first)
                 # An event is held back only after those before it are answered, which keeps their order.
                 if self._sent and not (barred and first.expendable):
@@ -222,17 +225,17 @@ class Outbox:
     def _send(self, connection: Connection, lane: _Lane, most: int) -> None:
         suspects = self._hang_ups or None
         while lane and most > 0 and len(self._sent) < connection.window:
-            if suspects and suspects.is_suspect(lane.held[0][1]):
+            if suspects and suspects.is_suspect(lane.queue[0][1]):
                 return
             self._send_first(connection, lane)
             most -= 1
 
     def _send_first(self, connection: Connection, lane: _Lane) -> None:
-        held = lane.take()
-        if (mid := connection.publish(held[1])) is None:
+        queued = lane.take()
+        if (mid := connection.publish(queued[1])) is None:
             self.dropped["too_large"] += 1
         else:
-            self._sent[mid] = held
+            self._sent[mid] = queued
 
     def _note_hang_up(self, connection: Connection) -> None:
         unanswered = [publication for _, publication in self._sent.values()]
@@ -248,19 +251,16 @@ class Outbox:
             self._logged_at[reason] = now
             log.error("publish_denied", topic=publication.topic, reason=reason, fix=_DENIED_FIX)
 
-    def _hold_back(self, held: Held) -> None:
-        if held[1].expendable:
+    def _hold_back(self, queued: Queued) -> None:
+        if queued[1].expendable:
             self.dropped["denied"] += 1
             return
-        self._denied.pop(_key(held[1]), None)
-        self._denied[_key(held[1])] = held
+        self._denied.pop(_key(queued[1]), None)
+        self._denied[_key(queued[1])] = queued
         if len(self._denied) > MOST_DENIED:
             del self._denied[next(iter(self._denied))]
             self.dropped["denied"] += 1
 
-    def _held(self) -> Iterator[Held]:
-        return chain(self._denied.values(), self._sent.values(), self._events.held, self._answers.held)
-
-    def _put_back(self, held: Iterable[Held]) -> None:
-        for each in reversed(list(held)):
+    def _put_back(self, queued: Iterable[Queued]) -> None:
+        for each in reversed(list(queued)):
             self._lane_of(each[1]).put_back(each)

@@ -1,10 +1,13 @@
 """Prometheus metrics, built when scraped. Only flagged sources get a series of their own, under a cap."""
 
+import asyncio
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import Metric
+from prometheus_client.exposition import generate_latest
 from prometheus_client.registry import Collector
 
 from sentinel.core.views import places, state_counts
@@ -16,18 +19,27 @@ from sentinel.telemetry.version import VERSION
 from sentinel.trust.machine import SILENT, TOO_MANY_SOURCES
 
 _FLAGGED = (State.QUARANTINED, State.SUSPECT, State.SILENT)
+_PATIENCE_SECONDS = 1.0
 
 
-def make_registry(service: Service) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
-    registry.register(_ServiceCollector(service))
-    return registry
-
-
-class _ServiceCollector(Collector):
+class Metrics(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._by_stream: dict[str, list[Measure]] = {}
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+
+    async def scrape(self) -> bytes:
+        """During a long step of judging, the streams' metrics are those of the scrape before."""
+        service = self._service
+        known = self._by_stream.keys() == service.pipelines.keys()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS if known else None), service.pipelines_lock:
+                most = service.settings.limits.max_flagged_series
+                pipelines = service.pipelines.items()
+                self._by_stream = {name: list(_stream_measures(each, most)) for name, each in pipelines}
+        return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
         families: dict[str, Metric] = {}
@@ -44,9 +56,9 @@ class _ServiceCollector(Collector):
         yield Measure("build_info", "The release that is running.", 1, {"version": VERSION})
         yield Measure("ready", "Whether /-/ready answers 200.", not service.problems())
         yield from service.measures()
-        for pipeline in service.pipelines.values():
-            for measure in _stream_measures(pipeline, service.settings.limits.max_flagged_series):
-                yield measure._replace(labels={"stream": pipeline.name, **measure.labels})
+        for stream, measures in self._by_stream.items():
+            for measure in measures:
+                yield measure._replace(labels={"stream": stream, **measure.labels})
 
 
 def _stream_measures(pipeline: Pipeline, most_flagged: int) -> Iterator[Measure]:

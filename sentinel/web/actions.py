@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
@@ -43,12 +44,13 @@ async def _read_order(request: web.Request) -> Order:
 async def act(request: web.Request) -> web.Response:
     """Answers once the order is journaled and carried out, with the source as it then is in each fleet."""
     service, history, order = request.app[SERVICE], request.app[HISTORY], await _read_order(request)
-    places = places_of(service, order.source, order.stream, order.fleet)
+    async with service.pipelines_lock:
+        places = places_of(service, order.source, order.stream, order.fleet)
+        series = [series_at(service.pipelines[place.stream].engine, place) for place in places]
     # In a cluster, another worker may know the source.
     clustered = "cluster" in service.status()
     if not places and not clustered:
         raise no_such_source(service)
-    series = [series_at(service.pipelines[place.stream].engine, place) for place in places]
     now_ns = time.time_ns()
     # The engine's time may lag behind, so a mute that is to end does not end "now" but long ago.
     until_ns = now_ns + round(order.seconds * SECOND_NS) if order.seconds else 0
@@ -60,13 +62,17 @@ async def act(request: web.Request) -> web.Response:
     except DiskTrouble as error:
         outcome = "not every owner has confirmed it" if clustered else "nothing was done"
         raise refusal(web.HTTPServiceUnavailable, f"{outcome}: {error}") from None
-    views = [source_view(service, place) or _forgotten(place) for place in places]
-    for place, number in zip(places, series, strict=True):
-        if history and (pipeline := service.pipelines.get(place.stream)):
-            if order.verb == "forget":
-                await asyncio.to_thread(history.erase, *place, number, pipeline.engine.now_ns)
-            else:
-                history.note(pipeline, action._replace(fleet=place.fleet))
+    erased = []
+    async with service.pipelines_lock:
+        views = [source_view(service, place) or _forgotten(place) for place in places]
+        for place, number in zip(places, series, strict=True):
+            if history and (pipeline := service.pipelines.get(place.stream)):
+                if order.verb == "forget":
+                    erased.append(partial(history.erase, *place, number, pipeline.engine.now_ns))
+                else:
+                    history.note(pipeline, action._replace(fleet=place.fleet))
+    for erase in erased:
+        await asyncio.to_thread(erase)
     return as_json({"verb": order.verb, "sources": views})
 
 

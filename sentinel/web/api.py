@@ -29,12 +29,13 @@ class Status:
         self._view: dict[str, Any] = {}
         self._good_until = 0.0
 
-    def view(self) -> dict[str, Any]:
-        if time.monotonic() >= self._good_until:
-            started = time.thread_time()
-            self._view = status_view(self._service)
-            if (cost := time.thread_time() - started) > _COSTLY_SECONDS:
-                self._good_until = time.monotonic() + cost / _STATUS_SHARE
+    async def view(self) -> dict[str, Any]:
+        async with self._service.pipelines_lock:
+            if time.monotonic() >= self._good_until:
+                started = time.thread_time()
+                self._view = status_view(self._service)
+                if (cost := time.thread_time() - started) > _COSTLY_SECONDS:
+                    self._good_until = time.monotonic() + cost / _STATUS_SHARE
         return self._view
 
 
@@ -69,14 +70,14 @@ def _required(request: web.Request, name: str) -> str:
 
 @routes.get("/api/v1/status")
 async def status(request: web.Request) -> web.Response:
-    view = request.app[STATUS].view()
+    view = await request.app[STATUS].view()
     return as_json(brief(view) if "brief" in request.query else view)
 
 
 @routes.get("/api/v1/fleet")
 async def fleet(request: web.Request) -> web.Response:
     name, history = _required(request, "fleet"), request.app[HISTORY]
-    view = fleet_detail(request.app[STATUS].view(), request.query.get("stream"), name)
+    view = fleet_detail(await request.app[STATUS].view(), request.query.get("stream"), name)
     if view is None:
         raise refusal(web.HTTPNotFound, "no such fleet is known")
     past = await asyncio.to_thread(history.read, view["stream"], name, None, None) if history else None
@@ -88,12 +89,13 @@ async def source(request: web.Request) -> web.Response:
     """One source in one fleet, with its history. Unless a fleet is named, that in which it is worst off."""
     service, history, query = request.app[SERVICE], request.app[HISTORY], request.query
     name = _required(request, "source")
-    places = places_of(service, name, query.get("stream"), query.get("fleet"))
-    if not places:
-        raise no_such_source(service)
-    place = places[0]
-    engine = service.pipelines[place.stream].engine
-    view, series = source_detail(engine, place), series_at(engine, place)
+    async with service.pipelines_lock:
+        places = places_of(service, name, query.get("stream"), query.get("fleet"))
+        if not places:
+            raise no_such_source(service)
+        place = places[0]
+        engine = service.pipelines[place.stream].engine
+        view, series = source_detail(engine, place), series_at(engine, place)
     past = await asyncio.to_thread(history.read, *place, series) if history else None
     return as_json({**view, **(past or {"points": None, "events": []})})
 
@@ -107,18 +109,19 @@ async def sources(request: web.Request) -> web.StreamResponse:
     if not set(wanted) <= set(STATE_NAMES):
         raise refusal(web.HTTPBadRequest, f"state must be among {', '.join(STATE_NAMES)}")
     states = [state for state in WORST_FIRST if STATE_NAMES[state] in wanted]
-    engines = {
-        name: each.engine for name, each in service.pipelines.items() if query.get("stream", name) == name
-    }
-    page: list[Place] = []
-    total = 0
-    for stream, name, table, rows in ranked(
-        engines, states, query.get("fleet"), query.get("source"), query.get("q")
-    ):
-        if len(page) < limit and total + len(rows) > offset:
-            chosen = in_order(table, rows)[max(offset - total, 0) :][: limit - len(page)]
-            page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]
-        total += len(rows)
+    async with service.pipelines_lock:
+        engines = {
+            name: each.engine for name, each in service.pipelines.items() if query.get("stream", name) == name
+        }
+        page: list[Place] = []
+        total = 0
+        for stream, name, table, rows in ranked(
+            engines, states, query.get("fleet"), query.get("source"), query.get("q")
+        ):
+            if len(page) < limit and total + len(rows) > offset:
+                chosen = in_order(table, rows)[max(offset - total, 0) :][: limit - len(page)]
+                page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]
+            total += len(rows)
 
     response = web.StreamResponse(headers={"Content-Type": "application/json"})
     await response.prepare(request)
@@ -126,7 +129,8 @@ async def sources(request: web.Request) -> web.StreamResponse:
         await response.write(b'{"total":%d,"limit":%d,"offset":%d,"sources":[' % (total, limit, offset))
         comma = b""
         for start in range(0, len(page), _SOURCES_A_TURN):
-            views = (source_view(service, place) for place in page[start : start + _SOURCES_A_TURN])
+            async with service.pipelines_lock:
+                views = [source_view(service, place) for place in page[start : start + _SOURCES_A_TURN]]
             if text := b",".join(to_json(view) for view in views if view):
                 await response.write(comma + text)
                 comma = b","

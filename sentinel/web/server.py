@@ -8,13 +8,13 @@ from pathlib import Path
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from sentinel.config.mistakes import SettingsError
 from sentinel.pipeline.service import Service
 from sentinel.storage.history import History
 from sentinel.telemetry.logs import log
-from sentinel.telemetry.metrics import make_registry
+from sentinel.telemetry.metrics import Metrics
 from sentinel.web import actions, api
 from sentinel.web.access import advertised, new_token, read_token, write_token
 from sentinel.web.guard import add_safety_headers, guard, is_loopback
@@ -26,10 +26,12 @@ _REACHED_AT = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def make_app(service: Service, token: str, history: History | None = None) -> web.Application:
-    registry = make_registry(service)
+    collector = Metrics(service)
     document = live_page()
 
     async def healthy(_: web.Request) -> web.Response:
+        if service.stuck:
+            return web.Response(status=503, text="judging is stuck: restart, and report this as a bug\n")
         return web.Response(text="healthy\n")
 
     async def ready(_: web.Request) -> web.Response:
@@ -37,7 +39,7 @@ def make_app(service: Service, token: str, history: History | None = None) -> we
         return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ready"]) + "\n")
 
     async def metrics(_: web.Request) -> web.Response:
-        body = generate_latest(registry)
+        body = await collector.scrape()
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def page(_: web.Request) -> web.Response:

@@ -22,9 +22,9 @@ def test_a_killed_worker_a_paused_worker_and_a_killed_nats_leader_lose_and_chang
         for stream, messages in run.load.sent.items():
             expected, step = undisturbed(run.config, stream, messages)
             actual = saved_state(run.config, run.nats.url, stream)
-            assert actual["pipeline"]["messages"] == len(messages)
-            assert learned(actual["pipeline"]) == learned(expected)
-            assert actual["tally"]["gaps"] == 0
+            assert actual["streams"][0]["messages"] == len(messages)
+            assert learned(actual["streams"][0]) == learned(expected)
+            assert actual["offsets"]["gaps"] == 0
             expected_events += [
                 json.loads(each.payload) for each in step.publications if "/events/" in each.topic
             ]

@@ -4,12 +4,12 @@ import pytest
 from structlog.testing import capture_logs
 
 from sentinel.cluster import orders, stream_admission
-from sentinel.cluster.board import INTAKE, Board
+from sentinel.cluster.leases import INTAKE, LeaseTable
 from sentinel.records import Action
-from tests.support import crews
+from tests.support import cluster
 
 pytestmark = pytest.mark.cluster
-bench = crews.bench
+bench = cluster.bench
 
 SITES = '[[streams]]\nname = "sites"\ntopic = "site/+/#"\nstream_level = 2\n'
 
@@ -18,30 +18,32 @@ def readings(*sites):
     return [(f"site/{site}/a", {"temperature": 20}) for site in sites]
 
 
-async def kept_of(crew, name):
+async def kept_of(coordinator, name):
     """Every snapshot in JetStream, and the stream's last commit."""
-    layout = crew.layout
-    commit = await layout.jet.last(layout.commits, layout.subject("commits", name))
-    return [*await layout.objects.names("*"), *filter(None, [commit])]
+    namespace = coordinator.namespace
+    commit = await namespace.jet.last(namespace.commits, namespace.subject("commits", name))
+    return [*await namespace.objects.names("*"), *filter(None, [commit])]
 
 
 async def test_topics_that_hold_no_record_make_no_stream(bench):
     bench.configure(SITES, relay=True, max_streams=2)
-    crew = await bench.join()
+    coordinator = await bench.join()
     stray = [(f"site/x{number}/log", "lorem ipsum") for number in range(50)]
 
     await bench.publish([*stray, ("site/y/status", "online"), *readings("real")])
     await bench.judged(1, "sites/real")
 
-    assert crew.streams() == ["sites/real"]
-    assert [each.value for each in crew.measures() if each.name == "cluster_messages_undecoded_total"] == [51]
+    assert coordinator.streams() == ["sites/real"]
+    assert [
+        each.value for each in coordinator.measures() if each.name == "cluster_messages_undecoded_total"
+    ] == [51]
 
 
 async def test_what_a_site_announced_before_its_first_record_reaches_its_stream(bench):
     bench.configure(SITES, relay=True)
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.publish([("site/real/a/status", "online")])
-    await bench.until(lambda: crew.duties[INTAKE].admission.undecoded)
+    await bench.until(lambda: coordinator.lease_tasks[INTAKE].admission.undecoded)
 
     await bench.publish(readings("real"))
 
@@ -50,15 +52,15 @@ async def test_what_a_site_announced_before_its_first_record_reaches_its_stream(
 
 async def test_a_stream_connects_to_the_broker_only_once_it_has_something_to_publish(bench):
     bench.configure(SITES, relay=True)
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.publish(readings("idle", "real"))
     await bench.judged(1, "sites/idle")
-    state = await bench.judged(1, "sites/real")
+    owner = await bench.judged(1, "sites/real")
 
-    await orders.send(crew.layout, "sites/real", Action("quarantine", "site/real/a", 0))
-    await bench.until(lambda: state.outbox.published)
+    await orders.send(coordinator.namespace, "sites/real", Action("quarantine", "site/real/a", 0))
+    await bench.until(lambda: owner.loop.delivery.outbox.published)
 
-    assert [name for name, owner in crew.owners.items() if owner.link] == ["sites/real"]
+    assert [name for name, owner in coordinator.owners.items() if owner.client] == ["sites/real"]
 
 
 async def test_streams_past_the_limit_are_refused_aloud_on_every_worker(bench):
@@ -67,7 +69,7 @@ async def test_streams_past_the_limit_are_refused_aloud_on_every_worker(bench):
         await bench.join()
         other = await bench.join()
         await bench.publish(readings("s0", "s1", "s2"))
-        (limit,) = await bench.until(lambda: len(bench.states()) == 2 and other.limits())
+        (limit,) = await bench.until(lambda: len(bench.owners()) == 2 and other.limits())
 
     assert [entry["stream"] for entry in logs if entry["event"] == "stream_refused"] == ["sites/s2"]
     assert [entry["limit"] for entry in logs if entry["event"] == "limit"] == ["cluster.max_streams"]
@@ -77,19 +79,21 @@ async def test_streams_past_the_limit_are_refused_aloud_on_every_worker(bench):
 async def test_an_abandoned_stream_gives_way_but_one_with_a_finding_does_not(bench, monkeypatch):
     monkeypatch.setattr(stream_admission, "_ABANDONED_NS", 0)
     bench.configure(SITES, relay=True, max_streams=2)
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.publish(readings("flagged", "stray"))
     await bench.judged(1, "sites/flagged")
-    await orders.send(crew.layout, "sites/flagged", Action("quarantine", "site/flagged/a", 0))
-    await bench.until(lambda: (now := crew.board.progress_of("sites/flagged")).sources and not now.unproven)
-    await bench.until(lambda: crew.board.progress_of("sites/stray").sources)
+    await orders.send(coordinator.namespace, "sites/flagged", Action("quarantine", "site/flagged/a", 0))
+    await bench.until(
+        lambda: (now := coordinator.table.progress_of("sites/flagged")).sources and not now.unproven
+    )
+    await bench.until(lambda: coordinator.table.progress_of("sites/stray").sources)
 
     await bench.publish(readings("new"))
     await bench.judged(1, "sites/new")
-    await bench.until(lambda: "sites/stray" not in crew.duties)
+    await bench.until(lambda: "sites/stray" not in coordinator.lease_tasks)
 
-    assert crew.streams() == ["sites/flagged", "sites/new"]
-    assert [each.value for each in crew.measures() if each.name == "cluster_leases_lost_total"] == [0]
+    assert coordinator.streams() == ["sites/flagged", "sites/new"]
+    assert [each.value for each in coordinator.measures() if each.name == "cluster_leases_lost_total"] == [0]
 
 
 async def test_a_stream_with_no_source_is_removed_whole_and_begins_afresh(bench, monkeypatch):
@@ -97,28 +101,30 @@ async def test_a_stream_with_no_source_is_removed_whole_and_begins_afresh(bench,
     bench.configure(SITES, relay=True)
     await bench.store([("site/old/log", "lorem ipsum")])
     with capture_logs() as logs:
-        crew = await bench.join()
-        await bench.until(lambda: "stream_removed" in [entry["event"] for entry in logs] and not crew.owners)
-        await bench.leave(crew)
-        left = await kept_of(crew, "sites/old")
+        coordinator = await bench.join()
+        await bench.until(
+            lambda: "stream_removed" in [entry["event"] for entry in logs] and not coordinator.owners
+        )
+        await bench.leave(coordinator)
+        left = await kept_of(coordinator, "sites/old")
         await bench.join()
 
         await bench.publish(readings("old"))
-        state = await bench.judged(1, "sites/old")
+        owner = await bench.judged(1, "sites/old")
 
     assert left == []
-    assert (state.pipeline.messages, state.tally.gaps) == (1, 0)
+    assert (owner.pipeline.messages, owner.journal.offsets.gaps) == (1, 0)
 
 
 async def test_a_stream_that_a_paused_relay_removes_late_loses_no_message(bench):
     bench.configure(SITES, relay=True)
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.publish(readings("real", "real"))
     first = await bench.judged(2, "sites/real")
-    sleeper = Board(crew.layout, "sleeper")
+    sleeper = LeaseTable(coordinator.namespace, "sleeper")
     await sleeper.refresh()
 
     await sleeper.remove("sites/real")
-    await bench.until(lambda: bench.states().get("sites/real", first) is not first)
+    await bench.until(lambda: bench.owners().get("sites/real", first) is not first)
 
     assert (await bench.judged(2, "sites/real")).pipeline.messages == 2

@@ -4,9 +4,10 @@ import asyncio
 import json
 import math
 import socket
+import tarfile
+import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -15,19 +16,22 @@ from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
 from sentinel.cluster import orders
-from sentinel.cluster.board import INTAKE
-from sentinel.cluster.pulse import pulse
+from sentinel.cluster.leases import INTAKE, Lease, LeaseTable
 from sentinel.cluster.sharing import surplus
-from sentinel.core.snapshot import pack
+from sentinel.config.remembered import remembered
+from sentinel.core.snapshot import pack, unpack
 from sentinel.pipeline.stream import Pipeline
-from sentinel.records import HOUR_NS, Action, Message, State
-from tests.support import crews, traffic
-from tests.support.crews import LIVE_READINGS, READINGS
+from sentinel.records import HOUR_NS, SECOND_NS, Action, Message, State
+from sentinel.storage.nats.snapshots import Stored
+from sentinel.storage.nats.subjects import token_of
+from tests.support import cluster, traffic
+from tests.support.cluster import LIVE_READINGS, READINGS
 from tests.support.mosquitto import Client
-from tests.support.workers import SITES, learned, undisturbed, with_layout
+from tests.support.state_fixture import FIXTURES
+from tests.support.workers import SITES, learned, undisturbed
 
 pytestmark = pytest.mark.cluster
-bench = crews.bench
+bench = cluster.bench
 
 
 def site_messages(count):
@@ -48,13 +52,13 @@ async def test_workers_share_evenly_and_hand_over_when_one_joins_or_leaves(bench
     bench.configure(SITES, lease_seconds=30)
     first = await bench.join()
     await bench.store(site_messages(5))
-    await bench.until(lambda: len(bench.states()) == 5)
+    await bench.until(lambda: len(bench.owners()) == 5)
 
     second = await bench.join()
-    await bench.until(lambda: (len(first.owners), len(second.owners), len(bench.states())) == (3, 2, 5))
+    await bench.until(lambda: (len(first.owners), len(second.owners), len(bench.owners())) == (3, 2, 5))
     kept = set(second.owners.values())
     await bench.leave(first)
-    await bench.until(lambda: len(bench.states()) == 5)
+    await bench.until(lambda: len(bench.owners()) == 5)
 
     assert kept <= set(second.owners.values()), "a stream moved that need not have"
     for site in range(5):
@@ -63,34 +67,33 @@ async def test_workers_share_evenly_and_hand_over_when_one_joins_or_leaves(bench
 
 async def test_the_clock_and_orders_lead_the_next_owner_to_the_same_state(bench, monkeypatch):
     # No snapshot falls due however slow the judging is, and the observer sees the state after every entry.
-    monkeypatch.setattr("sentinel.cluster.owner._REPLAY_SECONDS", math.inf)
-    monkeypatch.setattr("sentinel.cluster.judging._SMALLEST_SLICE", 1)
-    monkeypatch.setattr("sentinel.cluster.judging._LARGEST_SLICE", 1)
+    monkeypatch.setattr("sentinel.runtime.checkpoints._REPLAY_SECONDS", math.inf)
+    monkeypatch.setattr("sentinel.runtime.loop._SMALLEST_BATCH", 1)
+    monkeypatch.setattr("sentinel.runtime.loop._LARGEST_BATCH", 1)
     # The relay lets time pass only as far as it has heard the broker.
     bench.configure("[broker]\nkeepalive_seconds = 1\n" + LIVE_READINGS, relay=True)
-    crew = await bench.join()
-    await bench.until(lambda: bench.states() and not any(crew.problems()))
+    coordinator = await bench.join()
+    await bench.until(lambda: bench.owners() and not any(coordinator.problems()))
     with Client(bench.nats.servers[0].mqtt_port) as client:
         for turn in range(3):
             await asyncio.to_thread(client.publish, traffic.readings(5, timed=False, first_round=5 * turn))
-            state = await bench.judged(60 * (turn + 1))
+            owner = await bench.judged(60 * (turn + 1))
             await orders.send(
-                crew.layout, "readings", Action("quarantine", f"sensors/s{turn}", time.time_ns())
+                coordinator.namespace, "readings", Action("quarantine", f"sensors/s{turn}", time.time_ns())
             )
-        moved = state.pipeline.last_message_ns
-        await bench.until(lambda: state.pipeline.engine.now_ns > moved, "time to pass with no message")
-    owner = crew.owners["readings"]
-    async with crew._turn:
-        await bench.kill(crew)
-    expected, number = pack(state.pipeline.save()), state.tally.number
-    assert owner.snapshots == 1, "only the empty state is saved, so all the rest is replayed"
+        moved = owner.pipeline.last_message_ns
+        await bench.until(lambda: owner.pipeline.engine.now_ns > moved, "time to pass with no message")
+    async with coordinator.thread.lock:
+        await bench.kill(coordinator)
+    expected, number = pack(owner.loop.state.pipelines["readings"].save()), owner.journal.offsets.number
+    assert owner.loop.checkpoints.taken == 1, "only the empty state is saved, so all the rest is replayed"
 
     seen = []
     await bench.join(lambda pipeline, *_: seen.append(pack(pipeline.save())))
     replayed = await bench.judged(180)
 
     assert expected in seen
-    assert replayed.tally.number >= number
+    assert replayed.journal.offsets.number >= number
     assert (
         Counter(replayed.pipeline.engine.judge.tables["temperature"].trust["state"])[State.QUARANTINED] == 3
     )
@@ -105,38 +108,38 @@ async def test_an_order_waits_for_the_next_owner_and_is_carried_out_once(bench, 
     monkeypatch.setattr(orders, "secrets", SimpleNamespace(token_hex=lambda _: "same"))
     order = Action("forget", "sensors/s1", time.time_ns())
 
-    outcome = await orders.send(second.layout, "readings", order)
+    outcome = await orders.send(second.namespace, "readings", order)
     await bench.store(traffic.readings(1, first_round=3))
-    state = await bench.judged(48)
-    repeated = await orders.send(second.layout, "readings", order)
+    owner = await bench.judged(48)
+    repeated = await orders.send(second.namespace, "readings", order)
     monkeypatch.undo()
-    unknown = await orders.send(second.layout, "readings", Action("mute", "nobody", 0, None, HOUR_NS))
+    unknown = await orders.send(second.namespace, "readings", Action("mute", "nobody", 0, None, HOUR_NS))
 
     assert (outcome.known, repeated.known, unknown.known) == (True, True, False)
-    assert "sensors/s1" in state.pipeline.engine.judge.tables["temperature"].rows
+    assert "sensors/s1" in owner.pipeline.engine.judge.tables["temperature"].rows
 
 
 @pytest.mark.parametrize("ending", ["leave", "kill"])
 async def test_retention_that_has_passed_a_snapshot_is_reported_loudly(bench, ending):
     bench.configure(retention_megabytes=0.1)
     messages = traffic.readings(300)
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.store(messages[:120])
     await bench.judged(120)
-    await getattr(bench, ending)(crew)
+    await getattr(bench, ending)(coordinator)
     await bench.store(messages[120:])
-    span = await crew.layout.jet.span(crew.layout.journal)
+    span = await coordinator.namespace.jet.span(coordinator.namespace.journal)
     assert span.first > 121
 
     with Client(bench.nats.servers[0].mqtt_port, ["sentinel/events/+/gap"]) as client, capture_logs() as logs:
-        crew = await bench.join()
-        state = await bench.judged(span.last - span.first + 1)
-        await bench.until(lambda: client.messages and crew.table()[0]["gaps"])
+        coordinator = await bench.join()
+        owner = await bench.judged(span.last - span.first + 1)
+        await bench.until(lambda: client.messages and coordinator.stream_owners()[0]["gaps"])
 
     assert client.payloads()[-1]["last_sequence"] == span.first - 1
     assert [entry["log_level"] for entry in logs if entry["event"] == "journal_gap"] == ["error"]
-    assert [each.value for each in crew.measures() if each.name == "cluster_gaps_total"] == [1]
-    assert state.tally.gaps == 1
+    assert [each.value for each in coordinator.measures() if each.name == "cluster_gaps_total"] == [1]
+    assert owner.journal.offsets.gaps == 1
 
 
 async def test_a_quiet_stream_is_not_said_to_have_lost_what_its_neighbours_sent(bench):
@@ -145,65 +148,46 @@ async def test_a_quiet_stream_is_not_said_to_have_lost_what_its_neighbours_sent(
         # Room for two turns of messages.
         retention_megabytes=0.2,
     )
-    crew = await bench.join()
-    await bench.until(lambda: len(bench.states()) == 2)
+    coordinator = await bench.join()
+    await bench.until(lambda: len(bench.owners()) == 2)
     for turn in range(4):
         await bench.store(traffic.readings(40, first_round=40 * turn))
         last = 480 * (turn + 1)
         await bench.judged(last)
-        await bench.until(lambda last=last: bench.states()["quiet"].tally.position == last)
-    span = await crew.layout.jet.span(crew.layout.journal)
+        await bench.until(lambda last=last: bench.owners()["quiet"].journal.offsets.position == last)
+    span = await coordinator.namespace.jet.span(coordinator.namespace.journal)
     assert span.first > 1
     await bench.until(
         lambda: all(
-            owner._saved_position >= span.first and owner._saving is None for owner in crew.owners.values()
+            owner.journal._saved[0] >= span.first and owner.loop.checkpoints._writing is None
+            for owner in coordinator.owners.values()
         )
     )
-    await bench.kill(crew)
+    await bench.kill(coordinator)
     await bench.join()
     await bench.judged(last)
-    await bench.until(lambda: "quiet" in bench.states() and bench.states()["quiet"].tally.position == last)
+    await bench.until(
+        lambda: "quiet" in bench.owners() and bench.owners()["quiet"].journal.offsets.position == last
+    )
 
-    assert [state.tally.gaps for state in bench.states().values()] == [0, 0]
+    assert [owner.journal.offsets.gaps for owner in bench.owners().values()] == [0, 0]
 
 
 async def test_a_damaged_snapshot_falls_back_on_the_one_before_and_old_ones_are_cleared_away(bench):
     messages = traffic.readings(30)
     for start in range(0, 360, 120):
-        crew = await bench.join()
+        coordinator = await bench.join()
         await bench.store(messages[start : start + 120])
         await bench.judged(start + 120)
-        await bench.leave(crew)
-    objects, snapshots = crew.layout.objects, crew.board.leases["readings"].lease.snapshots
+        await bench.leave(coordinator)
+    objects, snapshots = coordinator.namespace.objects, coordinator.table.leases["readings"].lease.snapshots
     assert sorted(await objects.names("*")) == sorted(each.name for each in snapshots)
     await objects.delete(snapshots[0].name)
 
     await bench.join()
-    state = await bench.judged(360)
+    owner = await bench.judged(360)
 
-    assert learned(state.pipeline.save()) == learned(
-        undisturbed(bench.config, "readings", traffic.arriving(messages))[0]
-    )
-
-
-async def test_a_message_that_judging_fails_on_is_set_aside_and_loses_no_other(bench, monkeypatch):
-    apply = Pipeline.apply
-
-    def failing(pipeline, entries):
-        step = apply(pipeline, entries)
-        assert not any(isinstance(entry, Message) and entry.topic == "sensors/bad" for entry in entries)
-        return step
-
-    monkeypatch.setattr(Pipeline, "apply", failing)
-    messages = traffic.readings(10)
-    await bench.join()
-    await bench.store([*messages[:50], ("sensors/bad", 1), *messages[50:]])
-    state = await bench.until(
-        lambda: (found := bench.states().get("readings")) and found.tally.set_aside and found
-    )
-    await bench.judged(120)
-
-    assert learned(state.pipeline.save()) == learned(
+    assert learned(owner.pipeline.save()) == learned(
         undisturbed(bench.config, "readings", traffic.arriving(messages))[0]
     )
 
@@ -219,7 +203,7 @@ async def test_a_message_that_kills_its_owner_is_set_aside_and_no_other_streams_
     def deadly(pipeline, entries):
         if any(isinstance(entry, Message) and entry.topic == "site/a/bad" for entry in entries):
             # No other stream of a dead worker gets another turn.
-            crew._turn.release = lambda: None
+            coordinator.thread.turn.release = lambda: None
             raise Death
         return apply(pipeline, entries)
 
@@ -230,55 +214,81 @@ async def test_a_message_that_kills_its_owner_is_set_aside_and_no_other_streams_
     deaths = 0
 
     def recovered():
-        return [state.pipeline.messages for state in bench.states().values()] == [120, 120]
+        return [owner.pipeline.messages for owner in bench.owners().values()] == [120, 120]
 
     with capture_logs() as logs:
         while not recovered():
-            crew = await bench.join(wait=False)
-            task = bench.tasks[crew]
-            await crews.until(lambda task=task: task.done() or recovered())
+            coordinator = await bench.join(wait=False)
+            task = bench.tasks[coordinator]
+            await cluster.until(lambda task=task: task.done() or recovered())
             if task.done():
-                assert isinstance(bench.tasks.pop(crew).exception(), Death)
+                assert isinstance(bench.tasks.pop(coordinator).exception(), Death)
                 deaths += 1
                 assert deaths <= 4
 
     assert [entry["stream"] for entry in logs if entry["event"] == "entry_set_aside"] == ["sites/a"]
-    await bench.kill(crew)
+    await bench.kill(coordinator)
     await bench.join()
     for site, messages in sound.items():
-        state = await bench.judged(120, f"sites/{site}")
+        owner = await bench.judged(120, f"sites/{site}")
         expected, _ = undisturbed(bench.config, f"sites/{site}", traffic.arriving(messages))
-        assert (learned(state.pipeline.save()), state.tally.set_aside) == (learned(expected), site == "a")
+        assert (learned(owner.pipeline.save()), owner.loop.state.set_aside) == (
+            learned(expected),
+            site == "a",
+        )
 
 
-async def test_heartbeats_go_on_while_one_step_holds_the_event_loop(bench):
-    crew = await bench.join()
+async def test_heartbeats_go_on_during_a_long_step_until_it_counts_as_stuck(bench, monkeypatch):
+    first, ended = await bench.join(), threading.Event()
+    await bench.judged(0)
+    second = await bench.join()
+    bench.start(first.thread.run(ended.wait))
+    bench.callback(ended.set)
 
-    async def three_beats(layout):
-        seen = set()
-        while len(seen) <= 3:
-            seen.add((await layout.jet.last(layout.leases, crew.board.last_beat[0])).sequence)
-            await asyncio.sleep(0.02)
-        return True
+    later_ns = second.table.now_ns + 2 * bench.settings.cluster.lease_seconds * SECOND_NS
+    await bench.until(lambda: second.table.now_ns > later_ns, "two leases to pass")
+    assert not second.owners
 
-    def watch(layout):
-        return asyncio.wait_for(three_beats(layout), 100)
+    monkeypatch.setattr(type(second.thread), "stuck", property(lambda thread: thread is first.thread))
+    await bench.until(lambda: second.owners, "the stream to move")
 
-    with pulse(bench.settings.cluster, crew.board), ThreadPoolExecutor() as pool:
-        # Waiting for the thread is the long step.
-        assert pool.submit(with_layout, bench.config, bench.nats.url, watch).result()
+
+async def test_a_snapshot_of_format_1_opens_and_goes_on(bench):
+    """Its pipeline is the released fixture's. Its settings named the split stream, and not the one made."""
+    bench.configure('[[streams]]\nname = "all"\ntopic = "+/#"\nstream_level = 1\n')
+    with tarfile.open(FIXTURES / "format-1.tar.xz") as archive:
+        daemons = unpack(archive.extractfile(max(n for n in archive.getnames() if "snapshot" in n)).read())
+    namespace, pipeline = await bench.namespace(), daemons["streams"][0]
+    journal_id = (await namespace.jet.span(namespace.journal)).description
+    tally = {"journal_id": journal_id, "position": 0, "number": 7, "gaps": 2, "gap_ns": 1, "set_aside": 3}
+    saved = {
+        "settings": remembered(bench.settings),
+        "tally": tally,
+        "pipeline": pipeline,
+        "outbox": daemons["outbox"],
+    }
+    await namespace.objects.put(name := f"{token_of('all/sensors')}.1-1", pack(saved))
+    await LeaseTable(namespace, "").swap("all/sensors", Lease(snapshots=(Stored(name, 0),)), 0)
+
+    await bench.join()
+    owner = await bench.judged(pipeline["messages"], "all/sensors")
+    await orders.send(namespace, "all/sensors", Action("quarantine", "sensors/s1", 0))
+
+    assert (owner.journal.offsets.gaps, owner.loop.state.set_aside) == (2, 3)
+    states = [owner.pipeline.engine.judge.explain("temperature", row)["state"] for row in range(3)]
+    assert (states, owner.journal.judged > 7) == (["quarantined", "quarantined", "trusted"], True)
 
 
 async def test_new_settings_keep_what_was_learned_unless_the_stream_has_become_another(bench):
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.store(traffic.readings(5))
     await bench.judged(60)
-    await bench.leave(crew)
+    await bench.leave(coordinator)
 
     bench.configure(LIVE_READINGS)
-    crew = await bench.join()
-    await bench.until(lambda: "another kind or message_time" in json.dumps(crew.problems()))
-    await bench.leave(crew)
+    coordinator = await bench.join()
+    await bench.until(lambda: "another kind or message_time" in json.dumps(coordinator.problems()))
+    await bench.leave(coordinator)
     bench.configure(READINGS + "sensitivity = 2\n")
     await bench.join()
 
@@ -296,18 +306,20 @@ async def test_a_worker_that_cannot_reach_the_broker_lets_another_take_messages_
         bench.configure(relay=True)
         connected = await bench.join()
 
-        await bench.until(lambda: INTAKE in connected.duties and not connected.duties[INTAKE].problem())
+        await bench.until(
+            lambda: INTAKE in connected.lease_tasks and not connected.lease_tasks[INTAKE].problem()
+        )
 
 
 async def test_a_journal_that_is_deleted_and_made_again_is_read_from_its_start_and_reported(bench):
-    crew = await bench.join()
+    coordinator = await bench.join()
     await bench.store(traffic.readings(5))
     await bench.judged(60)
-    await bench.leave(crew)
-    crew = await bench.join()
+    await bench.leave(coordinator)
+    coordinator = await bench.join()
     await bench.judged(60)
 
-    await crew.layout.jet.call(f"STREAM.DELETE.{crew.layout.journal}")
+    await coordinator.namespace.jet.call(f"STREAM.DELETE.{coordinator.namespace.journal}")
     await bench.store(traffic.readings(1, first_round=5))
 
-    assert (await bench.judged(72)).tally.gaps == 1
+    assert (await bench.judged(72)).journal.offsets.gaps == 1

@@ -1,6 +1,5 @@
 """A wall clock that is wrong for a while."""
 
-import contextlib
 import time
 from types import SimpleNamespace
 
@@ -14,12 +13,11 @@ from sentinel.pipeline.entries import Advance, Resume
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS, State
 from sentinel.runtime import clock
-from sentinel.runtime.ledger import Ledger
-from sentinel.storage.journal import Commit
-from sentinel.storage.snapshots import snapshot_files
+from sentinel.storage.local.snapshots import snapshot_files
 from tests.support import traffic
 from tests.support.embedded import Embedded
 from tests.support.mosquitto import Mosquitto
+from tests.support.stored import Stored
 
 NOW_NS, FAR_NS = 1_800_000_000 * SECOND_NS, 400 * DAY_NS
 
@@ -135,11 +133,10 @@ def learn_until_now(folder, lead_ns=0):
     past = delayed(past, time.time_ns() - past[-1].arrived_ns)
     ahead = delayed(past[-12:], lead_ns)
     folder.mkdir()
-    ledger = Ledger(Settings(streams=(StreamSettings(topic="sensors/#"),)), folder, [])
-    with contextlib.closing(ledger.commits):
+    with Stored(folder, Settings(streams=(StreamSettings(topic="sensors/#"),))) as stored:
         entries = [*past[:-12], Resume(ahead[0].arrived_ns), *ahead]
-        ledger.journal(Commit({"readings": entries}), ahead[-1].arrived_ns)
-        ledger.store(ledger.capture())
+        stored.append({"readings": entries}, ahead[-1].arrived_ns)
+        stored.checkpoint()
 
 
 def send_stamped(broker, daemon):

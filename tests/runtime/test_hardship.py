@@ -1,6 +1,5 @@
 """A full disk, overload, bad input and a clock that steps, with a real Mosquitto."""
 
-import contextlib
 import resource
 import threading
 import time
@@ -13,13 +12,12 @@ from sentinel.config.stream import StreamSettings
 from sentinel.pipeline.publications import Publication
 from sentinel.records import DAY_NS, SECOND_NS
 from sentinel.runtime import clock, outbox
-from sentinel.runtime.flow import Flow
-from sentinel.runtime.ledger import Ledger
-from sentinel.storage.journal import Commit
+from sentinel.runtime.local_receiver import LocalReceiver
 from tests.support import traffic
 from tests.support.daemon import Daemon
 from tests.support.embedded import Embedded
 from tests.support.mosquitto import Mosquitto, recent_mosquitto
+from tests.support.stored import Stored
 from tests.support.waiting import wait_for
 
 
@@ -56,7 +54,7 @@ def test_a_full_disk_stops_acknowledgements_and_readiness_and_recovers_by_itself
 def test_overload_is_back_pressure_on_qos_1_and_counted_drops_on_qos_0(tmp_path, monkeypatch, qos):
     """The broker sends past the window that the daemon expects, so the daemon must stop reading."""
     overloaded = threading.Event()
-    monkeypatch.setattr(Flow, "backlog_full", property(lambda _: overloaded.is_set()))
+    monkeypatch.setattr(LocalReceiver, "backlog_full", property(lambda _: overloaded.is_set()))
     monkeypatch.setattr("sentinel.runtime.intake.RECEIVE_MAXIMUM", 200)
     config = "[limits]\nmax_waiting = 100\n[[streams]]\ntopic = 'sensors/#'\nmessage_time = true"
     waiting, dropped = (400, 0) if qos else (100, 2900)
@@ -114,9 +112,8 @@ def test_a_clock_step_silences_and_expires_nobody(tmp_path, monkeypatch, days):
     past = traffic.arriving(traffic.readings(200, timed=False))
     past = [each._replace(arrived_ns=each.arrived_ns - past[-1].arrived_ns + time.time_ns()) for each in past]
     (tmp_path / "state").mkdir()
-    ledger = Ledger(Settings(streams=(StreamSettings(topic="sensors/#"),)), tmp_path / "state", [])
-    with contextlib.closing(ledger.commits):
-        ledger.journal(Commit({"readings": past}), past[-1].arrived_ns)
+    with Stored(tmp_path / "state", Settings(streams=(StreamSettings(topic="sensors/#"),))) as stored:
+        stored.append({"readings": past}, past[-1].arrived_ns)
     stepped = SimpleNamespace(monotonic_ns=time.monotonic_ns, time_ns=lambda: time.time_ns() + days * DAY_NS)
 
     with Mosquitto(tmp_path) as broker, Embedded(tmp_path, broker.url, readings=["sensors/#"]) as daemon:
@@ -151,7 +148,7 @@ def test_a_full_outbox_gives_up_answers_and_keeps_events(monkeypatch):
     monkeypatch.setattr(outbox, "_MOST_ANSWER_BYTES", 10_000)
     box = outbox.Outbox()
     box.add(1, [Publication("answer", b"x" * 1000, expendable=True), Publication("event", b"x" * 1000)] * 100)
-    assert [each.topic for _, each in box._held()].count("event") == 100
+    assert [each.topic for _, each in box.queued()].count("event") == 100
     assert box.dropped["outbox_full"] == 200 - len(box) > 90
 
 
@@ -164,12 +161,12 @@ def test_a_burst_of_events_neither_holds_up_an_answer_nor_counts_as_delivered_wi
     box.attach(connection)
     box.add(1, [Publication(topic, b"x" * 1000) for topic in events])
     box.add(2, [Publication("answer", b"", expendable=True)])
-    box.pump(2)
+    box.pump()
 
     assert "answer" in sent
     assert not box.congested
     for mid in range(1, 2002):
         assert box.delivered(2) == 0
         box.answered(mid, None)
-        box.pump(2)
+        box.pump()
     assert ([topic for topic in sent if topic != "answer"], box.delivered(2)) == (events, 2)

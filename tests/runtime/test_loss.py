@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from sentinel.cli import main
 from sentinel.mqtt.drops import DROPS_TOPIC, Drops
-from sentinel.runtime import hang_ups, judging, ledger, outbox
+from sentinel.runtime import delivery, hang_ups, judging_thread, outbox
 from tests.support import traffic
 from tests.support.daemon import Daemon
 from tests.support.embedded import Embedded
@@ -69,8 +69,8 @@ def test_damage_to_the_journal_after_a_kill_is_told_to_the_message(tmp_path):
 
 
 def test_messages_are_journaled_while_the_judges_compile(tmp_path, monkeypatch):
-    compiled, warm_up = threading.Event(), ledger.warm_up
-    monkeypatch.setattr(ledger, "warm_up", lambda engines: compiled.wait() and warm_up(engines))
+    compiled, warm_up = threading.Event(), judging_thread.warm_up
+    monkeypatch.setattr(judging_thread, "warm_up", lambda engines: compiled.wait() and warm_up(engines))
     with stock_mosquitto(tmp_path) as broker:
         daemon = Embedded(tmp_path, broker.url, readings=["sensors/#"]).start(ready=False)
         try:
@@ -115,7 +115,7 @@ def test_what_the_broker_drops_in_an_outage_is_told(tmp_path, protocol):
         stock_mosquitto(tmp_path) as broker,
         Embedded(tmp_path, broker.url, config, readings=["sensors/#"]) as daemon,
     ):
-        daemon.wait_for(lambda: daemon.daemon._flow.intake.drops.broker_counter == 0)
+        daemon.wait_for(lambda: daemon.daemon.receiver.intake.drops.broker_counter == 0)
         daemon.stop()
         broker.publish(traffic.readings(125, timed=False))
         daemon.start()
@@ -185,7 +185,7 @@ def test_a_publication_that_the_broker_hangs_up_on_holds_up_no_other(tmp_path, m
     def too_deep(kind, body):
         return kind == PUBLISH and body[2 : 2 + int.from_bytes(body[:2])].count(b"/") > limit["slashes"]
 
-    monkeypatch.setattr(judging, "_RETRY_DENIED_SECONDS", 0.2)
+    monkeypatch.setattr(delivery, "_RETRY_DENIED_SECONDS", 0.2)
     deep = {f"sensors/s{number}": f"sensors/a/b/c/s{number}" for number in range(30)}
     messages = [(deep.get(topic, topic), payload) for topic, payload in traffic.readings(150, 40)]
     config = f"[broker]\nprotocol = '{protocol}'\n[[streams]]\ntopic = 'sensors/#'\nmessage_time = true"

@@ -113,8 +113,8 @@ def test_orders_are_logged_and_kept_and_flagged_series_are_capped_and_muted(tmp_
         broker.publish(traffic.readings(5))
         daemon.wait_for_messages(60)
         for number in range(5):
-            [event] = daemon.act(Action("quarantine", f"sensors/s{number}", 0))
-            assert event.details["state"] == "quarantined"
+            daemon.act(Action("quarantine", f"sensors/s{number}", 0))
+            assert daemon.json(f"/api/v1/source?source=sensors/s{number}")["state"] == "quarantined"
         assert (len(flagged(daemon)), daemon.metric("sentinel_flagged_series_omitted")) == (3, 2)
         for number in range(3):
             daemon.act(Action("mute", f"sensors/s{number}", 0, until_ns=HOUR_NS))

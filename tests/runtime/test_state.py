@@ -18,40 +18,33 @@ from sentinel.config.service import LimitSettings, PublishSettings, Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core import snapshot
 from sentinel.pipeline.stream import Pipeline
-from sentinel.runtime import outbox, replay
-from sentinel.runtime.checkpoints import Checkpoints
-from sentinel.runtime.ledger import Ledger
-from sentinel.runtime.recorder import Recorder
-from sentinel.storage.folder import DiskTrouble, StateError, locked
-from sentinel.storage.journal import Commit
-from sentinel.storage.snapshots import snapshot_files
+from sentinel.runtime import outbox, poison_tracker
+from sentinel.runtime.loop import ServiceLoop
+from sentinel.storage.folder import DiskTrouble, StateError
+from sentinel.storage.local.commits import Commit
+from sentinel.storage.local.journal import SqliteJournal
+from sentinel.storage.local.snapshots import snapshot_files
+from sentinel.tasks import end_tasks
 from tests.support import traffic
+from tests.support.stored import Stored
 
 READINGS = StreamSettings(topic="sensors/#")
 SETTINGS = Settings(streams=(READINGS,))
 MESSAGES = traffic.arriving(traffic.readings(330, liar_from=300))
 
 
-@contextlib.contextmanager
 def opened(folder, settings=SETTINGS):
-    """Leaving it takes no snapshot, just as a crash does not."""
-    with locked(folder), contextlib.closing((ledger := Ledger(settings, folder, [])).commits):
-        yield ledger
+    return Stored(folder, settings)
 
 
-def feed(ledger, messages, stream="readings"):
+def feed(stored, messages, stream="readings"):
     for start in range(0, len(messages), 100):
-        ledger.journal(Commit({stream: messages[start : start + 100]}), messages[start].arrived_ns)
-        ledger.judge()
+        stored.append({stream: messages[start : start + 100]}, messages[start].arrived_ns)
+        stored.judge()
 
 
-def checkpoint(ledger):
-    ledger.store(ledger.capture())
-    ledger.prune(ledger.position)
-
-
-def state(ledger, stream="readings"):
-    return snapshot.pack(ledger.pipelines[stream].save())
+def state(stored, stream="readings"):
+    return snapshot.pack(stored.pipelines[stream].save())
 
 
 def contents(folder):
@@ -67,28 +60,28 @@ def corrupt(path):
 @pytest.fixture
 def learned(tmp_path):
     """The final state of a run that left two snapshots and a journal in `tmp_path`."""
-    with opened(tmp_path) as ledger:
+    with opened(tmp_path) as stored:
         for part in (MESSAGES[:1000], MESSAGES[1000:3000]):
-            feed(ledger, part)
-            checkpoint(ledger)
-        feed(ledger, MESSAGES[3000:])
-        return state(ledger)
+            feed(stored, part)
+            stored.checkpoint()
+        feed(stored, MESSAGES[3000:])
+        return state(stored)
 
 
 def test_a_crash_loses_neither_state_nor_unpublished_events(tmp_path, learned):
-    with opened(tmp_path) as ledger:
-        whole = Pipeline(READINGS, SETTINGS, ledger.instance)
-        assert [each for _, each in ledger.outbox._held()] == whole.apply(MESSAGES).publications
-        assert state(ledger) == learned == snapshot.pack(whole.save())
+    with opened(tmp_path) as stored:
+        whole = Pipeline(READINGS, SETTINGS, stored.journal.instance)
+        assert stored.unpublished == whole.apply(MESSAGES).publications
+        assert state(stored) == learned == snapshot.pack(whole.save())
 
 
 @pytest.mark.parametrize("damage", [corrupt, lambda path: path.write_bytes(b"")])
 def test_a_damaged_snapshot_falls_back_to_the_one_before(tmp_path, learned, damage):
     for _ in range(2):
         damage(snapshot_files(tmp_path)[0])
-        with capture_logs() as logs, opened(tmp_path) as ledger:
-            assert state(ledger) == learned
-            checkpoint(ledger)
+        with capture_logs() as logs, opened(tmp_path) as stored:
+            assert state(stored) == learned
+            stored.checkpoint()
         assert "snapshot_damaged" in [entry["event"] for entry in logs]
 
 
@@ -104,9 +97,9 @@ def test_with_every_snapshot_damaged_the_folder_is_refused_untouched(tmp_path, l
 def test_a_damaged_commit_loses_no_other(tmp_path, learned):
     with contextlib.closing(sqlite3.connect(tmp_path / "journal.sqlite")) as journal, journal:
         journal.execute("UPDATE commits SET body = x'c1' WHERE position = 32")
-    with opened(tmp_path) as ledger:
-        assert (ledger.recorder.loss.commits, ledger.recorder.loss.messages) == (1, 100)
-        assert ledger.pipelines["readings"].messages == len(MESSAGES) - 100
+    with opened(tmp_path) as stored:
+        assert (stored.journal.loss.commits, stored.journal.loss.messages) == (1, 100)
+        assert stored.pipelines["readings"].messages == len(MESSAGES) - 100
 
 
 def test_a_damaged_journal_says_how_to_go_on(tmp_path, learned):
@@ -114,20 +107,20 @@ def test_a_damaged_journal_says_how_to_go_on(tmp_path, learned):
     with pytest.raises(StateError, match=r"delete journal\.sqlite"), opened(tmp_path):
         pass
     (tmp_path / "journal.sqlite").unlink()
-    with opened(tmp_path) as ledger:
-        assert ledger.pipelines["readings"].messages == 3000
-        assert ledger.recorder.loss.messages == len(MESSAGES) - 3000
+    with opened(tmp_path) as stored:
+        assert stored.pipelines["readings"].messages == 3000
+        assert stored.journal.loss.messages == len(MESSAGES) - 3000
 
 
 def test_a_loss_is_told_again_until_a_snapshot_has_passed_it(tmp_path, learned):
     (tmp_path / "journal.sqlite").unlink()
     losses = []
     for with_snapshot in (False, True, False):
-        with opened(tmp_path) as ledger:
-            losses.append(ledger.recorder.loss.messages)
-            feed(ledger, MESSAGES[-12:])
+        with opened(tmp_path) as stored:
+            losses.append(stored.journal.loss.messages)
+            feed(stored, MESSAGES[-12:])
             if with_snapshot:
-                checkpoint(ledger)
+                stored.checkpoint()
     assert losses == [960, 960, 0]
 
 
@@ -150,31 +143,30 @@ def test_without_the_watermark_a_missing_journal_is_a_loss_of_unknown_size(
 def test_messages_journaled_during_a_change_of_settings_survive_a_crash_before_it_is_made(tmp_path, learned):
     renamed = Settings(streams=(replace(READINGS, name="site"),))
     more = traffic.arriving(traffic.readings(5, first_round=330))
-    with contextlib.closing((recorder := Recorder(renamed, tmp_path)).commits):
-        recorder.append(Commit({"site": more}), more[-1].arrived_ns)
-    with opened(tmp_path) as ledger:
-        assert set(ledger.pipelines["readings"].engine.judge.tables["temperature"].trust["records"][:12]) == {
+    with contextlib.closing(SqliteJournal(renamed, tmp_path)) as journal:
+        asyncio.run(journal.append(Commit({"site": more}), more[-1].arrived_ns))
+    with opened(tmp_path) as stored:
+        assert set(stored.pipelines["readings"].engine.judge.tables["temperature"].trust["records"][:12]) == {
             335
         }
-        assert (ledger.commits.entries_set_aside(), ledger.recorder.loss.commits) == (0, 0)
+        assert (stored.loop.state.set_aside, stored.journal.loss.commits) == (0, 0)
 
 
 def test_a_restore_leaves_a_backlog_in_the_journal_once_the_outbox_is_filling(tmp_path, monkeypatch):
     monkeypatch.setattr(outbox, "_FILLING_BYTES", 1000)
-    monkeypatch.setattr(replay, "_CHUNK_ENTRIES", 100)
     settings = replace(SETTINGS, publish=PublishSettings(purify=True))
-    with opened(tmp_path, settings) as ledger:
+    with opened(tmp_path, settings) as stored:
         for start in range(0, len(MESSAGES), 100):
-            ledger.journal(Commit({"readings": MESSAGES[start : start + 100]}), 0)
-    with contextlib.closing((recorder := Recorder(settings, tmp_path)).commits):
-        ledger = Ledger(settings, tmp_path, [], recorder)
-        assert ledger.pipelines["readings"].messages <= 200
-        ledger.judge()
-        whole = Pipeline(READINGS, settings, ledger.instance)
-        assert Counter(each for _, each in ledger.outbox._held()) == Counter(
-            whole.apply(MESSAGES).publications
-        )
-        assert (state(ledger), recorder.commits.unjudged_bytes) == (snapshot.pack(whole.save()), 0)
+            stored.append({"readings": MESSAGES[start : start + 100]})
+    with monkeypatch.context() as patch:
+        patch.setattr(ServiceLoop, "catch_up", lambda _: asyncio.sleep(0))
+        with opened(tmp_path, settings) as stored:
+            patch.undo()
+            assert stored.pipelines["readings"].messages <= 200
+            stored.judge()
+            whole = Pipeline(READINGS, settings, stored.journal.instance)
+            assert Counter(stored.unpublished) == Counter(whole.apply(MESSAGES).publications)
+            assert (state(stored), stored.journal.unjudged_bytes) == (snapshot.pack(whole.save()), 0)
 
 
 @pytest.mark.parametrize("part", ["folder", "snapshot"])
@@ -205,46 +197,45 @@ def test_a_folder_in_use_is_refused_untouched(tmp_path):
 def test_changing_a_setting_keeps_what_was_learned(tmp_path, learned, change):
     stream = replace(READINGS, **change)
     for _ in range(2):
-        with opened(tmp_path, Settings(streams=(stream,))) as ledger:
-            judge = ledger.pipelines[stream.key].engine.judge
+        with opened(tmp_path, Settings(streams=(stream,))) as stored:
+            judge = stored.pipelines[stream.key].engine.judge
             assert set(judge.tables["temperature"].trust["records"][:12]) == {330}
             assert judge.explain("temperature", 0)["state"] == "quarantined"
 
 
 @pytest.mark.parametrize("change", [{"name": "other", "topic": "other/#"}, {"message_time": True}])
 def test_state_that_cannot_be_kept_is_named_and_comes_back_with_its_stream(tmp_path, learned, change):
-    with capture_logs() as logs, opened(tmp_path, Settings(streams=(replace(READINGS, **change),))) as ledger:
-        assert [each.messages for each in ledger.pipelines.values()] == [0]
+    with capture_logs() as logs, opened(tmp_path, Settings(streams=(replace(READINGS, **change),))) as stored:
+        assert [each.messages for each in stored.pipelines.values()] == [0]
     assert [entry["stream"] for entry in logs if entry["event"] == "state_set_aside"] == ["readings"]
-    with opened(tmp_path) as ledger:
-        assert state(ledger) == learned
+    with opened(tmp_path) as stored:
+        assert state(stored) == learned
 
 
 def test_a_new_prefix_takes_the_retained_states_with_it(tmp_path, learned):
-    with opened(tmp_path, replace(SETTINGS, publish=PublishSettings(prefix="new"))) as ledger:
-        retained = {each.topic: each.payload for _, each in ledger.outbox._held() if each.retain}
+    with opened(tmp_path, replace(SETTINGS, publish=PublishSettings(prefix="new"))) as stored:
+        retained = {each.topic: each.payload for each in stored.unpublished if each.retain}
     assert sorted(topic.split("/")[0] for topic, payload in retained.items() if payload) == ["new"] * 12
 
 
 def test_the_journal_stays_bounded(tmp_path):
     settings = replace(SETTINGS, limits=LimitSettings(max_journal_megabytes=0.1))
-    with opened(tmp_path, settings) as ledger:
-        checkpoints = Checkpoints(settings, ledger)
+    with opened(tmp_path, settings) as stored:
         for start in range(0, len(MESSAGES), 100):
-            feed(ledger, MESSAGES[start : start + 100])
-            if checkpoints.due():
-                asyncio.run(checkpoints.take())
-            assert ledger.commits.bytes < 50_000
+            feed(stored, MESSAGES[start : start + 100])
+            stored.run(stored.loop.checkpoints.start_if_due())
+            stored.run(stored.loop.checkpoints.settle())
+            assert stored.journal.commits.bytes < 50_000
         assert len(snapshot_files(tmp_path)) == 2
         with pytest.raises(DiskTrouble, match="max_journal_megabytes"):
-            feed(ledger, MESSAGES)
-        assert ledger.commits.bytes < 110_000
+            feed(stored, MESSAGES)
+        assert stored.journal.commits.bytes < 110_000
 
 
 def test_an_entry_that_raises_is_set_aside_and_costs_no_other(tmp_path, monkeypatch):
-    with opened(tmp_path / "clean") as ledger:
-        feed(ledger, MESSAGES)
-        expected = state(ledger)
+    with opened(tmp_path / "clean") as stored:
+        feed(stored, MESSAGES)
+        expected = state(stored)
     apply = Pipeline.apply
 
     def fragile(self, entries):
@@ -256,21 +247,40 @@ def test_an_entry_that_raises_is_set_aside_and_costs_no_other(tmp_path, monkeypa
     poisoned = MESSAGES[:]
     for at in (3950, 251, 250):
         poisoned.insert(at, poisoned[at]._replace(topic="sensors/poison"))
-    with capture_logs(), opened(tmp_path / "poisoned") as ledger:
-        feed(ledger, poisoned)
-        assert ledger.commits.entries_set_aside() == 3
-        assert state(ledger) == expected
+    with capture_logs(), opened(tmp_path / "poisoned") as stored:
+        feed(stored, poisoned)
+        assert stored.loop.state.set_aside == 3
+        assert state(stored) == expected
+        kept = stored.journal.commits._read("SELECT stream, entry FROM set_aside")
+    assert [(stream, b"sensors/poison" in entry) for stream, entry in kept] == [("readings", True)] * 3
+
+
+async def test_deaths_that_come_just_after_each_start_are_not_blamed_on_an_entry(tmp_path, monkeypatch):
+    monkeypatch.setattr(poison_tracker, "_LAST_TRY_DELAY_SECONDS", 3600)
+    first = [(1, MESSAGES[0])]
+
+    async def replay(tracker):
+        async with tracker.noting("readings", first):
+            await asyncio.Event().wait()
+
+    with contextlib.closing(SqliteJournal(SETTINGS, tmp_path)) as journal:
+        for start in range(5):
+            await (tracker := poison_tracker.PoisonTracker(journal)).load()
+            assert (tracker.is_suspect(first[0]), tracker.skips("readings", first)) == (start > 0, False)
+            replaying = asyncio.create_task(replay(tracker))
+            await asyncio.sleep(0)
+            await end_tasks([replaying])
 
 
 def test_a_backup_of_a_folder_in_use_restores_it(tmp_path, learned, tmp_path_factory):
     copy = tmp_path_factory.mktemp("backups") / "monday"
     command = ["backup", str(copy), "--state", str(tmp_path)]
-    with opened(tmp_path) as ledger:
-        feed(ledger, traffic.arriving(traffic.readings(5, first_round=330)))
+    with opened(tmp_path) as stored:
+        feed(stored, traffic.arriving(traffic.readings(5, first_round=330)))
         assert CliRunner().invoke(main, command).exit_code == 0
         assert "exists already" in CliRunner().invoke(main, command).output
-        expected = ledger.instance, state(ledger)
+        expected = stored.journal.instance, state(stored)
     shutil.rmtree(tmp_path)
-    with opened(copy) as ledger:
-        assert (ledger.instance, state(ledger)) == expected
+    with opened(copy) as stored:
+        assert (stored.journal.instance, state(stored)) == expected
     assert "holds no state" in CliRunner().invoke(main, command).output

@@ -1,4 +1,4 @@
-"""The daemon in a thread of the test's process: it starts at once, but cannot be killed."""
+"""The daemon, or a worker, in a thread of the test's process: it starts at once, but cannot be killed."""
 
 import asyncio
 import json
@@ -8,14 +8,19 @@ from structlog.testing import capture_logs
 
 import sentinel.runtime.daemon
 from sentinel.runtime.settings import load_settings
+from sentinel.tasks import end_tasks
 from tests.support.daemon import Daemon
 
 
 class Embedded(Daemon):
-    """`config` is the text of a config file. `error` is what ended the run, if anything did."""
+    """`config` is the text of a config file. `error` is what ended the run, if anything did.
 
-    def __init__(self, folder, broker_url, config="", **filters):
+    With `nats_url`, it is a worker.
+    """
+
+    def __init__(self, folder, broker_url, config="", nats_url=None, **filters):
         super().__init__(folder, broker_url)
+        self.nats_url = nats_url
         self.config, self.filters = config, filters
         self.error = None
         self._entries = []
@@ -24,9 +29,13 @@ class Embedded(Daemon):
         path = self.state.with_suffix(".toml")
         path.write_text(self.config)
         places = {"broker.url": self.broker_url, "state": str(self.state), "listen": f"127.0.0.1:{self.port}"}
-        self.daemon = sentinel.runtime.daemon.Daemon(
-            load_settings(path, places, self.filters, environment={})
-        )
+        process = sentinel.runtime.daemon.Daemon
+        if self.nats_url:
+            # Imported here, so that the daemon's tests need no nats-py.
+            from sentinel.cluster.worker import Worker as process
+
+            places |= {"cluster.url": self.nats_url}
+        self.daemon = process(load_settings(path, places, self.filters, environment={}))
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -62,3 +71,5 @@ class Embedded(Daemon):
                 runner.run(self.daemon.run())
             except Exception as error:
                 self.error = error
+            # The runner would cancel nats-py's own tasks just once, and then wait for them for ever.
+            runner.run(end_tasks(asyncio.all_tasks(self._loop)))

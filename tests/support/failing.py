@@ -7,6 +7,7 @@ Each doomed run is a fork of this process, so that a restart costs no imports. T
     poison                    whenever a message on a topic that ends in /poison is judged, in every run
 """
 
+import inspect
 import itertools
 import os
 import signal
@@ -15,27 +16,35 @@ import threading
 from pathlib import Path
 
 from sentinel.cli import main
+from sentinel.cluster.leases import HeldLease
+from sentinel.cluster.relay import _RelayReceiver
 from sentinel.config.stream import StreamSettings
 from sentinel.core.engine import Engine
 from sentinel.mqtt.connection import Connection
 from sentinel.pipeline.stream import Pipeline
-from sentinel.runtime import flow, judging
+from sentinel.runtime import loop
 from sentinel.runtime.intake import Intake
-from sentinel.runtime.ledger import Ledger
+from sentinel.runtime.local_receiver import LocalReceiver
 from sentinel.runtime.outbox import Outbox
-from sentinel.runtime.recorder import Recorder
+from sentinel.runtime.state import RuntimeState
+from sentinel.storage.local.journal import SqliteJournal
+from sentinel.storage.nats.journal import JetStreamJournal
 
 _commits = itertools.count()
+_IS_WORKER = "worker" in sys.argv[1:2]
+_RECEIVER = _RelayReceiver if _IS_WORKER else LocalReceiver
 
-# The owner of each step, its name, and which of its calls is the fatal one.
+# The class of each step, its method, and which of its calls is the fatal one.
 STEPS = {
     "publish": (Connection, "publish", lambda _, publication: "/events/" in publication.topic),
     "delivered": (Outbox, "answered", lambda outbox, *_: outbox.published >= 2),
-    "journal": (Recorder, "append", lambda *_: next(_commits) >= 2),
-    "acknowledge": (Intake, "acknowledge", lambda *_: next(_commits) >= 2),
-    "judge": (Ledger, "judge", lambda ledger, *_: ledger.position > ledger.judged),
-    "rename": (Path, "replace", lambda path, _: path.name.startswith("snapshot")),
-    "prune": (Ledger, "prune", lambda *_: True),
+    "journal": (_RECEIVER, "write", lambda receiver: receiver.intake.waiting and next(_commits) >= 2),
+    "acknowledge": (Intake, "acknowledge", lambda _, count: count and next(_commits) >= 2),
+    "judge": (RuntimeState, "apply", lambda *_, replayed: not replayed),
+    "snapshot": (HeldLease, "name_snapshots", lambda *_: True)
+    if _IS_WORKER
+    else (Path, "replace", lambda path, _: path.name.startswith("snapshot")),
+    "prune": (JetStreamJournal if _IS_WORKER else SqliteJournal, "prune", lambda *_: True),
 }
 
 
@@ -46,15 +55,23 @@ def _die():
 def _wrap(owner, name, fatal, before=_die, after=_die):
     original = getattr(owner, name)
 
-    def wrapper(*arguments):
-        if chosen := fatal(*arguments):
+    def wrapper(*arguments, **options):
+        if chosen := fatal(*arguments, **options):
             before()
-        result = original(*arguments)
+        result = original(*arguments, **options)
         if chosen:
             after()
         return result
 
-    setattr(owner, name, wrapper)
+    async def awaiting_wrapper(*arguments):
+        if chosen := fatal(*arguments):
+            before()
+        result = await original(*arguments)
+        if chosen:
+            after()
+        return result
+
+    setattr(owner, name, awaiting_wrapper if inspect.iscoroutinefunction(original) else wrapper)
 
 
 def _arm(point):
@@ -67,10 +84,16 @@ def _arm(point):
         )
     elif when == "in":
         timer = threading.Timer(float(what), _die)
-        _wrap(Recorder, "append", lambda *_: next(_commits) == 0, timer.start, lambda: None)
+        _wrap(
+            _RECEIVER,
+            "write",
+            lambda each: each.intake.waiting and next(_commits) == 0,
+            timer.start,
+            lambda: None,
+        )
     else:
         # Small commits leave messages for the runs to come.
-        flow._COMMIT_ENTRIES = judging._LARGEST_BATCH = judging._SMALLEST_BATCH
+        _RECEIVER.commit_entries = loop._LARGEST_BATCH = loop._SMALLEST_BATCH
         _wrap(*STEPS[what], before=_die if when == "before" else lambda: None)
 
 

@@ -10,14 +10,14 @@ from itertools import count
 
 from paho.mqtt import client as paho
 
-from sentinel.cluster.reader import decode_relayed
 from sentinel.records import Message
 from sentinel.storage.nats.chain import body_of
+from sentinel.storage.nats.reader import decode_relayed
 from tests.support import traffic
 from tests.support.mosquitto import Client, Mosquitto
 from tests.support.nats import Nats
 from tests.support.waiting import wait_for
-from tests.support.workers import Workers, with_layout, write_config
+from tests.support.workers import Workers, with_namespace, write_config
 
 SITES = [f"site{number}" for number in range(6)]
 JOURNAL = "sentinel-relayed"
@@ -123,18 +123,18 @@ class Failover(contextlib.ExitStack):
     def journaled(self):
         """Every message in the journal."""
 
-        async def read(layout):
+        async def read(namespace):
             messages, after = [], 0
-            while record := await layout.jet.following(layout.journal, ">", after):
+            while record := await namespace.jet.following(namespace.journal, ">", after):
                 after = record.sequence
                 if body := body_of(record):
                     messages += [entry._replace(arrived_ns=0) for entry in decode_relayed(body).entries]
             return messages
 
-        return with_layout(self.config, self.nats.url, read)
+        return with_namespace(self.config, self.nats.url, read)
 
     def _gateway_that_survives(self):
-        with_layout(self.config, self.nats.url, lambda _: asyncio.sleep(0))
+        with_namespace(self.config, self.nats.url, lambda _: asyncio.sleep(0))
         leader = wait_for(lambda: self.nats.leader(JOURNAL), "a leader")
         return next(server for server in self.nats.servers if server is not leader).mqtt_port
 

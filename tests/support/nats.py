@@ -6,6 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.daemon import http_get
 from tests.support.environment import free_port, program
 from tests.support.waiting import is_listening, wait_for
@@ -94,3 +96,13 @@ class Nats:
     def leader(self, stream=None):
         """The server that leads a stream, or else JetStream as a whole. None during an election."""
         return next((each for each in self.servers if each.group(stream).get("leader") == each.name), None)
+
+
+@pytest.fixture(params=["sqlite", pytest.param("jetstream", marks=pytest.mark.cluster)])
+def nats_url(request, tmp_path):
+    """Runs a test against both stores: with None for the daemon, and with a server for a worker."""
+    if request.param == "sqlite":
+        yield None
+    else:
+        with Nats(tmp_path) as nats:
+            yield nats.url

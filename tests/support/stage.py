@@ -50,6 +50,7 @@ class Stage:
         self.url = f"http://127.0.0.1:{self.port}"
         self.settings = Settings(listen=f"127.0.0.1:{self.port}", streams=tuple(streams), **settings)
         self.pipelines = {stream.key: Pipeline(stream, self.settings, "test") for stream in streams}
+        self.pipelines_lock, self.stuck = asyncio.Lock(), False
         self.orders, self.extra, self.causes, self.trouble = [], {}, [], None
 
     def __enter__(self):

@@ -3,7 +3,6 @@
 Run it for a format that is not yet released. The fixture of a released one must never change.
 """
 
-import contextlib
 import json
 import tarfile
 import tempfile
@@ -13,10 +12,9 @@ from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.pipeline.entries import Advance, Order, Resume
 from sentinel.records import Action
-from sentinel.runtime.ledger import Ledger
 from sentinel.storage.folder import FORMAT
-from sentinel.storage.journal import Commit
 from tests.support import traffic
+from tests.support.stored import Stored
 
 FIXTURES = Path(__file__).parents[1] / "runtime" / "fixtures"
 FILTERS = {"readings": "sensors/#", "items": "labels/#", "ratings": "ratings"}
@@ -30,35 +28,30 @@ MESSAGES = {
 HELD_BACK = 120
 
 
-def sources_of(ledger):
+def sources_of(stored):
     """What no release may change in a restored state: who is there, in what state, with how many records."""
     return sorted(
         [name, fleet, source, int(table.trust["records"][row]), int(table.trust["state"][row])]
-        for name, pipeline in ledger.pipelines.items()
+        for name, pipeline in stored.pipelines.items()
         for fleet, table in pipeline.engine.judge.tables.items()
         for source, row in table.rows.items()
     )
 
 
 def write(folder):
-    ledger = Ledger(SETTINGS, folder, [])
-    with contextlib.closing(ledger.commits):
-        ledger.journal(
-            Commit({kind: each[: -2 * HELD_BACK] for kind, each in MESSAGES.items()}, [1 << 32]), 0
-        )
-        ledger.store(ledger.capture())
-        ledger.prune(ledger.position)
-        ledger.store(ledger.capture())
-        ledger.prune(ledger.position)
+    with Stored(folder, SETTINGS) as stored:
+        stored.append({kind: each[: -2 * HELD_BACK] for kind, each in MESSAGES.items()}, receipts=[1 << 32])
+        stored.checkpoint()
+        stored.checkpoint()
         entries = {}
         for kind, messages in MESSAGES.items():
             now_ns = messages[-HELD_BACK - 1].arrived_ns
             others = [Advance(now_ns), Resume(now_ns), Order(Action("quarantine", "labels/l1", now_ns))]
             entries[kind] = [*messages[-2 * HELD_BACK : -HELD_BACK], *others]
-        ledger.journal(Commit(entries, [2 << 32]), 0)
-        ledger.judge()
-        (folder / "expected.json").write_text(json.dumps(sources_of(ledger)))
-        ledger.commits._db.execute("VACUUM")
+        stored.append(entries, receipts=[2 << 32])
+        stored.judge()
+        (folder / "expected.json").write_text(json.dumps(sources_of(stored)))
+        stored.journal.commits._db.execute("VACUUM")
 
 
 if __name__ == "__main__":

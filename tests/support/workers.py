@@ -8,10 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from sentinel.cluster.board import Board
-from sentinel.cluster.catalogue import Catalogue
-from sentinel.cluster.layout import Layout
-from sentinel.cluster.reader import Relayed
+from sentinel.cluster.leases import LeaseTable
+from sentinel.config.catalogue import Catalogue
 from sentinel.core.snapshot import pack, unpack
 from sentinel.formats.topics import Router
 from sentinel.pipeline.stream import Pipeline
@@ -20,6 +18,8 @@ from sentinel.runtime.settings import load_settings
 from sentinel.storage.nats.chain import Chain
 from sentinel.storage.nats.connection import connect
 from sentinel.storage.nats.jetstream import JetStream
+from sentinel.storage.nats.namespace import Namespace
+from sentinel.storage.nats.reader import Relayed
 from sentinel.storage.nats.subjects import token_of
 from sentinel.tasks import end_tasks
 from tests.support.daemon import Daemon
@@ -101,39 +101,39 @@ class Workers(contextlib.ExitStack):
         return "\n".join(worker.log_tail() for worker in self.all)
 
 
-def with_layout(config, url, job):
-    """Run `job(layout)`, with everything that workers keep in JetStream made."""
+def with_namespace(config, url, job):
+    """Run `job(namespace)`, with everything that workers keep in JetStream made."""
 
     async def run():
         settings = load_settings(config, {"cluster.url": url})
         client = await connect(settings.cluster, "test")
         try:
-            await (layout := Layout(JetStream(client), settings)).open()
-            return await job(layout)
+            await (namespace := Namespace(JetStream(client), settings)).open()
+            return await job(namespace)
         finally:
             await client.close()
 
     return asyncio.run(run())
 
 
-async def store(layout, messages):
+async def store(namespace, messages):
     """Journal pairs of topic and payload as a relay would, but one in each record. No relay may run."""
-    catalogue, board = Catalogue(layout.settings), Board(layout, "")
-    router = Router({each.topic: each.key for each in layout.settings.streams}, "sentinel")
-    chain = Chain(layout.jet, layout.journal, "", 0, whole=True)
-    chain.sequence = (await layout.jet.span(layout.journal)).last
+    catalogue, table = Catalogue(namespace.settings), LeaseTable(namespace, "")
+    router = Router({each.topic: each.key for each in namespace.settings.streams}, "sentinel")
+    chain = Chain(namespace.jet, namespace.journal, "", 0, whole=True)
+    chain.sequence = (await namespace.jet.span(namespace.journal)).last
     for topic, payload in messages:
         name = catalogue.within(router.stream_of(topic), topic)
-        await board.register(name, chain.sequence)
+        await table.register(name, chain.sequence)
         record = Relayed([Message(topic, json.dumps(payload).encode(), time.time_ns())], [])
-        await chain.append(msgspec.msgpack.encode(record), layout.subject("relayed", name))
+        await chain.append(msgspec.msgpack.encode(record), namespace.subject("relayed", name))
 
 
 def saved_state(config, url, stream):
     """The stream's newest snapshot."""
 
-    async def read(layout):
-        js = layout.jet.client.jetstream(timeout=30)
+    async def read(namespace):
+        js = namespace.jet.client.jetstream(timeout=30)
         lease = json.loads(
             (await (await js.key_value("sentinel-leases")).get(f"lease.{token_of(stream)}")).value
         )
@@ -148,7 +148,7 @@ def saved_state(config, url, stream):
             await end_tasks([fetching])
         raise AssertionError(f"cannot fetch {name}")
 
-    return with_layout(config, url, read)
+    return with_namespace(config, url, read)
 
 
 def undisturbed(config, stream, entries):

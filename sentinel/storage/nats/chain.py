@@ -5,10 +5,12 @@ old one, whatever that believes about its lease. Each record begins with its wri
 revision at which it took the lease, so a writer that was paused before its claim cannot claim either.
 """
 
+import asyncio
 import contextlib
 import struct
 
-from sentinel.storage.nats.jetstream import Fenced, JetStream, Record
+from sentinel.storage.interface import Fenced
+from sentinel.storage.nats.jetstream import JetStream, Record
 
 _EPOCH = struct.Struct(">Q")
 
@@ -27,6 +29,7 @@ class Chain:
         self._subject = subject
         self._epoch = epoch
         self._whole = whole
+        self._appending = asyncio.Lock()
 
     async def claim(self) -> None:
         """Append an empty record. Raises `Fenced` if a later writer has claimed the chain."""
@@ -45,6 +48,7 @@ class Chain:
     async def append(self, body: bytes, subject: str = "") -> None:
         """Raises `Fenced`."""
         data = _EPOCH.pack(self._epoch) + body
-        self.sequence = await self._jet.swap(
-            self._stream, subject or self._subject, data, self.sequence, whole=self._whole
-        )
+        async with self._appending:
+            self.sequence = await self._jet.swap(
+                self._stream, subject or self._subject, data, self.sequence, whole=self._whole
+            )

@@ -84,7 +84,7 @@ def _lasting(error: Exception, servers: str) -> str | None:
     return None
 
 
-async def connect(settings: ClusterSettings, client_name: str, *, quietly: bool = False) -> Client:
+async def connect(settings: ClusterSettings, client_name: str) -> Client:
     """Wait for a server, and reconnect for ever after. Raises `SettingsError`."""
     options = connection_options(settings)
     servers = ", ".join(options["servers"])
@@ -102,8 +102,7 @@ async def connect(settings: ClusterSettings, client_name: str, *, quietly: bool 
 
     async def on_connected() -> None:
         reported.clear()
-        if not quietly:
-            log.info("nats_connected", server=client.connected_url and client.connected_url.netloc)
+        log.info("nats_connected", server=client.connected_url and client.connected_url.netloc)
 
     connecting = asyncio.create_task(
         client.connect(

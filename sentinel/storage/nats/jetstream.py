@@ -13,6 +13,8 @@ import numpy as np
 import structlog
 from nats.aio.client import Client
 
+from sentinel.storage.interface import Fenced
+
 log = structlog.get_logger()
 
 _RETRY_SECONDS = 0.1
@@ -28,10 +30,6 @@ class JetStreamError(Exception):
     def __init__(self, message: str, code: int = 0) -> None:
         super().__init__(message)
         self.code = code
-
-
-class Fenced(Exception):
-    """A compare-and-set failed: another worker has written since this one did."""
 
 
 class Record(NamedTuple):
