@@ -4,6 +4,7 @@
 
 Each consumer subscribes and is paused. One backlog builds up for all, and they drain it one at a time.
 The daemon journals, judges and publishes. The aiomqtt loop only parses JSON, and mosquitto_sub only prints.
+The target is for each on its default protocol: MQTT 5 for the daemon, and 3.1.1 for aiomqtt.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from tests.support import traffic
 from tests.support.daemon import Daemon
 from tests.support.waiting import wait_for
 
-TARGET = 1.2
+TARGET = 2.5
 SOURCES = 1000
 KEEPALIVE = "3600"
 
@@ -92,9 +93,8 @@ def main(messages: int) -> None:
             rate = rates[name, protocol] = len(backlog) / (cpu_seconds(process.pid) - before)
             by_clock = len(backlog) / (time.monotonic() - started)
             click.echo(f"{name:14} MQTT {protocol:6} {rate:8,.0f} a CPU-second {by_clock:8,.0f} a second")
-    for protocol in ("5", "3.1.1"):
-        ratio = rates["sentinel", protocol] / rates["aiomqtt loop", protocol]
-        click.echo(f"MQTT {protocol}: {ratio:.2f} times the aiomqtt loop (target: at least {TARGET})")
+    ratio = rates["sentinel", "5"] / rates["aiomqtt loop", "3.1.1"]
+    click.echo(f"On their default protocols: {ratio:.2f} times the aiomqtt loop (target: at least {TARGET})")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ async def publish_paced(broker, messages, rate):
     listener = SimpleNamespace(published=lambda mid, _: acknowledged.append(mid))
     listener.heard = listener.received = listener.turn_ended = lambda *_: None
     settings = BrokerSettings(broker.url, keepalive_seconds=3600)
-    connection = Connection(settings, "publisher", None, listener, v5=False, persistent=False)
+    connection = Connection(settings, "publisher", None, listener, v5=False)
     await connection.open()
     # A full collection would walk every message, and stall the publisher.
     gc.freeze()

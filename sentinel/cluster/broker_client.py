@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Iterable
 
 from msgspec.structs import replace
-from paho.mqtt.client import MQTTMessage
 
 from sentinel.config.mistakes import SettingsError
 from sentinel.config.service import Settings
 from sentinel.mqtt.causes import BrokerError
 from sentinel.mqtt.connection import Connection
+from sentinel.mqtt.packets import Delivery
 from sentinel.mqtt.session import Session, status_message
 from sentinel.telemetry.logs import log
 
@@ -55,7 +55,7 @@ class BrokerClient:
 
     def heard(self) -> None: ...
 
-    def received(self, connection: Connection, message: MQTTMessage) -> None: ...
+    def received(self, connection: Connection, message: Delivery) -> None: ...
 
     def published(self, mid: int, refusal: str | None) -> None: ...
 

@@ -4,11 +4,11 @@ import socket
 import ssl
 from pathlib import Path
 
-from paho.mqtt.client import WebsocketConnectionError
 from paho.mqtt.reasoncodes import ReasonCode
 
 from sentinel.config.mistakes import SettingsError
 from sentinel.config.service import BrokerSettings
+from sentinel.mqtt.websocket import NoWebsocket
 
 
 class BrokerError(Exception):
@@ -62,12 +62,13 @@ def failure(settings: BrokerSettings, error: Exception) -> BrokerError:
         return BrokerError(f"{address} refused the connection: start the broker, or correct --broker")
     if isinstance(error, TimeoutError):
         return BrokerError(f"{address} does not answer: check --broker, and any firewall on the way")
-    if isinstance(error, WebsocketConnectionError):
+    if isinstance(error, NoWebsocket):
         return BrokerError(f"{address} is no MQTT websocket: check the scheme, port and path in --broker")
     fix = (
         "check that the port speaks TLS, and --cert-file if it needs one" if address.tls else "check --broker"
     )
-    return BrokerError(f"cannot connect to {address} ({getattr(error, 'reason', None) or error}): {fix}")
+    cause = getattr(error, "reason", None) or str(error) or "it hung up"
+    return BrokerError(f"cannot connect to {address} ({cause}): {fix}")
 
 
 def hung_up(settings: BrokerSettings) -> BrokerError:

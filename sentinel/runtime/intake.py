@@ -5,13 +5,12 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from zlib import crc32
 
-from paho.mqtt.client import MQTTMessage
-
 from sentinel.config.service import Settings
 from sentinel.formats.topics import Router, subscriptions_for
 from sentinel.mqtt.connection import RECEIVE_MAXIMUM, Connection
 from sentinel.mqtt.copies import Copies
 from sentinel.mqtt.drops import DROPS_TOPIC, Drops
+from sentinel.mqtt.packets import Delivery
 from sentinel.pipeline.entries import Entry
 from sentinel.records import Message
 from sentinel.runtime.clock import Clock
@@ -62,13 +61,10 @@ class Intake:
         self._earlier_receipts = set(self._receipts)
         self._copies.connecting()
 
-    def receive(self, connection: Connection, message: MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = ""
+    def receive(self, connection: Connection, message: Delivery) -> None:
+        topic = message.topic
         stream = self._router.stream_of(topic) if topic else None
-        payload, mid, receipt, subscriptions = bytes(message.payload), 0, 0, 1
+        payload, mid, receipt, subscriptions = message.payload, 0, 0, 1
         now_ns = self._clock.now_ns()
         if topic == DROPS_TOPIC:
             self.drops.note_counter(payload)
@@ -100,7 +96,7 @@ class Intake:
         payload = payload[: self._payload_limits[stream] + 1]
         size = len(topic) + len(payload)
         self._bytes += size
-        entry = Message(topic, payload, now_ns, bool(message.retain))
+        entry = Message(topic, payload, now_ns, message.retain)
         self.waiting.append((stream, entry, size, receipt, mid, connection))
         if mid and self.full:
             connection.pause(True)

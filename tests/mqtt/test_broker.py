@@ -63,13 +63,13 @@ def test_every_transport_carries_messages(tmp_path, protocol, tls, websockets):
             assert daemon.json("/api/v1/status")["broker"]["protocol"] == protocol
 
 
-def test_a_property_that_paho_cannot_parse_does_not_wedge_the_session(tmp_path):
+def test_a_message_with_an_odd_property_is_judged_like_any_other(tmp_path):
     with Mosquitto(tmp_path) as broker, listening(tmp_path, broker.url) as daemon:
         odd = ["-D", "publish", "user-property", "note", "\ufeffsaved on Windows"]
         where = ["-h", "127.0.0.1", "-p", str(broker.port), "-t", "sensors/odd"]
         subprocess.run([program("mosquitto_pub"), "-V", "5", "-q", "1", "-m", "1", *where, *odd], check=True)
         broker.publish(traffic.readings(1, timed=False))
-        daemon.wait_for_messages(13)
+        wait_for_records(daemon, 13)
         assert daemon.metric("sentinel_broker_connections_total") == 1
 
 
