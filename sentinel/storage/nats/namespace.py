@@ -21,7 +21,7 @@ from sentinel.storage.nats.subjects import refused_signs, token_of
 log = structlog.get_logger()
 
 FORMAT = 1
-_NAME_IN_USE, _NO_PEERS = 10058, 10005
+_NAME_IN_USE, _NO_PEERS, _NOT_CLUSTERED = 10058, 10005, 10074
 _PEER_ATTEMPTS = 30
 
 
@@ -104,9 +104,7 @@ class Namespace:
 
     async def _ensure(self, stream: str, subjects: list[str], **options: Any) -> dict[str, Any]:
         while (config := await self._config(stream)) is None:
-            # nats-py has no public way to the server's greeting.
-            clustered = "cluster" in self.jet.client._server_info
-            replicas = self.settings.cluster.replicas or (3 if clustered else 1)
+            replicas = self.settings.cluster.replicas or 3
             wanted = {"name": stream, "subjects": subjects, "storage": "file", "num_replicas": replicas}
             await self._configure("CREATE", wanted | options)
         return config
@@ -119,6 +117,10 @@ class Namespace:
                 # Servers that start together with the workers take a moment to find each other.
                 if error.code == _NO_PEERS and attempt:
                     await asyncio.sleep(1)
+                    continue
+                # JetStream has no request that tells of a lone server, so this refusal is the sign.
+                if error.code == _NOT_CLUSTERED and not self.settings.cluster.replicas:
+                    config = config | {"num_replicas": 1}
                     continue
                 # Another worker may have made it just now, or the answer to an earlier attempt was lost.
                 if verb == "UPDATE" or not (error.code == _NAME_IN_USE or await self._config(config["name"])):
