@@ -14,7 +14,7 @@ SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tabl
 	tests/demo/test_demo.py::test_a_chosen_address_in_use_is_an_error_that_names_it \
 	tests/ratings/test_robustness_command.py::test_a_file_of_items_is_measured_beside_the_forecast_and_drawn
 
-.PHONY: demo test test-bounds test-rest test-lowest lint install
+.PHONY: demo test test-bounds test-rest test-lowest lint lint-page install
 
 demo: .venv/.product
 	$(BIN)/sentinel demo $(ARGS)
@@ -34,11 +34,15 @@ test-lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/sentinel compile
 	$(LOWEST)/bin/python $(PYTEST) $(SMOKE) $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev lint-page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-page: node_modules/.installed
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc --project jsconfig.json
 
 install: .venv/.product
 
@@ -52,6 +56,11 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	touch $@ .venv/.product
+
+# Both tools are pinned, and pin all that they need, so there is no lock file.
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	touch $@
 
 $(LOWEST)/.installed: pyproject.toml .ci/lowest.py | $(BIN)/pip
 	$(PYTHON) -m venv --clear --without-pip $(LOWEST)

@@ -7,18 +7,21 @@ export class Refusal extends Error {
   }
 }
 
+/** The status that the daemon refused with, or 0 if it did not answer. */
+export const statusOf = (error) => (error instanceof Refusal ? error.status : 0);
+
 const PATIENCE_MS = 20000;
 
 export class LiveBackend {
   report = null;
-  #token = null;
+  #token = "";
 
   /** It is kept for this tab alone. A browser that forbids storage keeps it until a reload. */
   get token() {
     try {
-      return this.#token ?? sessionStorage.getItem("token");
+      return this.#token || (sessionStorage.getItem("token") ?? "");
     } catch {
-      return null;
+      return this.#token;
     }
   }
 
@@ -32,7 +35,8 @@ export class LiveBackend {
   }
 
   async #ask(path, options = {}) {
-    const headers = /^[!-~]+$/.test(this.token ?? "") ? { Authorization: `Bearer ${this.token}` } : {};
+    const headers = new Headers();
+    if (/^[!-~]+$/.test(this.token)) headers.set("Authorization", `Bearer ${this.token}`);
     // The address is relative, so the page works below any path of a proxy.
     const response = await fetch(`api/v1/${path}`, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
     if (response.ok) return response.json();
@@ -46,7 +50,7 @@ export class LiveBackend {
     try {
       return await this.#ask(`${path}?${new URLSearchParams(given)}`);
     } catch (error) {
-      if (["source", "fleet"].includes(path) && [400, 404, 503].includes(error.status)) return null;
+      if (["source", "fleet"].includes(path) && [400, 404, 503].includes(statusOf(error))) return null;
       throw error;
     }
   }
@@ -57,6 +61,8 @@ export class LiveBackend {
 }
 
 export class ReportBackend {
+  token = "";
+
   constructor(report) {
     this.report = report;
   }

@@ -19,6 +19,18 @@ export function svg(tag, attributes, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/**
+ * An element that is always on the page.
+ * @template {Element} Kind
+ * @param {string} id
+ * @param {new () => Kind} kind
+ */
+export function byId(id, kind) {
+  const element = document.getElementById(id);
+  if (!(element instanceof kind)) throw new Error(`the page has no ${kind.name} with the id ${id}`);
+  return element;
+}
+
 function patchNode(old, fresh) {
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
@@ -59,5 +71,6 @@ function patchChildren(parent, freshParent) {
 export function patch(parent, ...children) {
   const focused = document.activeElement;
   patchChildren(parent, h("div", null, children));
-  if (focused?.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
+  const focusable = focused instanceof HTMLElement || focused instanceof SVGElement;
+  if (focusable && focused.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
 }

@@ -302,7 +302,8 @@ function ratingsFleet(fleet, { width }) {
       ["Under attack", count(fleet.items_under_attack)],
     ]),
     section("Items under attack", fleet.attacks.length ? fleet.attacks.map(attack) : aside("None now.")),
-    ended.length > 0 && section("Attacks that have ended, the most harmful first", ended.slice(0, ENDED_SHOWN).map(attack)),
+    ended.length > 0 &&
+      section("Attacks that have ended, the most harmful first", ended.slice(0, ENDED_SHOWN).map(attack)),
     section(
       "Robustness",
       robustness.item && h("p", null, "For ", named(robustness.item), ", the item that is worst off."),

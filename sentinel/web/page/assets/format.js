@@ -5,11 +5,15 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-/** A report shows UTC, as the summary does. For a file with no times, `rowOne` is the first row's. */
+/**
+ * A report shows UTC, as the summary does. For a file with no times, `rowOne` is the first row's.
+ * @type {{ utc: boolean, rowOne: number | null }}
+ */
 export const calendar = { utc: false, rowOne: null };
 
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
+/** @returns {value is number} */
 export const known = (value) => typeof value === "number" && Number.isFinite(value);
 export const count = (number) => Math.round(number).toLocaleString("en");
 export const counted = (number, noun) => `${count(number)} ${noun}${Math.round(number) === 1 ? "" : "s"}`;
@@ -17,7 +21,7 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const spaced = (word) => word.replaceAll("_", " ");
 
 /** With `within`, the digits reach a tenth of that: 101,325.2 needs more of them than 21.4 does. */
-export function amount(value, within = null, padded = false) {
+export function amount(value, within = 0, padded = false) {
   if (!known(value)) return "–";
   const size = Math.abs(value);
   if (size >= 1e9 || (size > 0 && size < 1e-5)) return value.toExponential(2).replace("-", "−");
@@ -52,7 +56,7 @@ export const clockTime = (ms, seconds = false) =>
     .slice(11, seconds ? 19 : 16);
 export const dayOf = (ms) => `${onTheWall(ms).getUTCDate()} ${MONTHS[onTheWall(ms).getUTCMonth()]}`;
 export const yearOf = (ms) => onTheWall(ms).getUTCFullYear();
-export const rowAt = (ms) => Math.round((ms - calendar.rowOne) / SECOND) + 1;
+export const rowAt = (ms) => Math.round((ms - (calendar.rowOne ?? 0)) / SECOND) + 1;
 
 /** As short as can be understood at `now`: "03:10", "4 Mar 03:10" or "4 Mar 2024 03:10". */
 export function moment(time, now, seconds = false) {
@@ -65,15 +69,10 @@ export function moment(time, now, seconds = false) {
 
 export function duration(ms) {
   if (calendar.rowOne !== null) return counted(ms / SECOND, "row");
-  if (ms < SECOND) return "under a second";
-  const units = [
-    [DAY, "day", 2],
-    [HOUR, "hour", 1],
-    [MINUTE, "minute", 1],
-    [SECOND, "second", 1],
-  ];
-  const [size, name] = units.find(([size, , fewest]) => ms >= size * fewest);
-  return counted(ms / size, name);
+  if (ms >= 2 * DAY) return counted(ms / DAY, "day");
+  if (ms >= HOUR) return counted(ms / HOUR, "hour");
+  if (ms >= MINUTE) return counted(ms / MINUTE, "minute");
+  return ms >= SECOND ? counted(ms / SECOND, "second") : "under a second";
 }
 
 export function zoneName() {

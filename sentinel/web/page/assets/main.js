@@ -1,7 +1,7 @@
 // The page's state, how it is kept up to date, and what each key and click does.
 
-import { LiveBackend, ReportBackend } from "./backend.js";
-import { h, patch, svg } from "./dom.js";
+import { LiveBackend, ReportBackend, statusOf } from "./backend.js";
+import { byId, h, patch, svg } from "./dom.js";
 import { fleetView } from "./fleet.js";
 import { calendar, clockTime, visible, zoneName } from "./format.js";
 import { confirmOrder, tokenField } from "./orders.js";
@@ -15,16 +15,41 @@ import { FLAGGED, troubles } from "./words.js";
 const REFRESH_MS = 2000;
 const TYPING_MS = 150;
 
-const root = document.getElementById("app");
+const root = byId("app", HTMLElement);
 const embedded = document.getElementById("report");
 const backend = embedded ? new ReportBackend(JSON.parse(embedded.textContent)) : new LiveBackend();
 const { report } = backend;
 if (report) Object.assign(calendar, { utc: true, rowOne: report.timed ? null : report.first_ms });
 
+/**
+ * @typedef {any} View An answer of the API, or null until it has come.
+ * @typedef {{ source?: string, fleet?: string, stream?: string }} Route
+ * @typedef {object} App
+ * @property {View} status
+ * @property {View} listed
+ * @property {Route} route What is on show. While the address names nothing, it is the worst source, or else a fleet.
+ * @property {boolean} chosen
+ * @property {View} subject
+ * @property {{ q: string, state: string, offset: number, fleet?: string, stream?: string }} filter
+ * @property {Look} look
+ * @property {boolean} allFleets
+ * @property {boolean} locked
+ * @property {number | null} heardAt
+ * @property {boolean} lost
+ *
+ * @typedef {object} Look How the subject is drawn.
+ * @property {number} width
+ * @property {string | null} range
+ * @property {number[] | null} zoom
+ * @property {number | null} cursor
+ * @property {View[]} flagged
+ * @property {boolean} canAct
+ */
+
+/** @type {App} */
 const app = {
   status: null,
   listed: null,
-  // What is on show. While the address names nothing, it is the worst source, or else a fleet.
   route: {},
   chosen: false,
   subject: null,
@@ -182,7 +207,7 @@ async function refresh(routine = false) {
     app.look.flagged = flagged;
   } catch (error) {
     if (number !== latestRefresh) return;
-    Object.assign(app, { locked: error.status === 401, lost: error.status !== 401 });
+    Object.assign(app, { locked: statusOf(error) === 401, lost: statusOf(error) !== 401 });
   }
   // A slow daemon is asked less often, and a hidden tab asks only to keep its title true.
   const wait = Math.max(
@@ -201,7 +226,7 @@ function filterBy(changes) {
 async function followAddress(event) {
   const given = new URLSearchParams(location.hash.slice(1));
   if (given.has("token") && !report) {
-    backend.token = given.get("token");
+    backend.token = given.get("token") ?? "";
     given.delete("token");
     history.replaceState(null, "", `#${given}`);
   }
@@ -215,9 +240,10 @@ async function followAddress(event) {
   if (!event) return;
   // On a phone the subject takes the list's place, and a link that was followed may be gone.
   const focused = document.activeElement;
-  const inSight = focused !== document.body && focused.offsetParent !== null && focused.closest(".list, .fleets, .top");
+  const inSight =
+    focused instanceof HTMLElement && focused.offsetParent !== null && focused.closest(".list, .fleets, .top");
   if (app.chosen && !inSight) document.getElementById("subject")?.focus({ preventScroll: true });
-  if (!inSight || document.getElementById("sheet")?.getBoundingClientRect().top < 0) scrollTo(0, 0);
+  if (!inSight || (document.getElementById("sheet")?.getBoundingClientRect().top ?? 0) < 0) scrollTo(0, 0);
 }
 
 function lookAt(changes) {
@@ -234,7 +260,7 @@ const CLICKS = {
   },
   async page({ offset }) {
     await filterBy({ offset: Number(offset) });
-    document.getElementById("sources").scrollTop = 0;
+    document.getElementById("sources")?.scrollTo({ top: 0 });
   },
   everywhere: () => filterBy({ fleet: undefined, stream: undefined }),
   fleets() {
@@ -252,12 +278,13 @@ const CLICKS = {
 };
 
 root.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-do]:not([aria-disabled=true])");
-  if (button) CLICKS[button.dataset.do](button.dataset);
+  const button = target instanceof Element && target.closest("[data-do]:not([aria-disabled=true])");
+  if (button instanceof HTMLElement || button instanceof SVGElement) CLICKS[button.dataset.do](button.dataset);
 });
 
 let typingTimer;
 root.addEventListener("input", ({ target }) => {
+  if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement)) return;
   if (target.id === "state") filterBy({ state: target.value });
   if (target.id !== "search") return;
   clearTimeout(typingTimer);
@@ -266,21 +293,29 @@ root.addEventListener("input", ({ target }) => {
 
 root.addEventListener("submit", (event) => {
   event.preventDefault();
-  backend.token = event.target.elements.token.value.trim();
+  if (!(event.target instanceof HTMLFormElement)) return;
+  backend.token = String(new FormData(event.target).get("token")).trim();
   refresh();
 });
 
-for (const name of ["pointermove", "pointerdown"]) {
-  root.addEventListener(name, ({ target, clientX }) => {
-    const box = target.closest("#series")?.getBoundingClientRect();
-    const distance = (time) => Math.abs(drawn.plot.x(time) - ((clientX - box.left) * drawn.plot.width) / box.width);
-    const cursor =
-      box && drawn.times.length
-        ? drawn.times.reduce((best, time) => (distance(time) < distance(best) ? time : best))
-        : null;
-    if (cursor !== app.look.cursor) lookAt({ cursor });
-  });
+/** @param {PointerEvent} event */
+function timeUnder({ target, clientX }) {
+  const box = target instanceof Element && target.closest("#series")?.getBoundingClientRect();
+  const { plot, times } = drawn;
+  if (!box || !plot || !times.length) return null;
+  const distance = (time) => Math.abs(plot.x(time) - ((clientX - box.left) * plot.width) / box.width);
+  return times.reduce((best, time) => (distance(time) < distance(best) ? time : best));
 }
+
+function followPointer(event) {
+  const cursor = timeUnder(event);
+  if (cursor !== app.look.cursor) lookAt({ cursor });
+}
+
+root.addEventListener("pointermove", followPointer);
+root.addEventListener("pointerdown", followPointer);
+
+const sourceAnchors = () => [...(document.getElementById("sources")?.querySelectorAll("a") ?? [])];
 
 /** Where a key leads among `length` things from the one `at`, or undefined for any other key. */
 function stepped(key, at, length, [back, forth]) {
@@ -290,26 +325,24 @@ function stepped(key, at, length, [back, forth]) {
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog")) return;
-  const links = [...document.querySelectorAll("#sources a")];
+  if (!(target instanceof Element) || event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog"))
+    return;
+  const links = sourceAnchors();
   let act;
   if (key === "/" && !target.matches("input")) {
-    act = () => document.getElementById("search")?.select();
-  } else if (target.id === "search" && links.length) {
+    act = () => /** @type {HTMLInputElement | null} */ (document.getElementById("search"))?.select();
+  } else if (target instanceof HTMLInputElement && target.id === "search" && links.length) {
     act = {
       ArrowDown: () => links[0].focus(),
-      Enter: () => filterBy({ q: target.value }).then(() => document.querySelector("#sources a")?.click()),
+      Enter: () => filterBy({ q: target.value }).then(() => sourceAnchors()[0]?.click()),
     }[key];
-  } else if (links.includes(target)) {
+  } else if (target instanceof HTMLAnchorElement && links.includes(target)) {
     const to = stepped(key, links.indexOf(target), links.length, ["ArrowUp", "ArrowDown"]);
     if (to !== undefined) act = () => links[to].focus();
   } else if (target.id === "series") {
-    const at = drawn.times.lastIndexOf(app.look.cursor);
     const times = [...new Set(drawn.times)];
-    const to = stepped(key, at < 0 ? times.length : times.indexOf(app.look.cursor), times.length, [
-      "ArrowLeft",
-      "ArrowRight",
-    ]);
+    const at = times.indexOf(app.look.cursor ?? NaN);
+    const to = stepped(key, at < 0 ? times.length : at, times.length, ["ArrowLeft", "ArrowRight"]);
     if (to !== undefined) act = () => lookAt({ cursor: times[to] });
   }
   if (act) {

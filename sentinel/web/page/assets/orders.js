@@ -1,6 +1,7 @@
 // Acting on a source. Each order is confirmed in a dialog that names the source and says what will follow.
 
-import { h } from "./dom.js";
+import { Refusal, statusOf } from "./backend.js";
+import { byId, h } from "./dom.js";
 import { capital, visible } from "./format.js";
 import { named } from "./parts.js";
 
@@ -34,7 +35,7 @@ const TOAST_MS = 6000;
 let toastTimer;
 
 function toast(text) {
-  const element = document.getElementById("toast");
+  const element = byId("toast", HTMLElement);
   element.textContent = text;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => element.replaceChildren(), TOAST_MS);
@@ -80,7 +81,7 @@ function orderForm(verb, view) {
 
 /** Resolves when the dialog closes, to whether the order was carried out. */
 export function confirmOrder(backend, verb, view) {
-  const dialog = document.getElementById("dialog");
+  const dialog = byId("dialog", HTMLDialogElement);
   const form = orderForm(verb, view);
   const error = form.querySelector(".error");
   const askForToken = () => form.elements.token ?? error.before(tokenField());
@@ -106,10 +107,11 @@ export function confirmOrder(backend, verb, view) {
       dialog.close();
       toast(`${VERBS[verb][1]} ${visible(view.source)}.`);
     } catch (refusal) {
-      error.textContent = refusal.status
-        ? `${capital(refusal.message)}.`
-        : "The daemon did not answer, so this may not have been done.";
-      if (refusal.status === 401) {
+      error.textContent =
+        refusal instanceof Refusal
+          ? `${capital(refusal.message)}.`
+          : "The daemon did not answer, so this may not have been done.";
+      if (statusOf(refusal) === 401) {
         error.textContent = "That is not this daemon's token.";
         askForToken();
         form.elements.token.select();

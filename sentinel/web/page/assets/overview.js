@@ -160,12 +160,12 @@ function shareBar(states) {
   // However few, the flagged stay visible.
   const widths = STATES.map((state) => states[state] && Math.max(states[state] / total(states), 0.02));
   const whole = widths.reduce((a, b) => a + b);
-  let along = 0;
+  const before = (at) => widths.slice(0, at).reduce((a, b) => a + b, 0);
   const part = (state, at) =>
     widths[at] &&
     svg("rect", {
       class: state,
-      x: `${(100 * ((along += widths[at]) - widths[at])) / whole}%`,
+      x: `${(100 * before(at)) / whole}%`,
       width: `${(100 * widths[at]) / whole}%`,
       height: 6,
     });

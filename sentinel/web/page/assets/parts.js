@@ -91,6 +91,7 @@ export function table(heads, rows, words = 1) {
   );
 }
 
+/** @param {number | null} threshold */
 export function meter(label, share, text, state, threshold = null) {
   const along = (part) => `${100 * Math.min(Math.max(part, 0), 1)}%`;
   const bar = svg(

@@ -25,10 +25,13 @@ const multiples = (low, high, step) =>
 
 function roundStep(rough) {
   const power = 10 ** Math.floor(Math.log10(rough));
-  return power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
+  return power * ([1, 2, 5].find((factor) => factor * power >= rough * 0.999) ?? 10);
 }
 
-/** Ticks are pairs of a value and its label, about `most` of them at most. */
+/**
+ * Ticks are pairs of a value and its label, about `most` of them at most.
+ * @returns {[number, string][]}
+ */
 export function numberTicks(low, high, most, label = amount) {
   const step = roundStep((high - low) / most);
   return multiples(low, high, step).map((value) => [value, label(value, step)]);
@@ -41,10 +44,13 @@ const TIME_STEPS = [
   ...[1, 2, 4, 7, 14, 28, 56, 91, 182].map((n) => n * DAY),
 ];
 
+/** @returns {[number, string][]} */
 export function timeTicks(low, high, most) {
-  if (calendar.rowOne !== null) {
+  const { rowOne } = calendar;
+  if (rowOne !== null) {
+    const timeOf = (row) => rowOne + (row - 1) * SECOND;
     const rows = numberTicks(rowAt(low), Math.max(rowAt(high), rowAt(low) + most), most, count);
-    return rows.map(([row, label]) => [calendar.rowOne + (row - 1) * SECOND, label]).filter(([ms]) => ms <= high);
+    return rows.filter(([row]) => timeOf(row) <= high).map(([row, label]) => [timeOf(row), label]);
   }
   const rough = (high - low) / most;
   const step = TIME_STEPS.find((each) => each >= rough) ?? Math.ceil(rough / (365 * DAY)) * 365 * DAY;
@@ -66,7 +72,13 @@ export function extent(numbers, margin = 0.08) {
 
 export class Plot {
   constructor({ width, height, x, y, xTicks = numberTicks, yTicks = numberTicks }) {
-    Object.assign(this, { width, height, xRange: x, yRange: y, top: 22, bottom: height - 24, right: width - 2 });
+    this.width = width;
+    this.height = height;
+    this.xRange = x;
+    this.yRange = y;
+    this.top = 22;
+    this.bottom = height - 24;
+    this.right = width - 2;
     this.yTicks = yTicks(...y, Math.max(height / 36, 2));
     this.left = 12 + 7.2 * Math.max(2, ...this.yTicks.map(([, label]) => label.length));
     this.xTicks = xTicks(...x, Math.max((this.right - this.left) / 75, 2));
@@ -98,7 +110,8 @@ export class Plot {
     });
   }
 
-  box(kind, [x1, x2], [y1, y2] = this.yRange, title = null) {
+  box(kind, xs, ys = this.yRange, title = "") {
+    const [[x1, x2], [y1, y2]] = [xs, ys];
     const [left, right] = [Math.max(this.x(x1), this.left), Math.min(this.x(x2), this.right)];
     const size = { x: left, y: this.y(y2), width: Math.max(right - left, 1), height: this.y(y1) - this.y(y2) };
     return right >= left && svg("rect", { class: kind, ...size }, title && svg("title", null, title));

@@ -35,6 +35,7 @@ function pointsOf(columns) {
 /** Each stay in a flagged state, from the fault's beginning. A suspicion that came to nothing is left out. */
 function stretchesOf(view, end) {
   const stretches = [];
+  /** @type {{ state: string, from: number } | null} */
   let open = null;
   for (const event of view.events.filter((each) => each.kind === "source").reverse()) {
     if (open) stretches.push({ ...open, to: event.time_ms });
@@ -77,11 +78,12 @@ function rangesOf(view, points, stretches, end) {
 /** Split at the points that fail `holds`, and where time jumps by much more than it does nearby. */
 function runsOf(points, holds) {
   const gap = (at) => (points[at] && points[at - 1] ? points[at].time_ms - points[at - 1].time_ms : 0);
+  /** @type {any[][]} */
   const runs = [[]];
   points.forEach((point, at) => {
     const usual = Math.max(gap(at - 2), gap(at - 1), gap(at + 1), gap(at + 2));
     if (!holds(point) || (usual && gap(at) > 6 * usual)) runs.push([]);
-    if (holds(point)) runs.at(-1).push(point);
+    if (holds(point)) runs[runs.length - 1].push(point);
   });
   return runs.filter((run) => run.length);
 }
@@ -257,7 +259,10 @@ function stretchMarks(plot, stretches, now) {
   ];
 }
 
-/** The chart as it was last drawn, by which a pointer or a key finds a point. */
+/**
+ * The chart as it was last drawn, by which a pointer or a key finds a point.
+ * @type {{ plot: Plot | null, times: number[] }}
+ */
 export const drawn = { plot: null, times: [] };
 
 /** `look` holds the width, the `range` chosen by name or as a `zoom`, and the time of the `cursor`. */
