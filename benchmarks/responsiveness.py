@@ -36,6 +36,11 @@ def probe(port: int, pipe: Connection) -> None:
             longest = 0.0
 
 
+def judged(daemon: Daemon) -> float:
+    assert daemon.is_running(), daemon.log_tail()
+    return float(daemon.metric("sentinel_messages_total"))
+
+
 @click.command(help=__doc__)
 @click.option("--sources", default=100_000, show_default=True)
 @click.option("--rounds", default=30, show_default=True)
@@ -56,7 +61,7 @@ def main(sources: int, rounds: int) -> None:
                 messages, total = traffic.readings(1, sources, first_round=turn), (turn + 1) * sources
                 started, used = time.monotonic(), cpu_seconds(daemon.process.pid)
                 broker.publish(messages)
-                poll_gently(lambda total=total: daemon.metric("sentinel_messages_total") >= total)
+                poll_gently(lambda total=total: judged(daemon) >= total)
                 walls.append(time.monotonic() - started)
                 cpus.append(cpu_seconds(daemon.process.pid) - used)
                 pipe.send(None)

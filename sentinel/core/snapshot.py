@@ -35,6 +35,11 @@ class NewerSnapshot(Exception):
 
 
 def pack(saved: Saved) -> bytes:
+    return b"".join(packed_parts(saved))
+
+
+def packed_parts(saved: Saved) -> list[memoryview]:
+    """The bytes in order, with the arrays' not copied: that would double the memory, and hold the GIL."""
     arrays: list[np.ndarray] = []
 
     def set_aside(value: object) -> dict[str, Any]:
@@ -46,12 +51,12 @@ def pack(saved: Saved) -> bytes:
         return {"$array": [dtype_to_descr(value.dtype), value.shape]}
 
     text = json.dumps(saved, default=set_aside, separators=(",", ":")).encode()
-    out = io.BytesIO()
-    out.write(_HEAD.pack(_MAGIC, VERSION, len(text)) + text)
-    for array in arrays:
-        out.write(array.ravel().view(np.uint8).data)
-    out.write(hashlib.sha256(out.getbuffer()).digest())
-    return out.getvalue()
+    parts = [memoryview(_HEAD.pack(_MAGIC, VERSION, len(text))), memoryview(text)]
+    parts += (array.ravel().view(np.uint8).data for array in arrays)
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return [*parts, memoryview(digest.digest())]
 
 
 def unpack(data: bytes) -> Saved:

@@ -51,7 +51,8 @@ class Process(Service, ABC):
     async def serve(self, *signals: signal.Signals) -> None:
         """Run as the whole process, until one of the signals."""
         # A batch's messages outlive the default 700 allocations, and would be walked again and again.
-        gc.set_threshold(50_000)
+        # A collection holds the GIL, so the younger two stay small, and the full one is rare.
+        gc.set_threshold(10_000, 1, 250)
         sys.setswitchinterval(SWITCH_SECONDS)
         for number in signals:
             # nohup asks for SIGHUP to be ignored.

@@ -13,7 +13,7 @@ from sentinel.runtime.intake import Intake
 from sentinel.storage.folder import DiskTrouble
 from sentinel.telemetry.logs import log
 
-_TURN_SECONDS = 0.025
+_TURN_SECONDS = 0.01
 # With MQTT 5's wide window, a commit waits for input to pause, but no longer than this.
 _LINGER_SECONDS = 0.02
 _OUTAGE_SECONDS = 3.0

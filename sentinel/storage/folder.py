@@ -40,13 +40,13 @@ def writing() -> Iterator[None]:
         raise DiskTrouble(str(error)) from error
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, *parts: bytes | memoryview) -> None:
     """After a crash or a power cut, the file is either whole or as it was before."""
     partial = path.with_suffix(".partial")
     with writing():
         try:
             with partial.open("wb") as file:
-                file.write(data)
+                file.writelines(parts)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sentinel.core.snapshot import DamagedSnapshot, NewerSnapshot, pack, unpack
+from sentinel.core.snapshot import DamagedSnapshot, NewerSnapshot, packed_parts, unpack
 from sentinel.records import HOUR_NS, Saved
 from sentinel.storage.folder import StateError, newer_state, write_atomically, writing
 from sentinel.tasks import in_thread
@@ -75,15 +75,15 @@ class SnapshotFiles:
         return None
 
     def _write(self, saved: Saved) -> None:
-        data = pack(saved)
+        parts = packed_parts(saved)
         with writing():
             earlier = snapshot_files(self._folder)
             number = int(earlier[0].stem.partition("-")[2]) + 1 if earlier else 1
-            write_atomically(self._folder / f"snapshot-{number:012}.bin", data)
+            write_atomically(self._folder / f"snapshot-{number:012}.bin", *parts)
             fallback = next((path for path in earlier if path not in self.damaged), None)
             if fallback is None:
-                write_atomically(self._folder / f"snapshot-{number + 1:012}.bin", data)
+                write_atomically(self._folder / f"snapshot-{number + 1:012}.bin", *parts)
             for path in earlier:
                 if path != fallback:
                     path.unlink()
-        self.bytes = len(data)
+        self.bytes = sum(map(len, parts))

@@ -27,12 +27,12 @@ class Objects:
         self._bucket = bucket
         self._stream = f"OBJ_{bucket}"
 
-    async def put(self, name: str, data: bytes) -> None:
+    async def put(self, name: str, data: bytes | memoryview) -> None:
         size = min(_CHUNK_BYTES, self._jet.client.max_payload // 2)
         starts = range(0, len(data), size)
         for start in starts:
             once = {"Nats-Msg-Id": f"{name}/{start}"}
-            await self._jet.publish(self._chunks(name), data[start : start + size], once)
+            await self._jet.publish(self._chunks(name), bytes(data[start : start + size]), once)
         digest = (await asyncio.to_thread(hashlib.sha256, data)).digest()
         description = {
             "name": name,

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from typing import Protocol
 
 import msgspec
+import numpy as np
 import structlog
 
 from sentinel.config.catalogue import narrowed
 from sentinel.config.remembered import recalled, remembered
-from sentinel.core.snapshot import DamagedSnapshot, NewerSnapshot, pack, unpack
+from sentinel.core.snapshot import DamagedSnapshot, NewerSnapshot, packed_parts, unpack
 from sentinel.records import Saved
 from sentinel.storage.folder import DiskTrouble, StateError
 from sentinel.storage.nats.jetstream import JetStreamError
@@ -38,6 +39,11 @@ class SnapshotIndex(Protocol):
 
     async def name_snapshots(self, snapshots: tuple[Stored, ...]) -> None:
         """Raises `Fenced`."""
+
+
+def _packed(saved: Saved) -> memoryview:
+    """Unlike `bytes.join`, numpy lets other threads run while it copies."""
+    return np.concatenate([np.frombuffer(part, np.uint8) for part in packed_parts(saved)]).data
 
 
 class SnapshotObjects:
@@ -72,7 +78,7 @@ class SnapshotObjects:
         return None
 
     async def write(self, saved: Saved) -> None:
-        index, data = self._index, await asyncio.to_thread(pack, saved)
+        index, data = self._index, await asyncio.to_thread(_packed, saved)
         self._uploads += 1
         stored = Stored(f"{token_of(index.name)}.{index.epoch}-{self._uploads}", saved["commit_sequence"])
         try:
