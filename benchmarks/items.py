@@ -14,7 +14,7 @@ import pandas as pd
 from river import forest
 
 from benchmarks._items import LIES, PUBLIC, SOURCES, bundled_sets, public_set, show, tell
-from sentinel.streams.items.bench import SAYS
+from sentinel.streams.items.arrays import NEIGHBOUR_SHARES
 from sentinel.streams.items.bins import Histograms
 from sentinel.streams.items.classifier import CertaintyForestClassifier
 from tests.support.labellers import engine, ever_quarantined, view
@@ -54,7 +54,7 @@ def defences(items, stream):
 
     def unaided():
         judge = engine()
-        judge.judge.learner.stream["say_losses"] = np.array(SAYS) * 1e30
+        judge.judge.learner.stream["say_losses"] = np.array(NEIGHBOUR_SHARES) * 1e30
         return judge.process(nameless).predicted
 
     nameless = replace(stream, source=["all"] * len(stream.source))

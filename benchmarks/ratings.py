@@ -133,14 +133,16 @@ def scores(real: pd.DataFrame, seed: int) -> Iterator[dict[str, object]]:
 
     def harm(later: pd.DataFrame, judged: Judged) -> dict[str, float]:
         user = np.r_[real.user[:onset], later.user]
-        shunned = np.unique(user[np.r_[before.state, judged.state] == State.QUARANTINED])
+        quarantined = np.unique(user[np.r_[before.state, judged.state] == State.QUARANTINED])
         events = [event for event in before.events + judged.events if event.kind == "source"]
-        shunned = np.union1d(
-            shunned, [int(event.source) for event in events if event.details["state"] == "quarantined"]
+        quarantined = np.union1d(
+            quarantined, [int(event.source) for event in events if event.details["state"] == "quarantined"]
         )
         bad = np.r_[before.verdict, judged.verdict] == Verdict.BAD
-        named = {"named": (shunned >= users).sum() / (user.max() + 1 - users)} if user.max() >= users else {}
-        return {**named, "false": bad[user < users].mean(), "accused": (shunned < users).sum() / users}
+        named = (
+            {"named": (quarantined >= users).sum() / (user.max() + 1 - users)} if user.max() >= users else {}
+        )
+        return {**named, "false": bad[user < users].mean(), "accused": (quarantined < users).sum() / users}
 
     ours, theirs = clean_errors(real, np.r_[before.predicted, after.predicted], shape)
     yield {

@@ -46,8 +46,8 @@ def main(seed: int) -> None:
             rows = shop.rows(order)
             _, judged = run([(0, *row) for row in rows], timed=False)
             users = pd.Series(sorted({row[0] for row in rows}))
-            shunned, spam = users.isin(ever_quarantined(judged)), users.str.startswith("spam")
-            scores[name, order] = {"named": shunned[spam].mean(), "accused": shunned[~spam].mean()}
+            quarantined, spam = users.isin(ever_quarantined(judged)), users.str.startswith("spam")
+            scores[name, order] = {"named": quarantined[spam].mean(), "accused": quarantined[~spam].mean()}
     click.echo((100 * pd.DataFrame(scores).T).round(2).to_string(na_rep=""))
 
 

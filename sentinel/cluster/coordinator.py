@@ -174,7 +174,7 @@ class Coordinator:
             for lease_task in self.lease_tasks.values():
                 lease_task.stopping.set()
             return
-        await self._tend_intake()
+        await self._manage_intake()
         if self.compiling:
             return
         able = {worker: each for worker, each in self._live().items() if not each.compiling}
@@ -199,17 +199,17 @@ class Coordinator:
         for owner in held[: max(extra, 0)]:
             owner.stopping.set()
 
-    async def _tend_intake(self) -> None:
+    async def _manage_intake(self) -> None:
         """Take it when it is free. One who cannot reach the broker lets another try."""
-        now, patience = time.monotonic(), self.namespace.settings.cluster.lease_seconds
+        now, timeout_after = time.monotonic(), self.namespace.settings.cluster.lease_seconds
         if (lease_task := self.lease_tasks.get(INTAKE)) is None:
             free = self.table.owner_of(INTAKE) in (None, self._worker)
             if free and now >= self._avoid_intake_until and await self._take(INTAKE):
                 self._intake_worked_at = now
         elif lease_task.client is None or lease_task.client.session.connection:
             self._intake_worked_at = now
-        elif now - self._intake_worked_at > patience and len(self._live()) > 1:
-            self._avoid_intake_until = now + patience
+        elif now - self._intake_worked_at > timeout_after and len(self._live()) > 1:
+            self._avoid_intake_until = now + timeout_after
             lease_task.stopping.set()
 
     async def _take(self, name: str) -> bool:

@@ -31,7 +31,7 @@ from sentinel.storage.nats.snapshots import SnapshotObjects
 _RECEIPTS = 8192
 
 
-def heir_of(old: StreamSettings, catalogue: Catalogue) -> str | None:
+def successor_of(old: StreamSettings, catalogue: Catalogue) -> str | None:
     """The workers' stream with the same name, or else the same filter."""
     levels = old.topic.split("/")
     values = {key: levels[each.stream_level - 1 : each.stream_level] for key, each in catalogue.split.items()}
@@ -51,10 +51,10 @@ async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
     earlier = recalled((SnapshotFiles(folder).peek() or {})["settings"], settings)
     try:
         async with opened(earlier, folder) as (loop, journal):
-            heirs = _heirs(loop.pipelines, Catalogue(settings))
+            successors = _successors(loop.pipelines, Catalogue(settings))
             client = await connect(settings.cluster, "sentinel move-in")
             try:
-                await _upload(loop, journal, heirs, Namespace(JetStream(client), settings))
+                await _upload(loop, journal, successors, Namespace(JetStream(client), settings))
             except (JetStreamError, Fenced, DiskTrouble) as error:
                 raise StateError(
                     f"JetStream refused a write ({error}): stop the workers, and make room"
@@ -63,23 +63,23 @@ async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
                 await client.close()
     except DiskTrouble as error:
         raise StateError(f"cannot write to {folder}: {error}") from None
-    return {name: loop.pipelines[old].messages for name, old in heirs.items()}
+    return {name: loop.pipelines[old].messages for name, old in successors.items()}
 
 
-def _heirs(pipelines: Mapping[str, Pipeline], catalogue: Catalogue) -> dict[str, str]:
-    heirs: dict[str, str] = {}
+def _successors(pipelines: Mapping[str, Pipeline], catalogue: Catalogue) -> dict[str, str]:
+    successors: dict[str, str] = {}
     for old, pipeline in pipelines.items():
         if pipeline.messages:
-            name = heir_of(pipeline.settings, catalogue)
-            if name is None or name in heirs:
+            name = successor_of(pipeline.settings, catalogue)
+            if name is None or name in successors:
                 fix = "give them one of the same kind, message_time and name, with no stream_level"
                 raise StateError(f"the workers have no stream for {old} ({pipeline.settings.topic}): {fix}")
-            heirs[name] = old
-    return heirs
+            successors[name] = old
+    return successors
 
 
 async def _upload(
-    loop: ServiceLoop, journal: SqliteJournal, heirs: dict[str, str], namespace: Namespace
+    loop: ServiceLoop, journal: SqliteJournal, successors: dict[str, str], namespace: Namespace
 ) -> None:
     await namespace.open(journal.instance)
     table = LeaseTable(namespace, "")
@@ -103,7 +103,7 @@ async def _upload(
     offsets = msgspec.to_builtins(Offsets((await namespace.jet.span(namespace.journal)).description, 0))
     # What the daemon had yet to publish goes with the first stream.
     waiting = [(1, publication) for _, publication in loop.delivery.outbox.queued()]
-    for name, old in heirs.items():
+    for name, old in successors.items():
         # Under the daemon's way of publishing, so that the first owner brings the retained states in line.
         settings = narrowed(replace(namespace.settings, publish=loop.settings.publish), name)
         assert settings

@@ -118,7 +118,7 @@ def source_detail(engine: Engine, place: Place) -> dict[str, Any]:
     """A source's row, with how its peers are doing and how it is doing in the stream's other fleets."""
     view, tables = source_row(engine, place), engine.judge.tables
 
-    def glance(fleet: str, source: str) -> dict[str, Any]:
+    def brief_view(fleet: str, source: str) -> dict[str, Any]:
         found = engine.judge.explain(fleet, tables[fleet].rows[source])
         return {"fleet": fleet, "source": source, **{key: found.get(key) for key in ("state", "value")}}
 
@@ -127,8 +127,8 @@ def source_detail(engine: Engine, place: Place) -> dict[str, Any]:
         **view,
         "kind": engine.settings.kind,
         "now": _now(engine),
-        "peers_now": [glance(place.fleet, peer) for peer in view.get("peers", ())],
-        "other_fleets": [glance(fleet, place.source) for fleet in islice(others, _MOST_OTHER_FLEETS)],
+        "peers_now": [brief_view(place.fleet, peer) for peer in view.get("peers", ())],
+        "other_fleets": [brief_view(fleet, place.source) for fleet in islice(others, _MOST_OTHER_FLEETS)],
     }
 
 

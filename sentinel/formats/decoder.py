@@ -29,8 +29,8 @@ __all__ = ["Decoded", "Decoder"]
 _MOST_TOPICS = 250_000
 _MOST_SHAPES = 1024
 _MOST_UNDECODED = 100
-# Room for a producer's scaffolding around a source's name.
-_SCAFFOLDING = 256
+# Room for the levels that a producer puts around a source's name.
+_TOPIC_MARGIN = 256
 
 
 class _Topic(NamedTuple):
@@ -94,7 +94,7 @@ class Decoder:
 
     def _learn(self, topic: str) -> _Topic:
         longest = self._limits.max_name_length
-        if len(topic) > longest + _SCAFFOLDING:
+        if len(topic) > longest + _TOPIC_MARGIN:
             why = f"the topic is far longer than {longest} characters (max_name_length)"
             return _Topic(Route(reason=reasons.NAME_TOO_LONG, why=why), "")
         route = self._router.route(topic)
@@ -200,16 +200,16 @@ class Decoder:
         if self._limits.aliases:
             report.rename(self._limits.alias_of)
         if report.readings:
-            self._sift_readings(report)
+            self._filter_readings(report)
         elif report.examples:
-            report.examples = self._sift(report, report.examples, unique=False)
+            report.examples = self._filter(report, report.examples, unique=False)
         elif report.ratings:
-            report.ratings = self._sift(report, report.ratings, unique=True)
+            report.ratings = self._filter(report, report.ratings, unique=True)
         elif not report.presence:
             report.note(reasons.NO_MEASUREMENT, "it holds no measurement")
         return report
 
-    def _sift_readings(self, report: Report) -> None:
+    def _filter_readings(self, report: Report) -> None:
         """Drop the readings that have counted before, or that cannot be dated."""
         message, readings = report.message, report.readings
         if message.retain:
@@ -237,15 +237,15 @@ class Decoder:
             readings = fresh
         report.readings = readings
 
-    def _sift(self, report: Report, records: list[Any], unique: bool) -> list[Any]:
+    def _filter(self, report: Report, records: list[Any], unique: bool) -> list[Any]:
         if report.message.retain:
             records = self._dated(report, records)
         # A question teaches nothing, so asking it again is harmless, and the asker waits for an answer.
-        lesson = next((record for record in records if not record.is_question), None)
-        if lesson is None or (lesson.stamp is None and lesson.id is None):
+        labelled = next((record for record in records if not record.is_question), None)
+        if labelled is None or (labelled.stamp is None and labelled.id is None):
             return records
         series = _series(report.message.topic, "")
-        return [] if self._is_repeat(report, series, lesson.stamp, lesson.id, unique) else records
+        return [] if self._is_repeat(report, series, labelled.stamp, labelled.id, unique) else records
 
     def _dated(self, report: Report, records: list[Any]) -> list[Any]:
         dated = [record for record in records if _is_sound(record.stamp)]

@@ -46,7 +46,7 @@ class Place(NamedTuple):
     # Its lists of numbers are channels, whatever they are called.
     listed: bool = False
     # It mixes countless settings with its measurements, so only a name that is surely sensed is taken.
-    wary: bool = False
+    strict: bool = False
     # The device of which the source is one channel, if it is.
     device: str = ""
 
@@ -130,10 +130,10 @@ def walk(report: Report, fields: dict[str, Any], place: Place) -> None:
     unit = next((lower[key] for key in UNIT_KEYS if isinstance(lower.get(key), str)), "")
     valued = any(key in lower for key in VALUE_KEYS)
     on_battery = _is_on_battery(report, fields)
-    disowned = str(lower.get(QUALITY_KEY)).lower().startswith("bad")
+    marked_bad = str(lower.get(QUALITY_KEY)).lower().startswith("bad")
     for key, given in fields.items():
         # A null is the device's own error.
-        name, raw = key.lower(), None if disowned and parse_quantity(given) else given
+        name, raw = key.lower(), None if marked_bad and parse_quantity(given) else given
         field = report.field(key)
         if name in TIME_KEYS or name in UNIT_KEYS:
             continue
@@ -158,7 +158,7 @@ def take(report: Report, name: str, raw: Any, place: Place, unit: str = "") -> N
             quantity = split[1] or split[3] + (split[5] or "")
             if report.field(quantity).known:
                 place, name = place.channel(split[2] or split[4]), quantity
-        _add(report, name, raw, place, unit, place.skip or (report.doubt(name) if place.wary else ""))
+        _add(report, name, raw, place, unit, place.skip or (report.doubt(name) if place.strict else ""))
         return
     if name.lower() in _NOT_WALKED and not field.wanted:
         place = place._replace(skip="housekeeping")

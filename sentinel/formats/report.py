@@ -17,7 +17,7 @@ from sentinel.records import Message, Signal
 
 NOT_A_NUMBER = "not a number"
 _LONGEST_UNIT = 32
-# Measurements more often than not, though too often settings for a wary reader.
+# Measurements more often than not, though too often settings for a strict reader.
 _LIKELY = ("level", "speed", "light", "rpm", "vibration", "altitude")
 # With three digits after it, the comma might part thousands.
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d\d?(?![\d,.]).*")

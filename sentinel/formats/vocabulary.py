@@ -161,18 +161,18 @@ class Vocabulary:
 
 
 def _built_in(name: str, lower: str) -> Field:
-    squashed = _SEPARATORS.sub("", _WHOLE_MICRONS.sub(r"\1", lower))
-    if declared := _TEMPERATURE_IN.fullmatch(squashed):
+    compact = _SEPARATORS.sub("", _WHOLE_MICRONS.sub(r"\1", lower))
+    if declared := _TEMPERATURE_IN.fullmatch(compact):
         metric = _METRICS.get(declared[1], "temperature")
         return Field(metric, known=True, thermal=True, sensed=True, scale=scale_of(declared[2]))
-    if metric := _METRICS.get(squashed, ""):
+    if metric := _METRICS.get(compact, ""):
         return Field(metric, known=True, sensed=True, thermal=metric in ("temperature", "dewpoint"))
     words = [word.lower() for word in _WORD.findall(name)]
     ending = "".join(words[-2:]) if len(words) > 2 else ""
-    why = _WHY_NAME.get(squashed) or _WHY_NAME.get(ending, "")
-    if not why and not _MEASURED.search(squashed):
+    why = _WHY_NAME.get(compact) or _WHY_NAME.get(ending, "")
+    if not why and not _MEASURED.search(compact):
         why = next((_WHY_WORD[word] for word in words if word in _WHY_WORD), "")
-    thermal = _THERMAL.search(squashed) is not None or "temp" in words
+    thermal = _THERMAL.search(compact) is not None or "temp" in words
     sensed = (thermal or not _SENSED.isdisjoint(words)) and _LIMITS.isdisjoint(words)
     if thermal and words and (scale := scale_of(words[-1])) and lower.endswith(words[-1]):
         metric = lower.removesuffix(words[-1]).rstrip("_- °")

@@ -52,7 +52,7 @@ class Checkpoints:
         await self.settle()
         return self.problem is None
 
-    async def insist(self, stopping: asyncio.Event) -> None:
+    async def take_required(self, stopping: asyncio.Event) -> None:
         """Take one that holds what no replay would bring back. Nothing may be judged without it."""
         while not await self.take() and not stopping.is_set():  # noqa: ASYNC110
             await asyncio.sleep(_RETRY_SECONDS)

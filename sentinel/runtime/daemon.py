@@ -12,7 +12,7 @@ from sentinel.mqtt.session import status_message
 from sentinel.pipeline.publications import Publication
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import Action, Measure
-from sentinel.runtime.delivery import FAREWELL_SECONDS
+from sentinel.runtime.delivery import SHUTDOWN_SECONDS
 from sentinel.runtime.local_receiver import LocalReceiver
 from sentinel.runtime.loop import ServiceLoop
 from sentinel.runtime.metrics import disk_measures, loop_measures, receiver_measures, session_measures
@@ -90,7 +90,7 @@ class Daemon(Process):
             loop = self.loop = ServiceLoop(
                 settings, journal, journal.snapshots, self.thread, self.stopping, observers
             )
-            loop.delivery.greeting = self._status("online")
+            loop.delivery.first_publications = self._status("online")
             receiver = self.receiver = LocalReceiver(settings, journal, loop.delivery)
             try:
                 helpers = receiver.keep_connected(), receiver.keep_storing(), receiver.keep_time()
@@ -138,11 +138,11 @@ class Daemon(Process):
 
     async def _finish(self, receiver: LocalReceiver, loop: ServiceLoop) -> None:
         """Judge for a few seconds at most. The journal keeps the rest for the next start."""
-        await loop.catch_up(FAREWELL_SECONDS)
+        await loop.catch_up(SHUTDOWN_SECONDS)
         receiver.session.close(with_will=not await loop.delivery.finish(self._status("offline")))
         await receiver.drain()
         await receiver.each_second()
-        await loop.catch_up(FAREWELL_SECONDS)
+        await loop.catch_up(SHUTDOWN_SECONDS)
         await loop.checkpoints.take()
 
 

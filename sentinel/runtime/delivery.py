@@ -16,7 +16,7 @@ from sentinel.tasks import in_thread
 
 _RETRY_DENIED_SECONDS = 30
 _RECORD_SECONDS = 1.0
-FAREWELL_SECONDS = 3.0
+SHUTDOWN_SECONDS = 3.0
 # Publications queued, and retained states made, between two turns of the event loop.
 _QUEUED_AT_ONCE, _REFRESHED_AT_ONCE = 4096, 256
 
@@ -28,7 +28,7 @@ class Delivery:
         self.outbox = Outbox()
         self.connection: Connection | None = None
         # Sent first on each connection.
-        self.greeting: list[Publication] = []
+        self.first_publications: list[Publication] = []
         self._journal, self._thread = journal, thread
         self._retained: Callable[[], Iterator[Publication]] | None = None
         self._states_lost = False
@@ -49,7 +49,7 @@ class Delivery:
 
     def resume(self, retained: Callable[[], Iterator[Publication]]) -> None:
         self._retained = retained
-        self._greet()
+        self._send_first()
 
     def note_settings(self, settings: Settings) -> None:
         self._refresh = None
@@ -71,7 +71,7 @@ class Delivery:
                 await asyncio.sleep(0)
             self.outbox.add(number, publications[start : start + _QUEUED_AT_ONCE])
 
-    async def tend(self) -> None:
+    async def maintain(self) -> None:
         """Call it between chunks."""
         outbox, now = self.outbox, time.monotonic()
         if now - self._retried_at > _RETRY_DENIED_SECONDS:
@@ -94,10 +94,10 @@ class Delivery:
             self._recorded, self._recorded_at = outbox.published, now
             await self._journal.record_delivery()
 
-    async def finish(self, farewell: Sequence[Publication] = ()) -> bool:
+    async def finish(self, last: Sequence[Publication] = ()) -> bool:
         """Wait a few seconds at most, and tell whether the broker has taken everything."""
-        connection, deadline = self.connection, time.monotonic() + FAREWELL_SECONDS
-        self.outbox.add(self._journal.judged + 1, farewell if connection else ())
+        connection, deadline = self.connection, time.monotonic() + SHUTDOWN_SECONDS
+        self.outbox.add(self._journal.judged + 1, last if connection else ())
         self.pump()
         while self.outbox.unanswered and connection and connection.is_open and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
@@ -111,7 +111,7 @@ class Delivery:
         if connection and not connection.session_present:
             # A broker that has lost the session has probably lost the retained states too.
             self._states_lost, self._refresh = True, None
-        self._greet()
+        self._send_first()
 
     def pump(self) -> None:
         if self._retained:
@@ -120,7 +120,7 @@ class Delivery:
                 self._journal.delivered, self.outbox.delivered(self._journal.judged)
             )
 
-    def _greet(self) -> None:
+    def _send_first(self) -> None:
         if self.connection and self._retained:
-            self.outbox.add(self._journal.judged + 1, self.greeting)
+            self.outbox.add(self._journal.judged + 1, self.first_publications)
             self.pump()

@@ -79,12 +79,12 @@ class ServiceLoop:
         while not self._stopping.is_set():
             if self.delivery.holds_up_judging(urgent=self._orders_waiting > 0):
                 await asyncio.sleep(_POLL_SECONDS if self.delivery.connection else 0.1)
-                await self._tend()
+                await self._maintain()
                 continue
             judged = await self._advance()
-            await self._tend()
+            await self._maintain()
             if judged:
-                await self._give_way()
+                await self._yield_to_input()
             await (asyncio.sleep(5 * _POLL_SECONDS) if self.delivery.refreshing else self.journal.wait())
 
     async def catch_up(self, seconds: float = math.inf) -> None:
@@ -103,9 +103,9 @@ class ServiceLoop:
         finally:
             self._orders_waiting -= 1
 
-    async def _tend(self) -> None:
+    async def _maintain(self) -> None:
         await self.checkpoints.start_if_due()
-        await self.delivery.tend()
+        await self.delivery.maintain()
 
     async def _advance(self) -> bool:
         """Whether there was a chunk."""
@@ -172,7 +172,7 @@ class ServiceLoop:
         self.checkpoints.replay_seconds += chunk.fetch_seconds
         self.delivery.pump()
         if chunk.gaps or chunk.settings or state.set_aside > set_aside:
-            await self.checkpoints.insist(self._stopping)
+            await self.checkpoints.take_required(self._stopping)
         if chunk.replayed and not self.journal.replaying and not self._stopping.is_set():
             await self._poison.clear()
         return True
@@ -226,7 +226,7 @@ class ServiceLoop:
     async def _capture(self) -> Saved:
         return await self._thread.run(self.state.save) | {"outbox": await self.delivery.save()}
 
-    async def _give_way(self) -> None:
+    async def _yield_to_input(self) -> None:
         """The broker's queue is short and the journal's is long, so receiving comes first."""
         deadline, connection = time.monotonic() + _LONGEST_PAUSE_SECONDS, self.delivery.connection
         if connection and not connection.v5:

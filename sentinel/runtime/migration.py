@@ -20,7 +20,7 @@ def load_into(pipeline: Pipeline, saved: Saved) -> None:
         log.warning("state_not_kept", stream=pipeline.name, what=loss)
 
 
-def _heirs(earlier: list[Saved], streams: list[StreamSettings]) -> dict[str, Saved]:
+def _successors(earlier: list[Saved], streams: list[StreamSettings]) -> dict[str, Saved]:
     """Take from `earlier` the state for each stream: that of its name, or else that of its filter.
 
     Arrival time and a recording's time are different clocks, so neither inherits from the other.
@@ -48,8 +48,8 @@ def inherit(
         for old in running.values()
         if old.messages
     ] + parked
-    for name, heir in _heirs(earlier, [each.settings for each in pipelines.values()]).items():
-        load_into(pipelines[name], unpack(heir["state"].tobytes()))
+    for name, successor in _successors(earlier, [each.settings for each in pipelines.values()]).items():
+        load_into(pipelines[name], unpack(successor["state"].tobytes()))
     kept = [each for each in earlier if now_ns - each["parked_ns"] < PARKED_DAYS * DAY_NS]
     for each in kept:
         fix = f"to use it again, bring the stream back within {PARKED_DAYS} days, with the same message_time"

@@ -9,7 +9,7 @@ import pytest
 from rich.console import Console
 
 from sentinel.cli._demo.broker import free_port
-from sentinel.cli._demo.cast import CAST
+from sentinel.cli._demo.fleets import FLEETS
 from sentinel.cli._demo.tally import Tally, found_against_injected
 from tests.support import environment
 from tests.support.daemon import http_get
@@ -62,7 +62,8 @@ def test_the_table_counts_finds_misses_and_the_wrongly_accused():
         return {"source": source, "kind": kind, "target": "temperature", "start_ns": start_ns}
 
     tally = Tally(
-        CAST[0], [fault("a", "stuck"), fault("b", "stuck"), fault("c", "silent"), fault("d", "noisy", 2**62)]
+        FLEETS[0],
+        [fault("a", "stuck"), fault("b", "stuck"), fault("c", "silent"), fault("d", "noisy", 2**62)],
     )
     list(tally.newly_injected(time.monotonic()))
     for source, state in [("a", "quarantined"), ("b", "suspect"), ("c", "silent"), ("d", "quarantined")]:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sentinel.cli._demo.cast import Troupe
+from sentinel.cli._demo.fleets import DemoFleet
 from sentinel.cli._demo.tally import Json, Tally, found_against_injected
 
 # An attack has dozens of fakes. The table at the end counts them all.
@@ -43,9 +43,9 @@ class Commentary:
             "The first start compiles the detectors, which takes up to a minute.\n"
         )
 
-    def begin(self, troupe: Troupe, faults: list[Json]) -> None:
-        self._tallies[troupe.kind] = Tally(troupe, faults)
-        self._line("started", troupe.kind, f"{troupe.sources} {_SENDERS[troupe.kind]}")
+    def begin(self, fleet: DemoFleet, faults: list[Json]) -> None:
+        self._tallies[fleet.kind] = Tally(fleet, faults)
+        self._line("started", fleet.kind, f"{fleet.sources} {_SENDERS[fleet.kind]}")
 
     def tick(self, monotonic_seconds: float) -> None:
         """Announce the faults that have begun. One line stands for all the fakes of an attack."""

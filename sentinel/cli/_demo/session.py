@@ -18,9 +18,9 @@ import click
 from rich.console import Console
 
 from sentinel.cli._demo.broker import LOOPBACK, embedded_broker, free_port
-from sentinel.cli._demo.cast import CAST, DAEMON_CONFIG, Troupe
 from sentinel.cli._demo.children import Children, children_in
 from sentinel.cli._demo.commentary import Commentary
+from sentinel.cli._demo.fleets import DAEMON_CONFIG, FLEETS, DemoFleet
 from sentinel.config.service import Settings
 from sentinel.tasks import end_tasks
 from sentinel.web.access import new_token, read_address, write_token
@@ -77,7 +77,7 @@ class _Show:
         ready, compiling = asyncio.Event(), asyncio.Lock()
         async with aiomqtt.Client(LOOPBACK, self.broker_port) as client:
             await client.subscribe([("sentinel/events/#", 0), (_CLOCK_TOPIC, 0)])
-            others = [self._follow(troupe, ready, compiling) for troupe in CAST[1:]]
+            others = [self._follow(fleet, ready, compiling) for fleet in FLEETS[1:]]
             await _race(self._lead(f"{page}-/ready", ready, duration), *others, self._listen(client))
 
     @property
@@ -89,28 +89,28 @@ class _Show:
         async with aiohttp.ClientSession() as http:
             while not await _answers(http, ready_url):  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
-        await self._enter(CAST[0])
+        await self._enter(FLEETS[0])
         ready.set()
         await asyncio.sleep(duration or math.inf)
 
-    async def _follow(self, troupe: Troupe, ready: asyncio.Event, compiling: asyncio.Lock) -> None:
+    async def _follow(self, fleet: DemoFleet, ready: asyncio.Event, compiling: asyncio.Lock) -> None:
         """Bring on another kind once it is compiled, and never return."""
         # The readings come first: on a small machine, a second compiler doubles the wait for them.
         await ready.wait()
         async with compiling:
-            await self.children.run(f"{troupe.kind} compiler", "sentinel", ["compile", troupe.kind])
-        await self._enter(troupe)
+            await self.children.run(f"{fleet.kind} compiler", "sentinel", ["compile", fleet.kind])
+        await self._enter(fleet)
         await asyncio.Future()
 
-    async def _enter(self, troupe: Troupe) -> None:
-        path = self.folder / f"{troupe.kind}.json"
+    async def _enter(self, fleet: DemoFleet) -> None:
+        path = self.folder / f"{fleet.kind}.json"
         options = [f"--broker={self._broker_url}", f"--seed={self.seed}", f"--faults={path}"]
-        name = f"{troupe.kind} simulator"
-        await self.children.start(name, "sentinel_sim", troupe.simulator_arguments() + options)
+        name = f"{fleet.kind} simulator"
+        await self.children.start(name, "sentinel_sim", fleet.simulator_arguments() + options)
         while True:
             # The simulator writes this just before its first message.
             with contextlib.suppress(FileNotFoundError, ValueError):
-                return self.commentary.begin(troupe, json.loads(path.read_bytes()))
+                return self.commentary.begin(fleet, json.loads(path.read_bytes()))
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _listen(self, client: aiomqtt.Client) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from sentinel.cli._demo.cast import SPEED, START_NS, Troupe
+from sentinel.cli._demo.fleets import SPEED, START_NS, DemoFleet
 from sentinel.records import SECOND_NS
 
 Json = Mapping[str, Any]
@@ -18,10 +18,10 @@ _ACCUSED_SHOWN = 5
 class Tally:
     """The account of one stream."""
 
-    def __init__(self, troupe: Troupe, faults: list[Json]) -> None:
-        self.kind = troupe.kind
+    def __init__(self, fleet: DemoFleet, faults: list[Json]) -> None:
+        self.kind = fleet.kind
         self._began = time.monotonic()
-        named = [{**each, "source": each["source"] and troupe.name_of(each["source"])} for each in faults]
+        named = [{**each, "source": each["source"] and fleet.name_of(each["source"])} for each in faults]
         self.coming: deque[Json] = deque(sorted(named, key=lambda fault: fault["start_ns"]))
         self.injected: list[Json] = []
         # The last reason for which each source was quarantined.

@@ -4,6 +4,8 @@ from sentinel.records import Saved
 
 # Format 1 did not say who brought a name, so all of its names are charged to this one publisher.
 _UNKNOWN = "(unknown)"
+# Fields within an array are loaded by position, so their names may change freely.
+_RENAMED = {"docket": "candidates"}
 
 
 def from_format_1(saved: Saved) -> Saved:
@@ -19,5 +21,6 @@ def from_format_1(saved: Saved) -> Saved:
         "classes": codes(schema["classes"]),
         "categories": [None if names is None else codes(names) for names in schema["categories"]],
     }
-    learner = {**judge["learner"], "schema": schema}
+    arrays = {_RENAMED.get(name, name): array for name, array in judge["learner"]["arrays"].items()}
+    learner = {**judge["learner"], "schema": schema, "arrays": arrays}
     return {**saved, "judge": {**judge, "learner": learner, "admission": [], "clocks": judge["clocks"][:2]}}

@@ -25,7 +25,7 @@ def read(found: re.Match[str], report: Report) -> None:
         report.availability(found["status"], report.text())
     elif isinstance(content := report.content(), dict) and not found["sensor"]:
         # A light's JSON, or else a native payload on a topic that only looks like one.
-        walk(report, content, Place(report.message.topic, wary=True))
+        walk(report, content, Place(report.message.topic, strict=True))
     elif not found["sensor"]:
         report.ignore("a control or a text, not a sensor")
     elif isinstance(content, str):

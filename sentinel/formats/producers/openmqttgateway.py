@@ -53,7 +53,7 @@ def _read_device(address: str, fields: dict[str, Any], report: Report) -> None:
         report.ignore("the gateway's settings")
     report.echo = Echo()
     place = Place(
-        source, report.stamp(fields.get("unixtime", fields.get("UTCtime"))), numbered=True, wary=True
+        source, report.stamp(fields.get("unixtime", fields.get("UTCtime"))), numbered=True, strict=True
     )
     for key, raw in fields.items():
         # `volt` is the battery's, except on a plug that meters its load.

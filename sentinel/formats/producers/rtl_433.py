@@ -12,7 +12,7 @@ TOPIC = re.compile(
     r"((?:[^/]*/)*?rtl_433[^/]*(?:/[^/]+)??)/(?:events|(states|availability)|devices/(.+)/([^/]+))"
 )
 _IDENTITY = ("type", "model", "subtype", "channel", "id")
-_TELLTALES = frozenset(("mic", "battery_ok", "protocol"))
+_TYPICAL_KEYS = frozenset(("mic", "battery_ok", "protocol"))
 # The format names each measurement's unit, and nothing else's.
 _WITH_UNIT = re.compile(
     r".+_(m_s|km_h|mi_h|deg|hpa|kpa|psi|inhg|mm_h|in_h|lux|klx|ug_m3|ppm|cm)", re.IGNORECASE
@@ -21,7 +21,7 @@ _RADIO = ("freq", "freq1", "freq2", "noise")
 
 
 def claims(content: Any) -> bool:
-    return isinstance(content, dict) and "model" in content and not _TELLTALES.isdisjoint(content)
+    return isinstance(content, dict) and "model" in content and not _TYPICAL_KEYS.isdisjoint(content)
 
 
 def read(found: re.Match[str], report: Report) -> None:
@@ -52,4 +52,4 @@ def _read_fields(fields: dict[str, Any], place: Place, report: Report) -> None:
         if name in _RADIO:
             report.add(place.source, name, raw, skip="radio")
         elif name not in _IDENTITY:
-            take(report, name, raw, place._replace(numbered=True, wary=not _WITH_UNIT.fullmatch(name)))
+            take(report, name, raw, place._replace(numbered=True, strict=not _WITH_UNIT.fullmatch(name)))

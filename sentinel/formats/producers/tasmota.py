@@ -57,7 +57,7 @@ def _read_block(name: str, block: dict[str, Any], place: Place, unit: str, repor
     if address := name_of(block.get("mac")):
         # A Bluetooth sensor, which other devices may hear too.
         report.relayed_by(device, remember=True)
-        report.echo, place = Echo(), place._replace(source=address.replace(":", "").upper(), wary=True)
+        report.echo, place = Echo(), place._replace(source=address.replace(":", "").upper(), strict=True)
     elif re.fullmatch(r"(Shutter|Thermostat)\d+", name):
         place = place._replace(skip="a control")
     elif name == "ESP32":
@@ -78,4 +78,4 @@ def _read_zigbee(key: str, block: dict[str, Any], place: Place, report: Report) 
     report.echo = Echo()
     # Here Power is a switch's state.
     fields = {name: raw for name, raw in block.items() if not re.fullmatch(r"Power\d*", name)}
-    walk(report, fields, place._replace(source=source, wary=True))
+    walk(report, fields, place._replace(source=source, strict=True))

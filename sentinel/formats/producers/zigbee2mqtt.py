@@ -80,7 +80,7 @@ def _read_state(base: str, name: str, content: Any, report: Report) -> None:
             report.add(
                 f"{name}/{phase[2]}", phase[1], fields.pop(phase[0]), report.stamp(fields.get("last_seen"))
             )
-        walk(report, fields, Place(name, numbered=True, wary=True))
+        walk(report, fields, Place(name, numbered=True, strict=True))
 
 
 def _cached_ns(base: str, name: str, fields: dict[str, Any], report: Report) -> int:

@@ -15,7 +15,7 @@ import nats.errors
 from nats.aio.msg import Msg
 
 from sentinel.records import SECOND_NS
-from sentinel.storage.nats.jetstream import JetStream, Record, heed_cancellation, patience
+from sentinel.storage.nats.jetstream import JetStream, Record, raise_if_cancelled, timeout_after
 
 _PULL_BYTES = 4 << 20
 _PULL_SECONDS = 2
@@ -62,7 +62,7 @@ class Cursor:
         while True:
             with contextlib.suppress(nats.errors.Error, TimeoutError, OSError):
                 await self._follow()
-            heed_cancellation()
+            raise_if_cancelled()
             await asyncio.sleep(0.1)
 
     async def _follow(self) -> None:
@@ -74,7 +74,7 @@ class Cursor:
             if not await self._create(name):
                 return
             while self._consumer == name:
-                heed_cancellation()
+                raise_if_cancelled()
                 if len(self.records) > self._pull or self._bytes > _PULL_BYTES:
                     self._room.clear()
                     await self._room.wait()
@@ -111,7 +111,7 @@ class Cursor:
         # Never repeated under one name: JetStream may have placed it on a server that has just died.
         body = msgspec.json.encode({"stream_name": self._stream, "config": config})
         subject = f"$JS.API.CONSUMER.CREATE.{self._stream}.{name}"
-        reply = await self._jet.client.request(subject, body, self._patience())
+        reply = await self._jet.client.request(subject, body, self._timeout())
         return "error" not in msgspec.json.decode(reply.data)
 
     async def _await_pull(self) -> None:
@@ -119,7 +119,7 @@ class Cursor:
         while True:
             delivered = self._delivered
             try:
-                async with asyncio.timeout(_PULL_SECONDS + self._patience()):
+                async with asyncio.timeout(_PULL_SECONDS + self._timeout()):
                     await self._pull_ended.wait()
                     return
             except TimeoutError:
@@ -152,8 +152,8 @@ class Cursor:
         if self._delivered >= self._asked:
             self._pull_ended.set()
 
-    def _patience(self) -> float:
-        return patience(time.monotonic() - self._worked_at)
+    def _timeout(self) -> float:
+        return timeout_after(time.monotonic() - self._worked_at)
 
     def _add(self, record: Record) -> None:
         self._received = record.sequence

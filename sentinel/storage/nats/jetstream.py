@@ -74,19 +74,19 @@ def _nanoseconds(stamp: str) -> int:
     return max(int(np.datetime64(stamp.removesuffix("Z"), "ns").astype(np.int64)), 0)
 
 
-def patience(waited_seconds: float) -> float:
+def timeout_after(waited_seconds: float) -> float:
     """How long to await an answer, after so long without one.
 
     At first a request was probably lost in an election, and should soon be made again. Later the server is
     probably slow, and asking again would only make it slower.
 
-    >>> [patience(seconds) for seconds in (0, 10, 16, 100)]
+    >>> [timeout_after(seconds) for seconds in (0, 10, 16, 100)]
     [2.0, 2.0, 6.0, 30.0]
     """
     return min(max(waited_seconds - 10.0, 2.0), 30.0)
 
 
-def heed_cancellation() -> None:
+def raise_if_cancelled() -> None:
     """nats-py, and the `wait_for` of Python 3.11 that it uses, can swallow a task's cancellation."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
@@ -213,14 +213,14 @@ class JetStream:
             return None
         try:
             reply = await self.client.request(
-                subject, data, patience(time.monotonic() - started), headers=headers
+                subject, data, timeout_after(time.monotonic() - started), headers=headers
             )
         except nats.errors.MaxPayloadError:
             raise JetStreamError(f"{len(data)} bytes are more than the server's max_payload") from None
         except (nats.errors.Error, TimeoutError, OSError):
             return None
         finally:
-            heed_cancellation()
+            raise_if_cancelled()
         failure = msgspec.json.decode(reply.data, type=_Reply).error
         if failure is None:
             return reply.data

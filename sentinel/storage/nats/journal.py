@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 _IDLE_SECONDS = 1.0
 # Between commits, once caught up. Somebody may be waiting for an answer or a clean reading.
-_PROMPT_SECONDS, _LEISURELY_SECONDS = 0.01, 0.2
+_PROMPT_SECONDS, _USUAL_SECONDS = 0.01, 0.2
 _COMMIT_FETCH_SECONDS = 0.005
 _REPLAYED_AT_ONCE = 16
 _ORDER_IDS_KEPT = 64
@@ -74,7 +74,7 @@ class JetStreamJournal:
         # No stream has a name with a NUL.
         self._note_subject = namespace.subject("commits", f"\0{stream.key}")
         prompt = stream.kind != "readings" or settings.publish.purify
-        self._pause_seconds = _PROMPT_SECONDS if prompt else _LEISURELY_SECONDS
+        self._pause_seconds = _PROMPT_SECONDS if prompt else _USUAL_SECONDS
         self._reading: list[asyncio.Task[None]] = []
         # Of earlier owners and not yet read, each with its sequence; and those of the chunk that is out.
         self._recorded: deque[tuple[int, OffsetCommit]] = deque()
@@ -101,8 +101,8 @@ class JetStreamJournal:
         """Retention must not pass the snapshot of an owner that keeps up."""
         span = self.reader.span
         filling = span.first > 1 or span.bytes > self._settings.cluster.retention_megabytes * 1e6 / 2
-        endangered = filling and self._saved[0] < (span.first + span.last) // 2 <= self.offsets.position
-        return endangered and time.monotonic() - self._saved_at >= _LEAST_SNAPSHOT_SECONDS
+        near_expiry = filling and self._saved[0] < (span.first + span.last) // 2 <= self.offsets.position
+        return near_expiry and time.monotonic() - self._saved_at >= _LEAST_SNAPSHOT_SECONDS
 
     def has_order(self, order_id: str) -> bool:
         commits = [*self._taken, *(commit for _, commit in self._recorded)]

@@ -1,7 +1,7 @@
 """An item's answer: the forest's vote, with its nearest neighbours as one more voter.
 
 Trees cut along one feature at a time, so they need many items where features move together, and there
-the neighbours know better. Where most features are irrelevant they know less. Their say is found by trial.
+the neighbours know better. Where most features are irrelevant they know less. Their share is found by trial.
 """
 
 from sentinel.records import Floats, Rows
@@ -9,9 +9,9 @@ from sentinel.stats.certainty import certainty
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import NONE, Row, Slots, Values
 from sentinel.stats.forest.voting import CERTAIN, PLAIN
-from sentinel.streams.items.bench import CERTAINTY_STEPS, SAYS
+from sentinel.streams.items.arrays import CERTAINTY_STEPS, NEIGHBOUR_SHARES
 
-# In labels: what the trial of each say, and the reported accuracy, rest on.
+# In labels: what the trial of each share, and the reported accuracy, rest on.
 _TRIAL_MEMORY, _SCORE_MEMORY = 1000.0, 2000.0
 
 
@@ -34,14 +34,14 @@ def poll_neighbours(items: Rows, near: Slots, distances: Values, labellers: Rows
 
 @inner
 def answer(votes: Floats, poll: Floats, polled: float, xi: float, losses: Floats, case: Row) -> None:
-    """Give a case its class and certainty, at the say that has lost least."""
+    """Give a case its class and certainty, at the neighbours' share that has lost least."""
     best = 0
-    for tried in range(len(SAYS)):
+    for tried in range(len(NEIGHBOUR_SHARES)):
         best = tried if losses[tried] < losses[best] else best
-    # Neighbours whose sources are in doubt have less of a say.
-    say, most = SAYS[best] * min(polled, 1.0), 0.0
+    # Neighbours whose sources are in doubt have a smaller share.
+    mix, most = NEIGHBOUR_SHARES[best] * min(polled, 1.0), 0.0
     for label in range(len(poll)):
-        sure = (1.0 - say) * votes[CERTAIN, label] + say * certainty(poll[label], polled, xi)
+        sure = (1.0 - mix) * votes[CERTAIN, label] + mix * certainty(poll[label], polled, xi)
         # The forest's plain shares break ties.
         if sure + 1e-9 * votes[PLAIN, label] > most:
             most = sure + 1e-9 * votes[PLAIN, label]
@@ -49,12 +49,12 @@ def answer(votes: Floats, poll: Floats, polled: float, xi: float, losses: Floats
 
 
 @inner
-def try_says(votes: Floats, poll: Floats, polled: float, label: int, weight: float, losses: Floats) -> None:
-    """Score each say that the neighbours might have had, by its error and its Brier score."""
-    for tried in range(len(SAYS)):
-        say, brier, winner, most = SAYS[tried] * min(polled, 1.0), 0.0, NONE, 0.0
+def try_shares(votes: Floats, poll: Floats, polled: float, label: int, weight: float, losses: Floats) -> None:
+    """Score each share that the neighbours might have had, by its error and its Brier score."""
+    for tried in range(len(NEIGHBOUR_SHARES)):
+        mix, brier, winner, most = NEIGHBOUR_SHARES[tried] * min(polled, 1.0), 0.0, NONE, 0.0
         for other in range(len(poll)):
-            share = (1.0 - say) * votes[PLAIN, other] + say * certainty(poll[other], polled, 0.0)
+            share = (1.0 - mix) * votes[PLAIN, other] + mix * certainty(poll[other], polled, 0.0)
             brier += (share - (other == label)) ** 2
             if share > most:
                 winner, most = other, share

@@ -45,7 +45,7 @@ FEATURE = np.dtype(
         ("watched", np.float64),  # how many items those two rest on
         ("fault_serial", np.int64),  # the forest's serial when suspicion last left zero
         ("flagged_ns", np.int64),
-        ("retrial_until", np.int64),  # a serial; after a drift, a flagged feature is used until then
+        ("retest_until", np.int64),  # a serial; after a drift, a flagged feature is used until then
         ("bin", np.int16),  # of the item being judged
         ("last_bin", np.int16),
         ("flagged", np.bool_),
@@ -255,8 +255,8 @@ class Histograms:
         if len(slots) > 1:
             placed = np.searchsorted(bins.edges[column], values)
             # A run of one label is one draw, unless a signal that used to be slow now leaps about.
-            leaping = feature["movement"] < _SLOW < np.mean(np.abs(np.diff(placed)) > 1)
-            independence = 1.0 if leaping else _independence_of(labels)
+            erratic = feature["movement"] < _SLOW < np.mean(np.abs(np.diff(placed)) > 1)
+            independence = 1.0 if erratic else _independence_of(labels)
             ranks = None if forest.columns["categorical"][column] else _midranks(values)
             nats = independence * _surprise(bins.reference[column], placed, ranks, labels)
         if nats >= _CONFIRMED_AT:

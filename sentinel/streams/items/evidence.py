@@ -35,8 +35,8 @@ LABELLER = np.dtype(
         ("doubt", np.int32),  # how many times the weight of its latest items has been halved
         ("ways", np.float32, (3,)),  # if it lies, the chance of each way
         ("apart", np.float32),  # how much of its items' neighbourhood is its own, beyond its share
-        # Over its recent labels that had witnesses: how many, the share that missed, and its peers' share.
-        ("witnessed", np.float32),
+        # Over its recent labels that had peers: how many, the share that missed, and its peers' share.
+        ("compared", np.float32),
         ("missed", np.float32),
         ("expected", np.float32),
         # Its latest label, how many times running it has given it, and its peers' mean share for it there.
@@ -61,9 +61,9 @@ LABELLER = np.dtype(
 @inner
 def note(labeller: Row, label: int, expected: int, chance: float) -> None:
     """Keep a source's record, which also explains its state."""
-    labeller["witnessed"] = min(labeller["witnessed"] + 1.0, _MEMORY)
-    labeller["missed"] += ((label != expected) - labeller["missed"]) / labeller["witnessed"]
-    labeller["expected"] += (chance - labeller["expected"]) / labeller["witnessed"]
+    labeller["compared"] = min(labeller["compared"] + 1.0, _MEMORY)
+    labeller["missed"] += ((label != expected) - labeller["missed"]) / labeller["compared"]
+    labeller["expected"] += (chance - labeller["expected"]) / labeller["compared"]
     if label == expected:
         return
     if labeller["lead"] == 0:
@@ -85,7 +85,7 @@ def is_echo(items: Rows, added: int, near: Slots, label: int, burst: int) -> boo
 
 
 @inner
-def look_around(labeller: Row, recent: Recent, found: int, source: int, expected: int) -> float:
+def local_lie_share(labeller: Row, recent: Recent, found: int, source: int, expected: int) -> float:
     """Update how far apart a source lives. Return the share of lies among its own nearest earlier items.
 
     Items on which its peers voted as they do now count most, since a liar may wrong only one class.
@@ -116,7 +116,7 @@ def look_around(labeller: Row, recent: Recent, found: int, source: int, expected
 
 
 @inner
-def parrot_ratio(labeller: Row, label: int, shares: Floats, overall: float, unrest: float) -> float:
+def constant_label_ratio(labeller: Row, label: int, shares: Floats, overall: float, excess: float) -> float:
     """The likelihood ratio for a source that gives one label whatever it sees.
 
     Where honest votes scatter, a few such sources win every vote and never miss. They show in a run of
@@ -124,7 +124,7 @@ def parrot_ratio(labeller: Row, label: int, shares: Floats, overall: float, unre
     """
     last, ratio = labeller["last_label"], 1.0
     if labeller["run"] >= 2.0 and labeller["run_support"] <= overall + 0.2 * (1.0 - overall):
-        chance = min(max(shares[last], overall) + unrest + 0.03, 1.0)
+        chance = min(max(shares[last], overall) + excess + 0.03, 1.0)
         ratio = 1.0 if chance == 1.0 else 0.1 + (0.9 / chance if label == last else 0.0)
     if label != last:
         labeller["last_label"], labeller["run"] = max(label, 0), 0.0
@@ -135,13 +135,13 @@ def parrot_ratio(labeller: Row, label: int, shares: Floats, overall: float, unre
 
 
 @inner
-def nats_against(labeller: Row, missed: bool, chance: float, local_lies: float, parrot: float) -> float:
+def nats_against(labeller: Row, missed: bool, chance: float, local_lies: float, constant: float) -> float:
     """`chance` is an honest source's chance of a miss on this item."""
     chance = min(max(chance, _LEAST_CHANCE), 0.99)
     ratios = (
         (_LIAR_ODDS if missed else 1.0) / (1.0 + (_LIAR_ODDS - 1.0) * chance),
         1.0 - local_lies + (local_lies / chance if missed else 0.0),
-        parrot,
+        constant,
     )
     ways, mixed = labeller["ways"], 0.0
     if not ways[0]:
@@ -150,7 +150,7 @@ def nats_against(labeller: Row, missed: bool, chance: float, local_lies: float, 
         mixed += ways[way] * ratios[way]
     for way in range(3):
         ways[way] = (1.0 - 3 * _SWITCH) * ways[way] * ratios[way] / mixed + _SWITCH
-    like_its_peers = labeller["missed"] < labeller["expected"] + 0.05 and parrot <= 1.0
+    like_its_peers = labeller["missed"] < labeller["expected"] + 0.05 and constant <= 1.0
     return math.log(mixed) - (_FORGIVEN if like_its_peers else _PATIENCE)
 
 

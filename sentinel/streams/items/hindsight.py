@@ -24,7 +24,7 @@ _FEWEST_LABELS = 4
 # The shares of its labels that a liar may falsify.
 _LIE_SHARES = np.array([0.25, 0.7])
 # In nats: how much likelier than a liar an honest source is, before any evidence.
-_PRESUMPTION = 1.5
+_HONEST_PRIOR = 1.5
 
 
 @borrowing_kernel
@@ -51,27 +51,27 @@ def nats_in_hindsight(monitor: Monitor) -> dict[int, float]:
     slots, items = monitor.held(), monitor.arrays.items
     peers = np.full((len(slots), _NEIGHBOURS), NONE, np.int32)
     _find_peers(monitor.arrays, slots, peers)
-    # One source's word convicts nobody.
-    heard = (peers[:, -1] != NONE) & ~items["echo"][slots] & (np.ptp(items["source"][peers], axis=1) > 0)
-    if not heard.any():
+    # One source's labels are no evidence against another.
+    usable = (peers[:, -1] != NONE) & ~items["echo"][slots] & (np.ptp(items["source"][peers], axis=1) > 0)
+    if not usable.any():
         return {}
-    slots, peers = slots[heard], peers[heard]
+    slots, peers = slots[usable], peers[usable]
     sources, source_of = np.unique(items["source"], return_inverse=True)
     source, label = source_of[slots], items["label"][slots]
     labels, weights = items["label"][peers], np.ones(len(sources))
     habit, odds = _habits(source, label, labels)
     for done in range(_ROUNDS):
-        weight = np.where(items["shunned"], 1e-3, weights[source_of])
+        weight = np.where(items["quarantined"], 1e-3, weights[source_of])
         shares = np.zeros((len(slots), items["label"].max() + 1))
-        voices = weight[peers] * _FADING ** np.arange(_NEIGHBOURS)
-        np.add.at(shares, (np.arange(len(slots))[:, None], labels), voices / voices.sum(1, keepdims=True))
+        votes = weight[peers] * _FADING ** np.arange(_NEIGHBOURS)
+        np.add.at(shares, (np.arange(len(slots))[:, None], labels), votes / votes.sum(1, keepdims=True))
         odds_here = np.where(shares.argmax(1) == habit, 1.0, odds)
         ways = [*_falsifying(shares, label, weight[slots], odds_here)]
         # Where one class is all there is, the honest give one label too. So the falsifiers must go first.
         if done >= _ROUNDS // 2:
-            ways.append(_parroting(shares, label, source, habit, odds))
+            ways.append(_constant_labelling(shares, label, source, habit, odds))
         nats = logsumexp([np.bincount(source, way, len(sources)) for way in ways], axis=0, b=1 / len(ways))
-        weights = np.maximum(expit(_PRESUMPTION - nats), 1 / 32)
+        weights = np.maximum(expit(_HONEST_PRIOR - nats), 1 / 32)
     judged = (np.bincount(source, minlength=len(sources)) >= _FEWEST_LABELS) & (sources != NONE)
     return dict(zip(sources[judged].tolist(), nats[judged].tolist(), strict=True))
 
@@ -87,7 +87,7 @@ def _habits(source: Rows, label: Rows, peers_labels: Rows) -> tuple[Rows, Floats
     return habit[source], odds[source]
 
 
-def _parroting(shares: Floats, label: Rows, source: Rows, habit: Rows, odds: Floats) -> Floats:
+def _constant_labelling(shares: Floats, label: Rows, source: Rows, habit: Rows, odds: Floats) -> Floats:
     """By item: the log likelihood ratio for a source that names its habit whatever it sees."""
     support, overall = shares[np.arange(len(label)), habit], shares.mean(0)[habit]
     chance = np.minimum(0.75 * support + 0.25 * overall + 0.05, 1.0)

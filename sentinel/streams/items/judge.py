@@ -21,7 +21,7 @@ from sentinel.streams.items.learner import Learner
 from sentinel.streams.items.reasons import ABSTAINED, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
 from sentinel.streams.items.schema import Features
 from sentinel.streams.items.scoring import CASE, UNHEARD_OF, judge_cases
-from sentinel.streams.items.standing import hold_hearings, reconsider
+from sentinel.streams.items.standing import reconsider, review_candidates
 from sentinel.streams.judge import Judge
 from sentinel.trust.machine import OK, TOO_MANY_SOURCES, silence
 from sentinel.trust.table import REFUSED, SourceTable, grown
@@ -44,7 +44,7 @@ class ItemsJudge(Judge[Items]):
         self.labellers: Rows = np.zeros(8, LABELLER)
         self._sweep_ns = int(np.iinfo(np.int64).min)
         self._labelled = 0
-        self._disowned: list[int] = []
+        self._removed: list[int] = []
         self._rows: list[bytearray] = []
         self._queue: list[tuple[Any, ...]] = []
         self._done: list[Rows] = []
@@ -90,18 +90,22 @@ class ItemsJudge(Judge[Items]):
 
     def _tend(self, now_ns: int) -> None:
         learner = self.learner
-        if learner.stream["charges"][0]:
-            charged = learner.docket["source"][: learner.stream["charges"][0]].tolist()
-            hold_hearings(learner.bench, learner.monitor, self.table.trust, self.labellers, now_ns)
-            self._announce_changes(charged)
+        if learner.stream["candidate_count"][0]:
+            candidates = learner.candidates["source"][: learner.stream["candidate_count"][0]].tolist()
+            review_candidates(learner.arrays, learner.monitor, self.table.trust, self.labellers, now_ns)
+            self._announce_changes(candidates)
         self._events += learner.tend(now_ns)
         if self._labelled in MOMENTS:
             self._look_back(now_ns)
 
     def _look_back(self, now_ns: int) -> None:
-        bench, trust, evidence = self.learner.bench, self.table.trust, nats_in_hindsight(self.learner.monitor)
+        arrays, trust, evidence = (
+            self.learner.arrays,
+            self.table.trust,
+            nats_in_hindsight(self.learner.monitor),
+        )
         doubted = [
-            reconsider(bench, trust[row], self.labellers[row], row, nats, now_ns)
+            reconsider(arrays, trust[row], self.labellers[row], row, nats, now_ns)
             for row, nats in evidence.items()
         ]
         self._announce_changes(evidence)
@@ -129,14 +133,14 @@ class ItemsJudge(Judge[Items]):
         if not novel and mistyped is None and label in schema.classes.of:
             return row, schema.classes.of[label], OK
         self._flush()
-        # A quarantined source names nothing, and has no say in a feature's type.
+        # A quarantined source names nothing, and has no vote on a feature's type.
         trusts = self.table.trust
-        shunned = trusts["standing"][source] == State.QUARANTINED
+        quarantined = trusts["standing"][source] == State.QUARANTINED
         while mistyped is not None:
-            if shunned or not self.learner.object_to_type(features, mistyped, source, trusts):
+            if quarantined or not self.learner.object_to_type(features, mistyped, source, trusts):
                 return row, NONE, WRONG_TYPE
             row, _, mistyped = schema.encode(features)
-        if shunned:
+        if quarantined:
             return row, schema.classes.of.get(label, UNHEARD_OF), OK
         publisher, established = self.table.publishers[source], bool(trusts["established"][source])
         refusal, news = self._admission.admit(features, label, publisher, established, now_ns)
@@ -152,7 +156,7 @@ class ItemsJudge(Judge[Items]):
         self.labellers = grown(self.labellers, len(self.table.names))
         at = 0
         while at < len(cases):
-            at = judge_cases(self.learner.bench, self.table.trust, self.labellers, rows, cases, at)
+            at = judge_cases(self.learner.arrays, self.table.trust, self.labellers, rows, cases, at)
             if at < len(cases):
                 self._events.append(self.announce(self.fleet, int(cases["source"][at])))
             at += 1
@@ -206,13 +210,13 @@ class ItemsJudge(Judge[Items]):
 
     def reset(self, fleet: str, row: int) -> None:
         self.labellers[row] = np.zeros((), LABELLER)
-        self._disowned.append(row)
+        self._removed.append(row)
 
     def _release_rows(self) -> None:
         """One pass over the windows serves all the rows that a sweep has freed."""
-        if self._disowned:
-            self.learner.disown(self._disowned)
-            self._disowned = []
+        if self._removed:
+            self.learner.detach_sources(self._removed)
+            self._removed = []
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
         return views.source_evidence(

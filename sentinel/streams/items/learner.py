@@ -7,20 +7,20 @@ from sentinel.records import DAY_NS, Event, Rows, Saved, State
 from sentinel.stats.forest.arrays import NONE, Row, Slots
 from sentinel.stats.forest.model import BLOCK, Forest
 from sentinel.streams.items import bins
-from sentinel.streams.items.bench import CERTAINTY_STEPS, CHARGE, DOCKET_SIZE, STREAM, Bench
+from sentinel.streams.items.arrays import CANDIDATE, CERTAINTY_STEPS, MOST_CANDIDATES, STREAM, LearnerArrays
 from sentinel.streams.items.monitor import Monitor
 from sentinel.streams.items.norms import allocate_norms, outcomes_each
+from sentinel.streams.items.peer_vote import allocate_peer_vote, peer_votes
 from sentinel.streams.items.schema import Features, Schema
-from sentinel.streams.items.witnesses import allocate_testimony, rehear
 
 # In labelled items: how often bins are tested, and the noise is estimated.
 _REVIEW_EVERY, _ASSESS_EVERY = 4 * BLOCK, 8 * BLOCK
 # Established sources anchor the window once they have taught half of it, and at least this many items.
 _FEWEST_TO_ANCHOR = 512
 # A feature's type is put to at most this many sources.
-_JURY = 8
+_MOST_OBJECTORS = 8
 # How many items a flagged feature has, after a drift, to show that it tells the label in a new way.
-_RETRIAL = 1024
+_RETEST_ITEMS = 1024
 
 
 class Learner:
@@ -31,7 +31,7 @@ class Learner:
         self.monitor = Monitor(own)
         self.histograms = bins.Histograms()
         self.norms = allocate_norms()
-        self.stream, self.docket = np.zeros(1, STREAM), np.zeros(DOCKET_SIZE, CHARGE)
+        self.stream, self.candidates = np.zeros(1, STREAM), np.zeros(MOST_CANDIDATES, CANDIDATE)
         self.stream["sensitivity"] = settings.sensitivity
         self.scores = np.zeros((CERTAINTY_STEPS, 3))
         self._survey_at = 0
@@ -45,15 +45,15 @@ class Learner:
         self.forest.widen(self.schema.categorical, classes)
         self.monitor.widen(columns, classes)
         self.histograms.widen(columns, classes)
-        heard = allocate_testimony(self.forest.voters, classes)
-        self.bench = Bench(
+        peer_vote = allocate_peer_vote(self.forest.voters, classes)
+        self.arrays = LearnerArrays(
             self.forest.arrays,
             self.monitor.arrays,
             self.histograms.arrays,
             self.norms,
-            heard,
+            peer_vote,
             self.stream,
-            self.docket,
+            self.candidates,
             self.scores,
         )
 
@@ -77,12 +77,14 @@ class Learner:
             return False
         objection = self._objections.setdefault(name, [0])
         objection[0] += 1
-        if source not in objection[1:] and len(objection) <= _JURY:
+        if source not in objection[1:] and len(objection) <= _MOST_OBJECTORS:
             objection.append(source)
         forest = self.forest.arrays
         backing = (forest.items["serial"] > 0) & ~np.isnan(forest.values[:, column])
         backers = np.unique(forest.items["source"][backing])
-        outweighed = objection[0] >= backing.sum() and len(objection) - 1 >= min(len(backers), _JURY)
+        outweighed = objection[0] >= backing.sum() and len(objection) - 1 >= min(
+            len(backers), _MOST_OBJECTORS
+        )
         if not outweighed and trusts["established"][np.setdiff1d(objection[1:], backers)].sum() <= len(
             backers
         ):
@@ -121,27 +123,34 @@ class Learner:
     def follow(self, source: int, trust: Row) -> None:
         """Bring what a source taught into line with its standing."""
         standing, items = trust["standing"], self.forest.arrays.items
-        shunned = standing == State.QUARANTINED
+        quarantined = standing == State.QUARANTINED
         outcomes, recent = self.norms.outcomes, self.monitor.arrays.items
         slots = np.flatnonzero(items["source"] == source)
         if trust["established"]:
             items["vouched"][slots] = True
-        if not shunned:
+        if not quarantined:
             return
         outcomes["weight"][outcomes["source"] == source] = 0.0
         own = recent["source"] == source
-        recent["shunned"][own], recent["believed"][own], recent["taught"][own] = True, False, False
+        recent["quarantined"][own], recent["believed"][own], recent["taught"][own] = True, False, False
         # What it taught before it turned is kept, where the others bear it out.
         forest = self.forest.arrays
-        shares = rehear(forest, forest.values[slots], source, self.stream[0]["anchored"], self.bench.heard)
+        shares = peer_votes(
+            forest, forest.values[slots], source, self.stream[0]["anchored"], self.arrays.peer_vote
+        )
         borne_out = shares[np.arange(len(slots)), items["label"][slots]] >= 0.5
         sound = borne_out & (items["time_ns"][slots] < trust["fault_ns"]) & ~trust["held"]
         self.forest.reweigh(slots[~sound], 0.0)
         self.forest.reweigh(slots[sound], 1.0)
 
-    def disown(self, sources: list[int]) -> None:
+    def detach_sources(self, sources: list[int]) -> None:
         """These rows are about to name other sources. What they taught stays, as nobody's."""
-        for rows in (self.forest.arrays.items, self.monitor.arrays.items, self.norms.outcomes, self.docket):
+        for rows in (
+            self.forest.arrays.items,
+            self.monitor.arrays.items,
+            self.norms.outcomes,
+            self.candidates,
+        ):
             rows["source"][np.isin(rows["source"], sources)] = NONE
 
     def tend(self, now_ns: int) -> list[Event]:
@@ -174,13 +183,13 @@ class Learner:
         features = self.histograms.arrays.features
         self.histograms.discard_references()
         features["relearned"] = features["flagged"]
-        features["retrial_until"] = self.forest.serial + _RETRIAL
+        features["retest_until"] = self.forest.serial + _RETEST_ITEMS
         self._survey_at = 0
 
     def latest(self) -> Slots:
         """The monitor's slots that bins are tested on. A quarantined source's items are out already."""
         held = self.monitor.held()
-        believed: Slots = held[~self.monitor.arrays.items["shunned"][held]]
+        believed: Slots = held[~self.monitor.arrays.items["quarantined"][held]]
         return believed[-bins.LATEST :]
 
     def _survey(self) -> None:
@@ -215,7 +224,7 @@ class Learner:
             feature, name = features[column], self.schema.features.names[column]
             flagged = column not in mended
             if flagged:
-                feature["flagged_ns"], feature["retrial_until"] = now_ns, 0
+                feature["flagged_ns"], feature["retest_until"] = now_ns, 0
             elif not feature["relearned"]:
                 forest.values[forest.items["serial"] >= feature["fault_serial"], column] = np.nan
             feature["flagged"] = flagged
@@ -223,7 +232,7 @@ class Learner:
             summary = "no longer tells the label as it did, and is ignored" if flagged else "is in use again"
             details = {"feature": name, "flagged": flagged, "summary": f"feature {name} {summary}"}
             events.append(Event("feature", now_ns, self.fleet, None, details))
-        muted = features["flagged"] & (features["retrial_until"] <= self.forest.serial)
+        muted = features["flagged"] & (features["retest_until"] <= self.forest.serial)
         if (muted != forest.columns["muted"]).any():
             forest.columns["muted"] = muted
             self.forest.renew()
@@ -244,7 +253,7 @@ class Learner:
     def _own_arrays(self) -> dict[str, Rows]:
         outcomes, added, chances, _ = self.norms
         norms = {"outcomes": outcomes, "outcomes_added": added, "chances": chances}
-        return {**norms, "stream": self.stream, "docket": self.docket, "scores": self.scores}
+        return {**norms, "stream": self.stream, "candidates": self.candidates, "scores": self.scores}
 
     def save(self) -> Saved:
         return {

@@ -29,7 +29,7 @@ RECENT = np.dtype(
         ("guess", np.int32),  # the plain k-NN vote
         ("expected", np.int32),  # its peers' vote, or NONE
         ("surprise", np.float32),  # whether it missed that vote, less the chance that it would
-        ("shunned", np.bool_),  # its source is quarantined
+        ("quarantined", np.bool_),  # its source is quarantined
         ("believed", np.bool_),  # its source is neither that, nor a newcomer beside established ones
         ("echo", np.bool_),  # it only repeats what its source had just said
         ("taught", np.bool_),  # the forest learned it, and its source is not quarantined

@@ -17,8 +17,8 @@ _STRENGTHS = 10
 _OUTCOMES = 1024
 # "Lately" is the last so many outcomes, of which one source supplies only a few.
 _LATELY, _EACH = 40, 4
-# A charge is heard before this many of the sources that spoke last.
-_PANEL = 9
+# A candidate is reviewed against this many of the sources that labelled last.
+_REVIEWING_SOURCES = 9
 
 OUTCOME = np.dtype(
     [
@@ -35,7 +35,7 @@ class Norms(NamedTuple):
     outcomes: Rows
     added: Rows  # one count
     chances: Floats  # [strength]: the weight of the outcomes, and of the misses among them
-    speakers: Slots  # scratch space
+    sources: Slots  # scratch space
 
 
 def allocate_norms() -> Norms:
@@ -97,25 +97,25 @@ def _excess(surprise: float, squares: float, count: int) -> float:
 
 
 @inner
-def _times_heard(speakers: Slots, count: int, source: int) -> int:
+def _times_seen(sources: Slots, count: int, source: int) -> int:
     times = 0
     for earlier in range(count):
-        times += speakers[earlier] == source
+        times += sources[earlier] == source
     return times
 
 
 @inner
-def unrest_lately(norms: Norms, source: int, each: int) -> float:
+def excess_misses_lately(norms: Norms, source: int, each: int) -> float:
     """How much more than usual the other sources have just been missing, as when the labels drift."""
     most, surprise, squares, count, full = 0.0, 0.0, 0.0, 0, source
     for age in range(min(norms.added[0], _OUTCOMES)):
         outcome = norms.outcomes[(norms.added[0] - 1 - age) % _OUTCOMES]
         if outcome["weight"] == 0.0 or outcome["source"] == source or outcome["source"] == full:
             continue
-        if _times_heard(norms.speakers, count, outcome["source"]) >= each:
+        if _times_seen(norms.sources, count, outcome["source"]) >= each:
             full = outcome["source"]
             continue
-        norms.speakers[count] = outcome["source"]
+        norms.sources[count] = outcome["source"]
         surprise += outcome["surprise"]
         squares += outcome["surprise"] ** 2
         count += 1
@@ -127,7 +127,7 @@ def unrest_lately(norms: Norms, source: int, each: int) -> float:
 
 
 @inner
-def unrest_nearby(items: Rows, near: Slots, source: int) -> float:
+def excess_misses_nearby(items: Rows, near: Slots, source: int) -> float:
     """How much more than usual the other sources have missed among an item's neighbours."""
     surprise, squares, count = 0.0, 0.0, 0
     for slot in near:
@@ -140,12 +140,12 @@ def unrest_nearby(items: Rows, near: Slots, source: int) -> float:
 
 
 @borrowing_kernel
-def others_are_calm(norms: Norms, source: int, since: int) -> bool:
-    """Whether most of the sources that spoke last are in no doubt, and miss no more than usual.
+def others_miss_as_usual(norms: Norms, source: int, since: int) -> bool:
+    """Whether most of the sources that labelled last are in no doubt, and miss no more than usual.
 
-    Two of them must have spoken since the outcome numbered `since`.
+    Two of them must have labelled since the outcome numbered `since`.
     """
-    heard, calm, fresh, surprise, count = 0, 0, 0, 0.0, 0
+    seen, undoubted, fresh, surprise, count = 0, 0, 0, 0.0, 0
     for age in range(min(norms.added[0], 2 * _LATELY)):
         outcome = norms.outcomes[(norms.added[0] - 1 - age) % _OUTCOMES]
         if outcome["weight"] >= 0.5:
@@ -156,13 +156,13 @@ def others_are_calm(norms: Norms, source: int, since: int) -> bool:
     for age in range(min(norms.added[0], _OUTCOMES)):
         number = norms.added[0] - 1 - age
         outcome = norms.outcomes[number % _OUTCOMES]
-        speaker = outcome["source"]
-        if outcome["weight"] == 0.0 or speaker == source or _times_heard(norms.speakers, heard, speaker):
+        other = outcome["source"]
+        if outcome["weight"] == 0.0 or other == source or _times_seen(norms.sources, seen, other):
             continue
-        norms.speakers[heard] = speaker
-        heard += 1
-        calm += outcome["weight"] >= 0.5
+        norms.sources[seen] = other
+        seen += 1
+        undoubted += outcome["weight"] >= 0.5
         fresh += outcome["weight"] >= 0.5 and number >= since
-        if heard == _PANEL:
+        if seen == _REVIEWING_SOURCES:
             break
-    return fresh >= 2 and 2 * calm > heard
+    return fresh >= 2 and 2 * undoubted > seen

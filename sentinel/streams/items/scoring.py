@@ -7,16 +7,21 @@ from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import NONE, Row, Slots, Values, wide
 from sentinel.stats.forest.voting import PLAIN, allowance, largest, learn, vote
 from sentinel.stats.neighbours import measure_from, rank_nearest
-from sentinel.streams.items.answer import answer, poll_neighbours, score, try_says
-from sentinel.streams.items.bench import Bench
+from sentinel.streams.items.answer import answer, poll_neighbours, score, try_shares
+from sentinel.streams.items.arrays import LearnerArrays
 from sentinel.streams.items.bins import place, watch
-from sentinel.streams.items.evidence import is_echo, look_around, nats_against, note, parrot_ratio
+from sentinel.streams.items.evidence import constant_label_ratio, is_echo, local_lie_share, nats_against, note
 from sentinel.streams.items.monitor import neighbours_vote, remember
-from sentinel.streams.items.norms import record_outcome, unrest_lately, unrest_nearby, usual_chance
+from sentinel.streams.items.norms import (
+    excess_misses_lately,
+    excess_misses_nearby,
+    record_outcome,
+    usual_chance,
+)
+from sentinel.streams.items.peer_vote import collect_peer_vote, remoteness
 from sentinel.streams.items.reasons import DISPUTED, QUERY, WITHHELD
 from sentinel.streams.items.speciality import SPECIALIST_AT, note_speciality, odds_of
-from sentinel.streams.items.standing import CHARGED, add_evidence, weight_of
-from sentinel.streams.items.witnesses import hear_witnesses, remoteness
+from sentinel.streams.items.standing import WITHHOLDING_LEVEL, add_evidence, weight_of
 from sentinel.trust.machine import LEARNING, OK, OPERATOR, QUARANTINED, establish, hear
 
 # The label of a quarantined source's item, when it names a class that the stream does not know.
@@ -52,7 +57,7 @@ CASE = np.dtype(
 
 
 @inner
-def _own_ground(items: Rows, near: Slots, source: int, remote: float, apart: float) -> bool:
+def _in_own_region(items: Rows, near: Slots, source: int, remote: float, apart: float) -> bool:
     """Whether an item lies where its source has been and the others have not."""
     own = 0
     for slot in near[:3]:
@@ -68,19 +73,21 @@ def _note_pause(labeller: Row, pause_ns: int) -> None:
 
 
 @inner
-def _parrot(stream: Row, labeller: Row, label: int, shares: Floats, overall: float, unrest: float) -> float:
+def _constant_label(
+    stream: Row, labeller: Row, label: int, shares: Floats, overall: float, excess: float
+) -> float:
     """A run of one label says nothing where sources are given one class each, so that all have runs."""
     if labeller["run"]:
         repeats = ((label == labeller["last_label"]) - overall) / max(1.0 - overall, 0.25)
         step = 1.0 / min(stream["labelled"] / 4 + 1.0, 200.0)
         stream["repeats"] += step * (repeats - stream["repeats"])
-    return parrot_ratio(labeller, label, shares, overall, unrest + (stream["repeats"] > 0.55))
+    return constant_label_ratio(labeller, label, shares, overall, excess + (stream["repeats"] > 0.55))
 
 
 @inner
-def _may_teach(stream: Row, on_probation: bool, now_ns: int) -> bool:
+def _may_teach(stream: Row, restricted: bool, now_ns: int) -> bool:
     """Beside established sources, all newcomers together teach at most a third of the items."""
-    if not on_probation:
+    if not restricted:
         stream["newcomer_credit"] = min(stream["newcomer_credit"] + 0.5, 16.0)
         stream["established_ns"] = now_ns
         return True
@@ -90,9 +97,11 @@ def _may_teach(stream: Row, on_probation: bool, now_ns: int) -> bool:
 
 
 @inner
-def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: Row, found: int) -> float:
+def _judge_label(
+    arrays: LearnerArrays, trust: Row, labeller: Row, values: Values, case: Row, found: int
+) -> float:
     """Give a label its verdict, and return the weight at which to learn it, or 0."""
-    forest, recent, stream = bench.forest, bench.recent, bench.stream[0]
+    forest, recent, stream = arrays.forest, arrays.recent, arrays.stream[0]
     source, label, now_ns = wide(case["source"]), wide(case["label"]), case["time_ns"]
     near = recent.nearest[:found]
     stream["labelled"] += 1
@@ -102,55 +111,57 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     echo = is_echo(recent.items, recent.added[0], near, label, stream["burst"])
 
     # 1. What do the others say here, and how likely is an honest source to say otherwise?
-    witnesses = hear_witnesses(forest, values, source, stream["anchored"], bench.heard)
+    peers = collect_peer_vote(forest, values, source, stream["anchored"], arrays.peer_vote)
     # With no peers, the label can still be held against the forest, but says nothing of its source.
-    shares = bench.heard.shares if witnesses else forest.votes[PLAIN]
-    left_out = source if witnesses else _NOBODY
+    shares = arrays.peer_vote.shares if peers else forest.votes[PLAIN]
+    left_out = source if peers else _NOBODY
     expected = largest(shares)
-    missed, usual = label != expected, usual_chance(bench.norms, shares[expected])
-    local_lies = 0.0 if echo else look_around(labeller, recent, found, source, expected)
+    missed, usual = label != expected, usual_chance(arrays.norms, shares[expected])
+    local_lies = 0.0 if echo else local_lie_share(labeller, recent, found, source, expected)
     apart = max(labeller["apart"], 0.0)
-    unrest = max(
-        unrest_lately(bench.norms, left_out, stream["outcomes_each"]),
-        unrest_nearby(recent.items, near, left_out),
+    excess = max(
+        excess_misses_lately(arrays.norms, left_out, stream["outcomes_each"]),
+        excess_misses_nearby(recent.items, near, left_out),
         _APART_CHANCE * min(2.0 * apart - 0.2, 1.0),
     )
-    chance, odds = usual + (1.0 - usual) * unrest, odds_of(labeller)
+    chance, odds = usual + (1.0 - usual) * excess, odds_of(labeller)
     if expected != labeller["speciality"]:
         chance = odds * chance / (odds * chance + 1.0 - chance)
     informed = forest.state[0]["serial"] >= _FEWEST_TAUGHT and case["predicted"] != NONE
-    checked = informed and witnesses > 0
+    checked = informed and peers > 0
     # Where a miss would be excused, a hit must not clear a suspicion either.
     if checked and (missed or trust["suspicion"] > 0.0):
-        remote = remoteness(recent.space, forest.values, values, bench.heard.slots[:witnesses])
-        checked = not _own_ground(recent.items, near, source, remote, apart)
+        remote = remoteness(recent.space, forest.values, values, arrays.peer_vote.slots[:peers])
+        checked = not _in_own_region(recent.items, near, source, remote, apart)
         informed = checked or not missed
 
     # 2. What does that say of the source? A label that nobody can check says nothing.
-    nats, parrot = 0.0, 1.0
+    nats, constant = 0.0, 1.0
     # In a young stream that is sent bursts, the few sources who came first are no majority.
     founding = stream["burst"] > 5 and not stream["anchored"] and stream["labelled"] < _FOUNDED_AFTER
     if checked and not (echo or founding):
         note(labeller, label, expected, chance)
         note_speciality(labeller, recent.items[: recent.added[0]], near, source, label)
         overall = forest.counts[0, 0, labeller["last_label"]] / max(forest.nodes[0, 0]["total"], 1e-3)
-        parrot = _parrot(stream, labeller, label, shares, overall, unrest + (odds >= SPECIALIST_AT))
-        nats = nats_against(labeller, missed, chance, local_lies, parrot)
+        constant = _constant_label(stream, labeller, label, shares, overall, excess + (odds >= SPECIALIST_AT))
+        nats = nats_against(labeller, missed, chance, local_lies, constant)
     if label == UNHEARD_OF:
         nats = max(nats, 0.0)
-    add_evidence(stream, bench.docket, bench.norms.added[0], trust, labeller, source, nats, now_ns)
+    add_evidence(stream, arrays.candidates, arrays.norms.added[0], trust, labeller, source, nats, now_ns)
     if not trust["established"] and labeller["labelled"] >= _ESTABLISHED_AFTER and trust["suspicion"] < 0.25:
         establish(trust, now_ns)
-    shunned = trust["standing"] == State.QUARANTINED.value or label == UNHEARD_OF
-    on_probation = stream["anchored"] and not trust["established"]
+    quarantined = trust["standing"] == State.QUARANTINED.value or label == UNHEARD_OF
+    restricted = stream["anchored"] and not trust["established"]
 
     # 3. And of the label? The neighbours give a second opinion.
-    disputed = informed and missed and not shunned and chance < 0.4
+    disputed = informed and missed and not quarantined and chance < 0.4
     disputed = disputed and shares[label] <= 0.25 * stream["sensitivity"] * shares[expected]
     disputed = disputed and neighbours_vote(recent.items, near, left_out, recent.tally) != label
-    in_flagged_bin = place(bench.bins, values)
-    withheld = (disputed and in_flagged_bin) or (missed and (on_probation or trust["suspicion"] > CHARGED))
-    if shunned:
+    in_flagged_bin = place(arrays.bins, values)
+    withheld = (disputed and in_flagged_bin) or (
+        missed and (restricted or trust["suspicion"] > WITHHOLDING_LEVEL)
+    )
+    if quarantined:
         case["verdict"], case["reason"] = Verdict.BAD.value, OPERATOR if trust["held"] else QUARANTINED
     elif disputed:
         case["verdict"], case["reason"] = Verdict.BAD.value, WITHHELD if withheld else DISPUTED
@@ -163,25 +174,31 @@ def _judge_label(bench: Bench, trust: Row, labeller: Row, values: Values, case: 
     surprise = missed - usual if informed else 0.0
     if label != UNHEARD_OF:
         seen = recent.items[remember(recent, found, values, label)]
-        seen["source"], seen["shunned"], seen["believed"] = source, shunned, not (shunned or on_probation)
+        seen["source"], seen["quarantined"], seen["believed"] = (
+            source,
+            quarantined,
+            not (quarantined or restricted),
+        )
         seen["expected"], seen["surprise"], seen["echo"] = expected if informed else NONE, surprise, echo
-    if shunned:
+    if quarantined:
         return 0.0
-    weight = weight_of(forest, bench.norms.outcomes, trust, labeller, source)
-    if informed and not (on_probation or echo) and not (parrot > 1.0 and labeller["run"] > 4.0):
-        record_outcome(bench.norms, source, weight, shares[expected], missed, surprise)
+    weight = weight_of(forest, arrays.norms.outcomes, trust, labeller, source)
+    if informed and not (restricted or echo) and not (constant > 1.0 and labeller["run"] > 4.0):
+        record_outcome(arrays.norms, source, weight, shares[expected], missed, surprise)
     if case["predicted"] != NONE:
-        score(bench.scores, case)
-    # While established sources are unsettled, a newcomer who agrees with the forest props up the past.
-    if withheld or trust["suspicion"] > CHARGED or (on_probation and unrest > 0.2):
+        score(arrays.scores, case)
+    # During possible drift, skip newcomers' labels: those that agree with the forest would keep it stale.
+    if withheld or trust["suspicion"] > WITHHOLDING_LEVEL or (restricted and excess > 0.2):
         return 0.0
-    return weight if _may_teach(stream, on_probation, now_ns) else 0.0
+    return weight if _may_teach(stream, restricted, now_ns) else 0.0
 
 
 @borrowing_kernel
-def judge_cases(bench: Bench, trusts: Rows, labellers: Rows, rows: Values, cases: Rows, start: int) -> int:
+def judge_cases(
+    arrays: LearnerArrays, trusts: Rows, labellers: Rows, rows: Values, cases: Rows, start: int
+) -> int:
     """Judge from `start` on. Return the position of a case that changes its source's state, or the end."""
-    forest, recent, losses = bench.forest, bench.recent, bench.stream[0]["say_losses"]
+    forest, recent, losses = arrays.forest, arrays.recent, arrays.stream[0]["share_losses"]
     for at in range(start, len(cases)):
         case, values = cases[at], rows[at]
         winner = vote(forest, values)
@@ -203,15 +220,15 @@ def judge_cases(bench: Bench, trusts: Rows, labellers: Rows, rows: Values, cases
         elif case["label"] == NONE:
             case["reason"] = QUERY
         else:
-            weight = _judge_label(bench, trust, labeller, values, case, found)
+            weight = _judge_label(arrays, trust, labeller, values, case, found)
         if weight:
             label = wide(case["label"])
-            try_says(forest.votes, recent.poll, polled, label, weight, losses)
+            try_shares(forest.votes, recent.poll, polled, label, weight, losses)
             recent.items[(recent.added[0] - 1) % len(recent.items)]["taught"] = True
             item = forest.items[learn(forest, values, label, weight, winner)]
             item["source"], item["time_ns"] = case["source"], case["time_ns"]
             item["vouched"] = trust["established"]
-            watch(bench.bins, label, item["serial"], weight * bench.stream[0]["sensitivity"])
+            watch(arrays.bins, label, item["serial"], weight * arrays.stream[0]["sensitivity"])
         case["state"] = trust["state"]
         if trust["state"] != trust["announced"]:
             return at

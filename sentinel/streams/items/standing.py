@@ -1,8 +1,8 @@
 """From evidence to a source's standing, and from its standing to the weight of what it taught.
 
 A run of misses may be a lie, a change in the world that this source met first, or a model that was still
-young. So evidence alone takes a source only to the brink, where it teaches nothing. It is quarantined at
-a hearing: once other sources have spoken since and are calm, if its misses are still misses.
+young. So evidence alone only makes a source a candidate, which teaches nothing. It is quarantined at a
+review: once other sources have labelled since and miss no more than usual, if its misses are still misses.
 """
 
 import numpy as np
@@ -11,21 +11,21 @@ from sentinel.records import Rows, State
 from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.stats.forest.arrays import NONE, Row, Trees
 from sentinel.stats.forest.growth import reweigh_one
-from sentinel.streams.items.bench import DOCKET_SIZE, Bench
+from sentinel.streams.items.arrays import MOST_CANDIDATES, LearnerArrays
 from sentinel.streams.items.evidence import nats_to_quarantine
 from sentinel.streams.items.monitor import Monitor
-from sentinel.streams.items.norms import others_are_calm
+from sentinel.streams.items.norms import others_miss_as_usual
+from sentinel.streams.items.peer_vote import peer_votes
 from sentinel.streams.items.reasons import MISLABELLING
-from sentinel.streams.items.witnesses import rehear
 from sentinel.trust.machine import weigh
 
-BRINK = 0.95
-# Above this a source teaches nothing, and its charge stands.
-CHARGED = 0.75
+REVIEW_LEVEL = 0.95
+# Above this a source teaches nothing, and stays a candidate.
+WITHHOLDING_LEVEL = 0.75
 
 # Each such step of suspicion halves the weight of a source's items.
 _DOUBT_STEP = 0.15
-_REHEARD = 24
+_RECHECKED = 24
 # Hindsight alone makes no source suspect: fresh labels must bear it out.
 _MOST_IN_HINDSIGHT = 0.46
 # In nats. Hindsight this favourable lifts a suspicion that goes back to the first label.
@@ -34,20 +34,27 @@ _CLEARED_BELOW = -3.0
 
 @inner
 def add_evidence(
-    stream: Row, docket: Rows, outcomes: int, trust: Row, labeller: Row, source: int, nats: float, now_ns: int
+    stream: Row,
+    candidates: Rows,
+    outcomes: int,
+    trust: Row,
+    labeller: Row,
+    source: int,
+    nats: float,
+    now_ns: int,
 ) -> None:
     evidence = nats * stream["sensitivity"] / nats_to_quarantine(stream["labelled"])
-    if trust["standing"] != State.QUARANTINED.value and trust["suspicion"] + evidence >= BRINK:
-        charged = False
-        for charge in range(stream["charges"]):
-            charged |= docket[charge]["source"] == source
-        if not charged and stream["charges"] < DOCKET_SIZE:
-            charge, charged = stream["charges"], True
-            docket[charge]["source"], docket[charge]["since"] = source, outcomes
-            stream["charges"] += 1
-        # With the docket full, evidence alone decides.
-        if charged:
-            evidence = BRINK - trust["suspicion"]
+    if trust["standing"] != State.QUARANTINED.value and trust["suspicion"] + evidence >= REVIEW_LEVEL:
+        listed = False
+        for at in range(stream["candidate_count"]):
+            listed |= candidates[at]["source"] == source
+        if not listed and stream["candidate_count"] < MOST_CANDIDATES:
+            at, listed = stream["candidate_count"], True
+            candidates[at]["source"], candidates[at]["since"] = source, outcomes
+            stream["candidate_count"] += 1
+        # With no room for a candidate, evidence alone decides.
+        if listed:
+            evidence = REVIEW_LEVEL - trust["suspicion"]
     weigh(trust, evidence, MISLABELLING, np.float64(labeller["missed"]), now_ns)
 
 
@@ -68,9 +75,11 @@ def weight_of(forest: Trees, outcomes: Rows, trust: Row, labeller: Row, source: 
     return weight
 
 
-def reconsider(bench: Bench, trust: Row, labeller: Row, source: int, nats: float, now_ns: int) -> bool:
-    """Bring suspicion to what a source's labels say in hindsight. Return whether they tell on it."""
-    stream, size = bench.stream[0], float(labeller["missed"])
+def reconsider(
+    arrays: LearnerArrays, trust: Row, labeller: Row, source: int, nats: float, now_ns: int
+) -> bool:
+    """Bring suspicion to what a source's labels say in hindsight. Return whether they count against it."""
+    stream, size = arrays.stream[0], float(labeller["missed"])
     suspicion = nats * stream["sensitivity"] / nats_to_quarantine(int(stream["labelled"]))
     if trust["standing"] == State.QUARANTINED:
         return False
@@ -82,34 +91,36 @@ def reconsider(bench: Bench, trust: Row, labeller: Row, source: int, nats: float
         trust["fault_ns"], labeller["doubt"] = trust["first_ns"], NONE
     elif nats < _CLEARED_BELOW and trust["fault_ns"] == trust["first_ns"]:
         weigh(trust, -trust["suspicion"], MISLABELLING, size, now_ns)
-    weight_of(bench.forest, bench.norms.outcomes, trust, labeller, source)
+    weight_of(arrays.forest, arrays.norms.outcomes, trust, labeller, source)
     return doubted
 
 
-def _misses_stand(bench: Bench, monitor: Monitor, source: int) -> bool:
+def _misses_persist(arrays: LearnerArrays, monitor: Monitor, source: int) -> bool:
     """Whether most of a source's latest misses are still against what the others have taught by now."""
     held = monitor.held()
-    items = bench.recent.items[held]
+    items = arrays.recent.items[held]
     missed = (items["source"] == source) & (items["expected"] != NONE) & (items["expected"] != items["label"])
-    slots = held[missed][-_REHEARD:]
-    rows, labels = bench.recent.columns[:, slots].T, bench.recent.items["label"][slots]
-    shares = rehear(bench.forest, rows, source, bench.stream[0]["anchored"], bench.heard)
+    slots = held[missed][-_RECHECKED:]
+    rows, labels = arrays.recent.columns[:, slots].T, arrays.recent.items["label"][slots]
+    shares = peer_votes(arrays.forest, rows, source, arrays.stream[0]["anchored"], arrays.peer_vote)
     return bool(np.sum(shares.any(1) & (shares.argmax(1) != labels)) >= 0.7 * len(slots))
 
 
-def hold_hearings(bench: Bench, monitor: Monitor, trusts: Rows, labellers: Rows, now_ns: int) -> None:
-    """Decide every charge that can be decided, and drop those that have lapsed."""
+def review_candidates(
+    arrays: LearnerArrays, monitor: Monitor, trusts: Rows, labellers: Rows, now_ns: int
+) -> None:
+    """Decide each candidate that can be decided, and drop those whose suspicion has fallen."""
     pending = []
-    for source, since in bench.docket[: bench.stream[0]["charges"]].tolist():
-        if source == NONE or not CHARGED < trusts[source]["suspicion"] < 1.0:
+    for source, since in arrays.candidates[: arrays.stream[0]["candidate_count"]].tolist():
+        if source == NONE or not WITHHOLDING_LEVEL < trusts[source]["suspicion"] < 1.0:
             continue
         trust, labeller = trusts[source], labellers[source]
-        if not others_are_calm(bench.norms, source, since):
+        if not others_miss_as_usual(arrays.norms, source, since):
             pending.append((source, since))
-        elif _misses_stand(bench, monitor, source):
+        elif _misses_persist(arrays, monitor, source):
             weigh(trust, 1.01 - trust["suspicion"], MISLABELLING, trust["size"], now_ns)
         else:
             weigh(trust, -trust["suspicion"], MISLABELLING, trust["size"], now_ns)
-            labeller["witnessed"] = 0.0
-            weight_of(bench.forest, bench.norms.outcomes, trust, labeller, source)
-    bench.docket[: len(pending)], bench.stream["charges"] = pending, len(pending)
+            labeller["compared"] = 0.0
+            weight_of(arrays.forest, arrays.norms.outcomes, trust, labeller, source)
+    arrays.candidates[: len(pending)], arrays.stream["candidate_count"] = pending, len(pending)

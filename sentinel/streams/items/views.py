@@ -10,7 +10,7 @@ from sentinel.records import Measure
 from sentinel.stats.certainty import certainty
 from sentinel.stats.forest.arrays import LEAF_SIZES, Row
 from sentinel.stats.forest.voting import allowance
-from sentinel.streams.items.bench import CERTAINTY_STEPS
+from sentinel.streams.items.arrays import CERTAINTY_STEPS
 from sentinel.streams.items.bins import BINS, FLAGS
 from sentinel.streams.items.learner import Learner
 
@@ -28,7 +28,7 @@ _ESTIMATES = {
 
 def source_evidence(trust: Row, labeller: Row, classes: list[str | None]) -> dict[str, Any]:
     missed, expected = float(labeller["missed"]), float(labeller["expected"])
-    compared = bool(labeller["witnessed"])
+    compared = bool(labeller["compared"])
     habit = None
     if labeller["lead"] >= 3 and labeller["said"] >= 0:
         habit = {"says": classes[labeller["said"]], "instead_of": classes[labeller["instead_of"]]}

@@ -6,8 +6,7 @@ import numpy as np
 
 from sentinel.records import DAY_NS, HOUR_NS, Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.blame import GUILTY, caught_elsewhere
-from sentinel.streams.ratings.layout import (
+from sentinel.streams.ratings.arrays import (
     BINS,
     FIRST_VOTE,
     FORECASTS,
@@ -19,6 +18,7 @@ from sentinel.streams.ratings.layout import (
     Memory,
     Row,
 )
+from sentinel.streams.ratings.blame import ATTACKER_CHANCE, caught_elsewhere
 from sentinel.streams.ratings.members import accuse
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, on_scale
 from sentinel.streams.ratings.profiles import nearest_step
@@ -91,15 +91,15 @@ def _review_direction(
     if before >= 1.0 and not cleared:
         evidence = max(evidence, 1.0)
     elif evidence < _NEGLIGIBLE or cleared:
-        scrolled = len(window) == WINDOW and known["since"][direction] < log[window[0]]["serial"]
+        out_of_window = len(window) == WINDOW and known["since"][direction] < log[window[0]]["serial"]
         # An announced attack is withdrawn only while all of its evidence is in view.
-        if before == 0.0 or (before >= 1.0 and scrolled):
+        if before == 0.0 or (before >= 1.0 and out_of_window):
             return
         evidence = 0.0
     known["evidence"][direction] = evidence
     chance = 1 / (1 + math.exp(THRESHOLD * (_EVEN_ODDS - evidence))) if evidence else 0.0
     # Nobody is quarantined for an attack that has not been announced.
-    chance = 1.0 if evidence >= 1.0 else min(chance, 0.9 * GUILTY)
+    chance = 1.0 if evidence >= 1.0 else min(chance, 0.9 * ATTACKER_CHANCE)
     fakes, earliest = accuse(memory, window, odds, found, direction, chance, now_ns)
     if (before >= 1.0) != (evidence >= 1.0):
         memory.alarms[work["alarms"]] = 2 * item + direction

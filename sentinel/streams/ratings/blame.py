@@ -2,18 +2,18 @@
 
 from sentinel.records import State
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.layout import LOCKSTEP, PROFILE, PUSH, Memory, Row
+from sentinel.streams.ratings.arrays import LOCKSTEP, PROFILE, PUSH, Memory, Row
 from sentinel.streams.ratings.profiles import odds_under
 from sentinel.trust.machine import CEILING, describe, weigh
 
 # A rater is quarantined when it is this likely to have joined an attack, and cleared below the other.
-GUILTY, _CLEARED = 0.95, 0.4
+ATTACKER_CHANCE, _CLEARED = 0.95, 0.4
 # The prior share of fakes among raters, by which a profile alone discounts a rater's ratings.
 _FAKES = 0.02
 # A rater's items are looked at again once its weight has moved this far.
 _WEIGHT_STEP = 0.2
 # In nats of lockstep: where suspicion starts, where it quarantines, and the most that is remembered.
-_RING_LOG_NOTED, _RING_LOG_GUILTY, RING_LOG_LIMIT = 2.5, 4.5, 16.0
+_RING_LOG_NOTED, _RING_LOG_CERTAIN, RING_LOG_LIMIT = 2.5, 4.5, 16.0
 # A profile is noted from these odds, against the raters at large and on its weaker side in nats. It
 # makes a rater suspect but never quarantines it: odd people exist, and alone they do no harm.
 _PROFILE_ODDS_NOTED, _PROFILE_LOG_NOTED, _PROFILE_SUSPICION = 20.0, 5.0, 0.75
@@ -56,8 +56,8 @@ def caught_elsewhere(own: Row, item: int) -> bool:
 def _suspicion(memory: Memory, rater: int, part: float) -> tuple[float, int]:
     """The strongest case against a rater, where 1 is enough to quarantine it, and the reason."""
     own, sensitivity = memory.raters[rater], memory.work[0]["sensitivity"]
-    suspicion, reason = max(part - _CLEARED, 0.0) / (GUILTY - _CLEARED), PUSH + own["direction"]
-    lockstep = (own["ring_log"] * sensitivity - _RING_LOG_NOTED) / (_RING_LOG_GUILTY - _RING_LOG_NOTED)
+    suspicion, reason = max(part - _CLEARED, 0.0) / (ATTACKER_CHANCE - _CLEARED), PUSH + own["direction"]
+    lockstep = (own["ring_log"] * sensitivity - _RING_LOG_NOTED) / (_RING_LOG_CERTAIN - _RING_LOG_NOTED)
     if lockstep > suspicion and suspicion < 1.0:
         suspicion, reason = min(lockstep, CEILING), LOCKSTEP
     if own["profile_odds"] > _PROFILE_ODDS_NOTED:

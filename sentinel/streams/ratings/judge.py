@@ -17,7 +17,7 @@ from sentinel.config.stream import StreamSettings
 from sentinel.records import Event, Judged, Measure, Ratings, Rows, Saved, State, Verdict
 from sentinel.streams.judge import Judge
 from sentinel.streams.ratings import monitor
-from sentinel.streams.ratings.layout import (
+from sentinel.streams.ratings.arrays import (
     NEVER_NS,
     NO_ITEM,
     NO_USER,

@@ -2,7 +2,7 @@
 
 from sentinel.records import Rows
 from sentinel.stats.compiled import inner, kernel
-from sentinel.streams.ratings.layout import NOBODY, Memory, Row
+from sentinel.streams.ratings.arrays import NOBODY, Memory, Row
 
 # A rater's oldest rating makes way beyond this many, which bounds the work for one record.
 MAX_PER_RATER = 4096

@@ -17,8 +17,8 @@ import numpy as np
 
 from sentinel.records import Floats
 from sentinel.stats.compiled import inner
+from sentinel.streams.ratings.arrays import BINS, HONEST_CIRCLES, INSULARITY, RINGS, SHAPES, Memory, Row
 from sentinel.streams.ratings.blame import RING_LOG_LIMIT, charge
-from sentinel.streams.ratings.layout import BINS, HONEST_CIRCLES, INSULARITY, RINGS, SHAPES, Memory, Row
 from sentinel.streams.ratings.neighbours import Forecast, own_ratings
 from sentinel.streams.ratings.profiles import nearest_step
 
@@ -32,8 +32,8 @@ _LEAST_MARKED, _LEAST_MEMBERS = 3, 4
 # Only a rater's latest ratings are read.
 _READ = 64
 # The share of a ring's votes that miss the scale's very end, and its outer part. And the share of its
-# circle who are honest passers-by.
-_STRAY_BLUNT, _STRAY_VEILED, _PASSERS_BY = 0.1, 0.005, 0.05
+# circle who are honest.
+_STRAY_BLUNT, _STRAY_VEILED, _HONEST_SHARE = 0.1, 0.005, 0.05
 # The stream's histogram counts as this many of a person's own ratings.
 _HABIT_PRIOR = 3.0
 # This share of honest circles is about loved or hated items, whose ratings miss the end this much less often.
@@ -102,8 +102,8 @@ def _weigh_circle(memory: Memory, circle: Floats) -> tuple[float, float, float]:
             if marked:
                 loved = _vote_odds(memory, int(circle[row, 0]), veiled, _LOVED_MISSES)[0]
                 members, insular = members + 1, insular + marked
-                plain_log += math.log(_PASSERS_BY + (1 - _PASSERS_BY) * plain)
-                loved_log += math.log(_PASSERS_BY + (1 - _PASSERS_BY) * loved)
+                plain_log += math.log(_HONEST_SHARE + (1 - _HONEST_SHARE) * plain)
+                loved_log += math.log(_HONEST_SHARE + (1 - _HONEST_SHARE) * loved)
         # Summed in logarithms, because the odds of a large circle overflow.
         votes_log = -np.logaddexp(math.log(1 - _LOVED) - plain_log, math.log(_LOVED) - loved_log)
         if votes_log > best:

@@ -7,9 +7,9 @@ import numpy as np
 from sentinel.config.ratings import LARGEST_RATING
 from sentinel.records import Rows, State, Verdict
 from sentinel.stats.compiled import borrowing_kernel, inner
+from sentinel.streams.ratings.arrays import AGES, BINS, NOBODY, PUSH, QUERY, SHAPES, Memory, Row
 from sentinel.streams.ratings.attacks import work_off
 from sentinel.streams.ratings.blame import charge, note_change, touch
-from sentinel.streams.ratings.layout import AGES, BINS, NOBODY, PUSH, QUERY, SHAPES, Memory, Row
 from sentinel.streams.ratings.lists import MAX_PER_RATER, has_room, link, place_of, unlink
 from sentinel.streams.ratings.lockstep import fade_ring, find_ring
 from sentinel.streams.ratings.neighbours import OFFSET_DAMPING, Forecast, forecast, on_scale

@@ -10,8 +10,8 @@ import numpy as np
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.blame import GUILTY, caught_elsewhere, charge, part_chance
-from sentinel.streams.ratings.layout import IMITATED, MODELS, Memory, Row
+from sentinel.streams.ratings.arrays import IMITATED, MODELS, Memory, Row
+from sentinel.streams.ratings.blame import ATTACKER_CHANCE, caught_elsewhere, charge, part_chance
 from sentinel.streams.ratings.neighbours import on_scale
 from sentinel.streams.ratings.profiles import odds_under
 from sentinel.streams.ratings.stretches import Stretch
@@ -90,7 +90,7 @@ def accuse(
         part_odds = _part_odds(odds[IMITATED, at], odds[found.vote, at], prior, old)
         part = _part(own, part_odds, mix)
         fakes += part
-        if inside and part > GUILTY:
+        if inside and part > ATTACKER_CHANCE:
             earliest = min(earliest, at)
         linked = own["target"] == entry["item"] and own["direction"] == direction
         if linked or chance * part > part_chance(own):

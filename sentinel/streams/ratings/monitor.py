@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sentinel.records import Floats, Measure, State
 from sentinel.stats.robustness import Shares, breaking_share, expected_error, fakes_needed
-from sentinel.streams.ratings.layout import BINS, DIRECTIONS, LOCKSTEP, NOBODY, PROFILE, SHAPES
+from sentinel.streams.ratings.arrays import BINS, DIRECTIONS, LOCKSTEP, NOBODY, PROFILE, SHAPES
 from sentinel.streams.ratings.norms import steps_of
 from sentinel.streams.ratings.store import Store
 

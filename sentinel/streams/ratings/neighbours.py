@@ -15,7 +15,7 @@ import numpy as np
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.layout import CANDIDATES, NOBODY, Memory, Row
+from sentinel.streams.ratings.arrays import CANDIDATES, NOBODY, Memory, Row
 
 # How many of a rater's latest ratings are compared, and with how many of a neighbour's.
 OWN_RATINGS, THEIR_RATINGS = 512, 192
@@ -35,7 +35,7 @@ class Forecast(NamedTuple):
     # from any of them, and from the latest ones to what that someone rated at about the same time.
     by_taste: float
     by_sequence: float
-    # The ratings and heat of the items that the rater has already rated, and so will not choose.
+    # The ratings and popularity of the items that the rater has already rated, and so will not choose.
     spent_ratings: float
     spent_fast: float
     spent_slow: float
@@ -151,8 +151,8 @@ def forecast(memory: Memory, rater: int, item: int) -> Forecast:
         mark["deviation"] = on_scale(stream, own[at]["value"]) - mark["expected"]
         total += mark["deviation"]
         spent += raters
-        spent_fast += known["heat"][0]
-        spent_slow += known["heat"][1]
+        spent_fast += known["popularity"][0]
+        spent_slow += known["popularity"][1]
         if own[at]["item"] != item:
             mark["reach"] = 1.0 / (len(own) * max(raters - 1, 1))
             mark["recency"] = recency / max(raters - 1, 1)

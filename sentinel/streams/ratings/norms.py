@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from sentinel.records import DAY_NS, Floats, Rows
-from sentinel.streams.ratings.layout import (
+from sentinel.streams.ratings.arrays import (
     AGES,
     BINS,
     FORECASTS,
@@ -124,6 +124,6 @@ def start_norms(stream: Row) -> None:
     stream["follows"] = stream["votes"] = 1 / BINS
     stream["vote_shares"] = stream["circles"][:, INSULARITY] = 0.5
     stream["circles"][:, RINGS] = 0.1
-    stream["novice_bias"] = stream["youth_odds"] = stream["heat_units"] = 1.0
+    stream["novice_bias"] = stream["youth_odds"] = stream["popularity_units"] = 1.0
     stream["routes"] = 1 / len(stream["routes"])
     stream["lookalikes"] = 1 / MODELS

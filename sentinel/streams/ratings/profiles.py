@@ -18,7 +18,7 @@ import numpy as np
 
 from sentinel.records import Floats
 from sentinel.stats.compiled import inner
-from sentinel.streams.ratings.layout import BINS, FORECASTS, MODELS, ROUTES, Memory, Row
+from sentinel.streams.ratings.arrays import BINS, FORECASTS, MODELS, ROUTES, Memory, Row
 from sentinel.streams.ratings.neighbours import Forecast, on_scale, own_ratings
 
 # The prior chance that a fake imitates a person, in its choices and again in its values.
@@ -32,8 +32,8 @@ _SHAPE_PRIOR = 6.0
 NOVICE = 3
 # The share of a fake's ratings that its model need not explain: the target, for one.
 _STRAY = 0.1
-# Heat fades over this many ratings for each item in the catalogue.
-_HEAT_HORIZONS = (0.25, 2.0)
+# Popularity fades over this many ratings for each item in the catalogue.
+_POPULARITY_HORIZONS = (0.25, 2.0)
 _ROUTE_MEMORY = 4096.0
 # Bounding the sums lets an account that changes hands change its score.
 _LOG_LIMIT = 20.0
@@ -94,8 +94,10 @@ def score_choice(memory: Memory, rater: int, item: int, seen: Forecast) -> None:
     chances[1] = raters / left
     for pace in range(2):
         spent = seen.spent_slow if pace else seen.spent_fast
-        heat_left = max(stream["heat_totals"][pace] - spent, 1e-6 * stream["heat_totals"][pace])
-        chances[2 + pace] = min(known["heat"][pace] / heat_left, 1.0)
+        popularity_left = max(
+            stream["popularity_totals"][pace] - spent, 1e-6 * stream["popularity_totals"][pace]
+        )
+        chances[2 + pace] = min(known["popularity"][pace] / popularity_left, 1.0)
     chances[4] = seen.by_taste * stream["stored"] / left
     chances[5] = seen.by_sequence * stream["stored"] / left
     any_item, popular = chances[0], chances[1]
@@ -159,12 +161,14 @@ def warm(memory: Memory, item: int) -> None:
     """Count a rating towards its item's recent popularity."""
     stream = memory.stream[0]
     for pace in range(2):
-        unit = stream["heat_units"][pace] * (1 + 1 / (_HEAT_HORIZONS[pace] * (stream["rated_items"] + 64)))
+        unit = stream["popularity_units"][pace] * (
+            1 + 1 / (_POPULARITY_HORIZONS[pace] * (stream["rated_items"] + 64))
+        )
         if unit > 1e100:
             for each in range(len(memory.items)):
-                memory.items[each]["heat"][pace] /= unit
-            stream["heat_totals"][pace] /= unit
+                memory.items[each]["popularity"][pace] /= unit
+            stream["popularity_totals"][pace] /= unit
             unit = np.float64(1.0)
-        stream["heat_units"][pace] = unit
-        stream["heat_totals"][pace] += unit
-        memory.items[item]["heat"][pace] += unit
+        stream["popularity_units"][pace] = unit
+        stream["popularity_totals"][pace] += unit
+        memory.items[item]["popularity"][pace] += unit

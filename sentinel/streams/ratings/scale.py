@@ -10,7 +10,7 @@ import numpy as np
 
 from sentinel.config.ratings import LARGEST_RATING
 from sentinel.records import Floats, Rows
-from sentinel.streams.ratings.layout import Row
+from sentinel.streams.ratings.arrays import Row
 
 _CORE_SHARE, _END_SHARE = 0.1, 0.01
 _VOTERS = 4096

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
 from sentinel.records import Rows, Saved, State
-from sentinel.streams.ratings.layout import (
+from sentinel.streams.ratings.arrays import (
     ENTRY,
     ITEM,
     MARK,

@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner
+from sentinel.streams.ratings.arrays import FIRST_VOTE, IMITATED, SHAPES, Memory
 from sentinel.streams.ratings.blame import caught_elsewhere
-from sentinel.streams.ratings.layout import FIRST_VOTE, IMITATED, SHAPES, Memory
 from sentinel.streams.ratings.neighbours import on_scale
 
 # In nats: the evidence that makes an attack, the most that the crowd may give, and the least it must.

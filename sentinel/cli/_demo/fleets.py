@@ -9,7 +9,7 @@ START_NS = 1_709_510_400 * 10**9
 
 
 @dataclass(frozen=True, slots=True)
-class Troupe:
+class DemoFleet:
     """One scenario of `sentinel-sim`. Its times are seconds on the viewer's clock."""
 
     kind: str
@@ -42,12 +42,12 @@ class Troupe:
 
 
 # The first is on stage from the start. The others follow in this order, as they are compiled.
-CAST = (
-    Troupe("readings", "sensors", "mixed", 40, 5, first_lie_seconds=8, last_round_seconds=40, share=0.28),
-    Troupe(
+FLEETS = (
+    DemoFleet("readings", "sensors", "mixed", 40, 5, first_lie_seconds=8, last_round_seconds=40, share=0.28),
+    DemoFleet(
         "ratings", "films", "raters-mixed", 400, 0.8, first_lie_seconds=27, last_round_seconds=60, share=0.1
     ),
-    Troupe(
+    DemoFleet(
         "items", "labellers", "labellers-mixed", 20, 5, first_lie_seconds=12, last_round_seconds=40, share=0.2
     ),
 )
@@ -56,10 +56,10 @@ CAST = (
 DAEMON_CONFIG = 'broker.protocol = "3.1.1"\nbroker.qos = 0\npublish.answer_all = false\n' + "".join(
     f"""
     [[streams]]
-    kind = "{troupe.kind}"
-    topic = "{troupe.prefix}/#"
+    kind = "{fleet.kind}"
+    topic = "{fleet.prefix}/#"
     message_time = true
-    compile_at_start = {"true" if troupe is CAST[0] else "false"}
+    compile_at_start = {"true" if fleet is FLEETS[0] else "false"}
     """
-    for troupe in CAST
+    for fleet in FLEETS
 )

@@ -120,7 +120,7 @@ ITEM = np.dtype(
         ("offset", np.float64),  # how much higher than other items the same raters rate it
         ("histogram", np.float32, BINS),
         ("expected", np.float32, BINS),  # the histogram that the forecasts led one to expect
-        ("heat", np.float64, 2),  # recent ratings, fading quickly and slowly, in `heat_units`
+        ("popularity", np.float64, 2),  # recent ratings, fading quickly and slowly, in `popularity_units`
         ("uncounted", np.int64),  # changes since the last recount
         ("unreviewed", np.int64),
         ("reviewed", np.int64),  # the serial at the last review
@@ -147,8 +147,8 @@ STREAM = np.dtype(
         ("rated_items", np.int64),
         ("raters", np.int64),  # with a live entry
         ("capped", np.int64),  # ratings dropped because their rater had too many
-        ("heat_units", np.float64, 2),  # what a rating adds now; growing this fades all earlier ones
-        ("heat_totals", np.float64, 2),
+        ("popularity_units", np.float64, 2),  # what a rating adds now; growing this fades all earlier ones
+        ("popularity_totals", np.float64, 2),
         ("routes", np.float64, ROUTES),
         ("novelty", np.float64),  # the share of recent choices that were of an item never rated before
         ("circles", np.float64, (2, 3)),  # the norms of loose ones and of close ones: see `lockstep.py`
