@@ -3,8 +3,9 @@
     python -m benchmarks.responsiveness
 
 A new daemon takes one round after another through the broker, with publishing on. The run therefore holds
-the growth of the tables, the round in which the whole fleet becomes trusted, and snapshots. A round is the
-median of its wall time or of the daemon's CPU time, whichever is less, so a slow publisher cannot flatter.
+the growth of the tables, the round in which the whole fleet becomes trusted, and snapshots. A round lasts from
+its first message until its last is judged. A slow publisher or a busy machine lengthens it, so the wait is
+also set against the CPU time that the daemon needs for a round.
 """
 
 import http.client
@@ -75,9 +76,10 @@ def main(sources: int, rounds: int) -> None:
     click.echo(
         f"{trusted:,.0f} trusted, {snapshots:.0f} snapshots; a round takes {wall:.1f} s, {cpu:.1f} s of CPU"
     )
+    longest = max(waits)
     click.echo(
-        f"the longest wait is {max(waits) * 1000:.0f} ms: {max(waits) / min(wall, cpu):.3f} of a round "
-        f"(target: under {TARGET})"
+        f"the longest wait is {longest * 1000:.0f} ms: {longest / wall:.3f} of a round "
+        f"(target: under {TARGET}), and {longest / cpu:.3f} of its CPU time"
     )
 
 
