@@ -3,9 +3,9 @@
     python -m benchmarks.responsiveness
 
 A new daemon takes one round after another through the broker, with publishing on. The run therefore holds
-the growth of the tables, the round in which the whole fleet becomes trusted, and snapshots. A round lasts from
-its first message until its last is judged. A slow publisher or a busy machine lengthens it, so the wait is
-also set against the CPU time that the daemon needs for a round.
+the growth of the tables, the round in which the whole fleet becomes trusted, and snapshots.
+A round lasts from its first message until its last is judged. A slow publisher or a busy machine lengthens
+it, so the wait is also set against the CPU time that the daemon needs for a round.
 """
 
 import http.client

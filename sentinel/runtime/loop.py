@@ -196,6 +196,8 @@ class ServiceLoop:
             try:
                 await self._apply(chunk, stream, some, sound=not failed)
             except JudgingFailed:
+                # Before any wait, so that no reader sees the ruined state.
+                self.restored = False
                 await poison.blame(stream, some, replayed=chunk.replayed)
                 if len(some) > 1 or not chunk.replayed:
                     raise

@@ -88,6 +88,11 @@ def test_entries_that_raise_are_set_aside_and_cost_no_other(tmp_path, broker, na
 
         assert service.metric("sentinel_journal_set_aside_total") == 3
         assert pack(service.daemon.pipelines["readings"].engine.save()) == pack(expected.engine.save())
+        if not nats_url:
+            kept = service.daemon.receiver.journal.commits._read("SELECT stream, entry FROM set_aside")
+            assert [(stream, b"sensors/poison" in entry) for stream, entry in kept] == [
+                ("readings", True)
+            ] * 3
 
 
 @pytest.mark.parametrize("step", ["apply", "save"], ids=["judging", "copying for a snapshot"])

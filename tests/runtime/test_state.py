@@ -232,29 +232,6 @@ def test_the_journal_stays_bounded(tmp_path):
         assert stored.journal.commits.bytes < 110_000
 
 
-def test_an_entry_that_raises_is_set_aside_and_costs_no_other(tmp_path, monkeypatch):
-    with opened(tmp_path / "clean") as stored:
-        feed(stored, MESSAGES)
-        expected = state(stored)
-    apply = Pipeline.apply
-
-    def fragile(self, entries):
-        step = apply(self, entries)
-        assert all(entry.topic != "sensors/poison" for entry in entries)
-        return step
-
-    monkeypatch.setattr(Pipeline, "apply", fragile)
-    poisoned = MESSAGES[:]
-    for at in (3950, 251, 250):
-        poisoned.insert(at, poisoned[at]._replace(topic="sensors/poison"))
-    with capture_logs(), opened(tmp_path / "poisoned") as stored:
-        feed(stored, poisoned)
-        assert stored.loop.state.set_aside == 3
-        assert state(stored) == expected
-        kept = stored.journal.commits._read("SELECT stream, entry FROM set_aside")
-    assert [(stream, b"sensors/poison" in entry) for stream, entry in kept] == [("readings", True)] * 3
-
-
 async def test_deaths_that_come_just_after_each_start_are_not_blamed_on_an_entry(tmp_path, monkeypatch):
     monkeypatch.setattr(poison_tracker, "_LAST_TRY_DELAY_SECONDS", 3600)
     first = [(1, MESSAGES[0])]
