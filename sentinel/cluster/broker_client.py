@@ -9,7 +9,7 @@ from sentinel.config.mistakes import SettingsError
 from sentinel.config.service import Settings
 from sentinel.mqtt.causes import BrokerError
 from sentinel.mqtt.connection import Connection
-from sentinel.mqtt.packets import Delivery
+from sentinel.mqtt.packets import IncomingMessage
 from sentinel.mqtt.session import Session, status_message
 from sentinel.telemetry.logs import log
 
@@ -55,7 +55,7 @@ class BrokerClient:
 
     def heard(self) -> None: ...
 
-    def received(self, connection: Connection, message: Delivery) -> None: ...
+    def received(self, connection: Connection, message: IncomingMessage) -> None: ...
 
     def published(self, mid: int, refusal: str | None) -> None: ...
 

@@ -16,7 +16,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from sentinel.config.service import BrokerSettings
 from sentinel.mqtt import causes, packets
 from sentinel.mqtt.causes import BrokerError
-from sentinel.mqtt.packets import Control, Delivery
+from sentinel.mqtt.packets import Control, IncomingMessage
 from sentinel.mqtt.wire import Wire
 from sentinel.pipeline.publications import Publication
 
@@ -34,7 +34,7 @@ class Listener(Protocol):
     def heard(self) -> None:
         """The broker has sent something, which is about to be read."""
 
-    def received(self, connection: "Connection", message: Delivery) -> None: ...
+    def received(self, connection: "Connection", message: IncomingMessage) -> None: ...
 
     def published(self, mid: int, refusal: str | None) -> None: ...
 
@@ -78,7 +78,7 @@ class Connection:
         self._wire = Wire(settings.address, self._on_data, lambda: self._end(None))
         self._reader = packets.Reader(v5=v5)
         # Read, and not yet handed over because of a pause.
-        self._unhandled: deque[Delivery | Control] = deque()
+        self._unhandled: deque[IncomingMessage | Control] = deque()
         self._outgoing = bytearray(self._greeting(client_id, will))
         self._last_id = 0
         self._unanswered_ids: set[int] = set()

@@ -31,7 +31,7 @@ class MalformedPacket(ValueError):
     pass
 
 
-class Delivery(msgspec.Struct, gc=False):
+class IncomingMessage(msgspec.Struct, gc=False):
     """A PUBLISH from the broker."""
 
     # Empty if it is not UTF-8.
@@ -63,7 +63,7 @@ class Reader:
         self._unfinished: list[bytes] = []
         self._missing_bytes = 0
 
-    def feed(self, data: bytes) -> list[Delivery | Control]:
+    def feed(self, data: bytes) -> list[IncomingMessage | Control]:
         """The packets that are now whole. Raises `MalformedPacket`, after which the stream is useless."""
         if self._unfinished:
             self._unfinished.append(data)
@@ -71,7 +71,7 @@ class Reader:
             if self._missing_bytes > 0:
                 return []
             data, self._unfinished = b"".join(self._unfinished), []
-        packets: list[Delivery | Control] = []
+        packets: list[IncomingMessage | Control] = []
         at, size = 0, len(data)
         while at < size:
             try:
@@ -88,7 +88,7 @@ class Reader:
             at = end
         return packets
 
-    def _delivery(self, data: bytes, flags: int, start: int, end: int) -> Delivery:
+    def _delivery(self, data: bytes, flags: int, start: int, end: int) -> IncomingMessage:
         """3.3. Properties are stepped over unread, so no publisher's odd one can hold up the session."""
         qos, mid = flags >> 1 & 3, 0
         try:
@@ -106,7 +106,7 @@ class Reader:
             topic = data[start + 2 : topic_end].decode()
         except UnicodeDecodeError:
             topic = ""
-        return Delivery(topic, data[at:end], qos, flags & 1 != 0, flags & 8 != 0, mid)
+        return IncomingMessage(topic, data[at:end], qos, flags & 1 != 0, flags & 8 != 0, mid)
 
 
 def _read_length(data: bytes, at: int) -> tuple[int, int]:

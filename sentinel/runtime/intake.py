@@ -10,7 +10,7 @@ from sentinel.formats.topics import Router, subscriptions_for
 from sentinel.mqtt.connection import RECEIVE_MAXIMUM, Connection
 from sentinel.mqtt.copies import Copies
 from sentinel.mqtt.drops import DROPS_TOPIC, Drops
-from sentinel.mqtt.packets import Delivery
+from sentinel.mqtt.packets import IncomingMessage
 from sentinel.pipeline.entries import Entry
 from sentinel.records import Message
 from sentinel.runtime.clock import Clock
@@ -61,7 +61,7 @@ class Intake:
         self._earlier_receipts = set(self._receipts)
         self._copies.connecting()
 
-    def receive(self, connection: Connection, message: Delivery) -> None:
+    def receive(self, connection: Connection, message: IncomingMessage) -> None:
         topic = message.topic
         stream = self._router.stream_of(topic) if topic else None
         payload, mid, receipt, subscriptions = message.payload, 0, 0, 1

@@ -7,7 +7,7 @@ from paho.mqtt.client import convert_connack_rc_to_reason_code
 from paho.mqtt.packettypes import PacketTypes
 
 from sentinel.mqtt import packets
-from sentinel.mqtt.packets import Control, Delivery, MalformedPacket, Reader
+from sentinel.mqtt.packets import Control, IncomingMessage, MalformedPacket, Reader
 
 STREAM = (
     b"\x30\x07\x00\x03a/b\x001"
@@ -17,10 +17,10 @@ STREAM = (
     b"\x32\x87\x01\x00\x02\xff\xfe\x00\x09\x00" + b"y" * 128 + b"\x40\x03\x00\x07\x87"
 )
 PACKETS = [
-    Delivery("a/b", b"1", qos=0, retain=False, dup=False, mid=0),
-    Delivery("t", b"2.5", qos=1, retain=True, dup=True, mid=258),
+    IncomingMessage("a/b", b"1", qos=0, retain=False, dup=False, mid=0),
+    IncomingMessage("t", b"2.5", qos=1, retain=True, dup=True, mid=258),
     Control(PacketTypes.PINGRESP, b""),
-    Delivery("", b"y" * 128, qos=1, retain=False, dup=False, mid=9),
+    IncomingMessage("", b"y" * 128, qos=1, retain=False, dup=False, mid=9),
     Control(PacketTypes.PUBACK, b"\x00\x07\x87"),
 ]
 
@@ -41,7 +41,7 @@ def test_a_message_is_read_as_written_at_each_size_of_length(length, v5):
     payload = b"x" * (length - 6 - v5)
     written = packets.publish(65_535, "é".encode(), payload, retain=True, v5=v5)
     assert len(written) == 1 + -(-length.bit_length() // 7) + length
-    assert read(written, 4096, v5=v5) == [Delivery("é", payload, 1, True, False, 65_535)]
+    assert read(written, 4096, v5=v5) == [IncomingMessage("é", payload, 1, True, False, 65_535)]
 
 
 @pytest.mark.parametrize(
