@@ -64,7 +64,8 @@ class Checkpoints:
             self._writing = None
 
     async def abandon(self) -> None:
-        await end_tasks([self._writing] if self._writing else [])
+        writing, self._writing = self._writing, None
+        await end_tasks([writing] if writing else [])
 
     def _is_due(self) -> bool:
         waited, affordable = time.monotonic() - self._tried_at, _JUDGING_PER_SNAPSHOT * self.seconds

@@ -22,6 +22,7 @@ from sentinel.config.remembered import remembered
 from sentinel.core.snapshot import pack, unpack
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import HOUR_NS, SECOND_NS, Action, Message, State
+from sentinel.storage.nats.jetstream import JetStreamError
 from sentinel.storage.nats.snapshots import Stored
 from sentinel.storage.nats.subjects import token_of
 from tests.support import cluster, traffic
@@ -277,6 +278,36 @@ async def test_a_snapshot_of_format_1_opens_and_goes_on(bench):
     assert (owner.journal.offsets.gaps, owner.loop.state.set_aside) == (2, 3)
     states = [owner.pipeline.engine.judge.explain("temperature", row)["state"] for row in range(3)]
     assert (states, owner.journal.judged > 7) == (["quarantined", "quarantined", "trusted"], True)
+
+
+async def test_a_stream_goes_on_after_jetstream_refuses_a_commit_while_a_snapshot_is_written(
+    bench, monkeypatch
+):
+    bench.configure("[publish]\nenabled = false\n" + READINGS)
+    coordinator, messages, writing = await bench.join(), traffic.readings(10), asyncio.Event()
+    await bench.store(messages[:60])
+    owner = await bench.judged(60)
+
+    async def endless(_):
+        writing.set()
+        await asyncio.Event().wait()
+
+    async def refused(_):
+        raise JetStreamError("insufficient resources")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner.snapshots, "write", endless)
+        patch.setattr(owner.loop.checkpoints, "replay_seconds", math.inf)
+        await writing.wait()
+        patch.setattr(owner.journal.chain, "append", refused)
+        await bench.store(messages[60:])
+        await bench.until(lambda: owner.refused)
+
+    assert await bench.judged(120) is owner
+    assert learned(owner.pipeline.save()) == learned(
+        undisturbed(bench.config, "readings", traffic.arriving(messages))[0]
+    )
+    assert not any(each.problem() for each in coordinator.owners.values())
 
 
 async def test_new_settings_keep_what_was_learned_unless_the_stream_has_become_another(bench):

@@ -68,10 +68,10 @@ function topBar() {
     svg("circle", { cx: 8, cy: 8, r: 6.5 }),
     svg("circle", { cx: 8, cy: 8, r: 1.2 }),
   );
-  const pulse = app.lost ? "Not connected" : app.heardAt && `Live, ${clockTime(app.heardAt, true)}`;
+  const live = app.lost ? "Not connected" : app.heardAt && `Live, ${clockTime(app.heardAt, true)}`;
   const about = report
     ? h("p", null, h("b", null, named(report.title)), ` ${period(report)}`)
-    : !app.locked && h("p", { class: app.lost ? "pulse lost" : "pulse" }, pulse);
+    : !app.locked && h("p", { class: app.lost ? "live lost" : "live" }, live);
   return h("header", { class: "top" }, h("a", { class: "brand", href: "#" }, logo, "Sentinel"), about);
 }
 
