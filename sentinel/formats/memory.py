@@ -10,10 +10,15 @@ from sentinel.records import Saved
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
+# Copying one takes a third less than setting up another, and each stamped message needs one.
+_EMPTY_HASH = blake2b(digest_size=8)
+
 
 def fingerprint(data: bytes) -> int:
     """64 bits that are the same in every process, and that no sender can make collide with another's."""
-    return int.from_bytes(blake2b(data, digest_size=8).digest())
+    hashed = _EMPTY_HASH.copy()
+    hashed.update(data)
+    return int.from_bytes(hashed.digest())
 
 
 class Memory(Generic[Key, Value]):
