@@ -2,16 +2,17 @@
 
     python -m benchmarks.first_replay
 
-The two take turns, and the best run of each counts. It needs the repository's history.
+Both run at once, on one core where the system allows, so that other work slows them alike. This checkout
+runs again and again until the earlier commit has finished. It needs the repository's history.
 """
 
 import math
 import os
-import resource
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -32,12 +33,8 @@ def write_readings(path: Path) -> None:
     path.write_text("\n".join(["time,source,metric,value", *rows]))
 
 
-def first_replay(checkout: Path, readings: Path) -> tuple[float, float]:
-    """CPU seconds, and seconds by the clock."""
-
-    def cpu_seconds() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
+def first_replay(checkout: Path, readings: Path) -> float:
+    """CPU seconds."""
     with tempfile.TemporaryDirectory() as cache:
         command = [
             sys.executable,
@@ -49,25 +46,32 @@ def first_replay(checkout: Path, readings: Path) -> tuple[float, float]:
             "--verdicts",
             Path(cache, "v.csv"),
         ]
-        before, started = cpu_seconds(), time.monotonic()
-        subprocess.run(command, cwd=checkout, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
-        return cpu_seconds() - before, time.monotonic() - started
+        with subprocess.Popen(command, cwd=checkout, env=os.environ | {"NUMBA_CACHE_DIR": cache}) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise click.ClickException(f"the replay in {checkout} failed")
+    return usage.ru_utime + usage.ru_stime
 
 
 @click.command(help=__doc__)
 @click.option("--against", default=FIRST_RELEASE, show_default=True, metavar="COMMIT")
-@click.option("--runs", default=3, show_default=True)
-def main(against: str, runs: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+def main(against: str) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         archive = subprocess.check_output(["git", "archive", against, "sentinel"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         write_readings(readings := Path(folder, "readings.csv"))
-        pairs = [(first_replay(ROOT, readings), first_replay(Path(folder), readings)) for _ in range(runs)]
-    ours, theirs = (min(costs) for costs in zip(*pairs, strict=True))
+        earlier, runs = pool.submit(first_replay, Path(folder), readings), []
+        while not earlier.done():
+            runs.append(first_replay(ROOT, readings))
+    # The last one had the core to itself for a while.
+    runs = runs[:-1] or runs
+    ours, theirs = statistics.mean(runs), earlier.result()
     click.echo(f"{ROUNDS * SOURCES:,} readings")
-    for name, (cpu, clock) in (("this checkout", ours), (against, theirs)):
-        click.echo(f"{name:14} {cpu:5.1f} CPU s {clock:5.1f} s")
-    click.echo(f"ratio {ours[0] / theirs[0]:.2f} (target: at most {TARGET})")
+    click.echo(f"this checkout  {ours:5.1f} CPU s, the mean of {len(runs)}")
+    click.echo(f"{against:14} {theirs:5.1f} CPU s")
+    click.echo(f"ratio {ours / theirs:.2f} (target: at most {TARGET})")
 
 
 if __name__ == "__main__":
