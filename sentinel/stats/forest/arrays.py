@@ -27,7 +27,7 @@ NONE = -1
 # A tree votes from the deepest node that holds this much weight. The forest picks the best by trial.
 LEAF_SIZES = (0.9, 4.0, 16.0, 64.0)
 # Trees that do not vote, and know only recent items. If they do better, the older items are stale.
-SCOUTS = 2
+CHALLENGERS = 2
 
 NODE = np.dtype(
     [
@@ -52,9 +52,9 @@ ITEM = np.dtype(
         ("source", np.int32),
         ("label", np.int32),
         ("weight", np.float32),
-        ("reprieves", np.uint8),
+        ("extensions", np.uint8),  # times that it was kept past its turn, for being scarce
         ("missed", np.bool_),  # the forest had predicted another class
-        ("vouched", np.bool_),  # its source is established
+        ("established", np.bool_),  # its source is established
         ("scarce", np.bool_),  # of a class or source that the window holds little of
     ]
 )
@@ -78,7 +78,7 @@ STATE = np.dtype(
         ("xi", np.float64),  # negative to follow `corruption`
         ("corruption", np.float64),
         ("confident", np.float64),  # how many confident votes `corruption` rests on
-        ("scouts_lead", np.float64),
+        ("challengers_lead", np.float64),
     ]
 )
 
@@ -104,7 +104,7 @@ SAVED = Trees._fields[:9]
 
 
 def allocate(voters: int, max_nodes: int, window: int, columns: int, classes: int) -> Trees:
-    count = voters + SCOUTS
+    count = voters + CHALLENGERS
     return Trees(
         nodes=np.zeros((count, max_nodes), NODE),
         counts=np.zeros((count, max_nodes, classes), np.float32),

@@ -6,12 +6,12 @@ import numpy as np
 
 from sentinel.records import Rows
 from sentinel.stats.compiled import borrowing_kernel, inner
-from sentinel.stats.forest.arrays import NONE, SCOUTS, Row, Slots, Trees, Values, index, wide
+from sentinel.stats.forest.arrays import CHALLENGERS, NONE, Row, Slots, Trees, Values, index, wide
 
 # A split is chosen on at most this many of a leaf's items.
 _SAMPLE = 64
 # A scarce item outlives this many turns of the window.
-_REPRIEVES = 3
+_MOST_EXTENSIONS = 3
 
 
 @inner
@@ -83,14 +83,14 @@ def _sprout(nodes: Rows, counts: Values, tree: int, at: int, parent: int) -> Non
 
 @inner
 def _differing_column(forest: Trees, tree: int, one: int, other: int) -> int:
-    """A random column in which two items differ, or NONE. Only scouts use a muted one."""
-    values, width, scout = forest.values, len(forest.columns), tree >= len(forest.trees) - SCOUTS
+    """A random column in which two items differ, or NONE. Only challengers use a muted one."""
+    values, width, challenger = forest.values, len(forest.columns), tree >= len(forest.trees) - CHALLENGERS
     column = 0
     for step in range(8 + width):
         # Random draws first: a scan alone would favour the column after a run of constant ones.
         column = int(_random(forest.state[0]) * width) if step < 8 else (column + 1) % width
         if abs(values[one, column] - values[other, column]) > 0 and (
-            scout or not forest.columns[column]["muted"]
+            challenger or not forest.columns[column]["muted"]
         ):
             return column
     return NONE
@@ -274,14 +274,14 @@ def plant(forest: Trees, values: Values, label: int, weight: float) -> int:
         slot: int = state["cursor"]
         state["cursor"] = (slot + 1) % len(forest.items)
         item = forest.items[slot]
-        if item["serial"] == 0 or not item["scarce"] or item["reprieves"] >= _REPRIEVES:
+        if item["serial"] == 0 or not item["scarce"] or item["extensions"] >= _MOST_EXTENSIONS:
             break
-        item["reprieves"] += 1
+        item["extensions"] += 1
     if item["serial"]:
         reweigh_one(forest, slot, 0.0)
     state["serial"] += 1
     item["serial"], item["label"], item["weight"] = state["serial"], label, weight
-    item["time_ns"], item["reprieves"], item["vouched"], item["scarce"] = 0, 0, False, False
+    item["time_ns"], item["extensions"], item["established"], item["scarce"] = 0, 0, False, False
     for column in range(len(values)):
         forest.values[slot, column] = values[column]
     for tree in range(len(forest.trees)):

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sentinel.records import Saved
-from sentinel.stats.forest.arrays import NONE, SAVED, SCOUTS, Slots, Values, allocate, widened
+from sentinel.stats.forest.arrays import CHALLENGERS, NONE, SAVED, Slots, Values, allocate, widened
 from sentinel.stats.forest.drift import ErrorWatch
 from sentinel.stats.forest.growth import regrow, reweigh
 
 # The owner calls `tend` after every so many labelled items.
 BLOCK = 32
 
-# The lead, in items, at which the scouts have shown that the older items mislead.
+# The lead, in items, at which the challengers have shown that the older items mislead.
 _STALE_AT = 24.0
 # The same, within this many items of a rise in errors.
 _STALE_AFTER_RISE_AT, _AFTER_RISE = 8.0, 1000
@@ -83,7 +83,7 @@ class Forest:
     def renew(self) -> None:
         """Regrow every tree now."""
         held = self.held()
-        for tree in range(self.voters + SCOUTS):
+        for tree in range(self.voters + CHALLENGERS):
             self._regrow(tree, held)
 
     def distrust_past(self) -> None:
@@ -99,25 +99,25 @@ class Forest:
         blocks = self._errors.update(int(state["misses"]))
         state["misses"], self._told_at = 0, serial
         risen = self._rose_at and serial - self._rose_at < _AFTER_RISE
-        if state["scouts_lead"] >= (_STALE_AFTER_RISE_AT if risen else _STALE_AT):
-            # Among few items, scouts may lead only because they were regrown more lately.
+        if state["challengers_lead"] >= (_STALE_AFTER_RISE_AT if risen else _STALE_AT):
+            # Among few items, challengers may lead only because they were regrown more lately.
             stale = bool(risen or self.arrays.nodes["total"][0, 0] >= _FEWEST_TO_AGE)
             if stale:
                 self._drop_stale()
-            state["scouts_lead"] = 0.0
+            state["challengers_lead"] = 0.0
             self.renew()
             return stale
         if blocks:
             held = self.held()
             self._rose_at = self._change_point(held[-2 * (blocks + 1) * BLOCK :])
-            for scout in range(SCOUTS):
-                self._regrow(self.voters + scout, held)
+            for challenger in range(CHALLENGERS):
+                self._regrow(self.voters + challenger, held)
         elif serial - self._regrown_at >= self.arrays.nodes["total"][0, 0] / self.voters:
             # Regrowing in turn recycles the nodes, and replaces splits that were chosen on few items.
             held = self.held()
             self._regrow(self._turn % self.voters, held)
             if self._turn % 2:
-                self._regrow(self.voters + self._turn // 2 % SCOUTS, held)
+                self._regrow(self.voters + self._turn // 2 % CHALLENGERS, held)
             if serial >= 0.8 * len(self.arrays.items):
                 self._mark_scarce(held)
             self._turn, self._regrown_at = self._turn + 1, serial

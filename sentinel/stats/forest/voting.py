@@ -9,7 +9,7 @@ import numpy as np
 from sentinel.records import Floats
 from sentinel.stats.certainty import certainty, likely_corrupt
 from sentinel.stats.compiled import borrowing_kernel, fixed_types, inner
-from sentinel.stats.forest.arrays import LEAF_SIZES, NONE, SCOUTS, Row, Slots, Trees, Values, index, wide
+from sentinel.stats.forest.arrays import CHALLENGERS, LEAF_SIZES, NONE, Row, Slots, Trees, Values, index, wide
 from sentinel.stats.forest.growth import descend, plant
 
 # The rows of `votes`: each class's mean certainty, its mean share, and scratch space.
@@ -20,8 +20,8 @@ _MEMORY = 1000.0
 # A label against a vote this lopsided is counted as corrupt, and not as hard.
 _CONFIDENT = 0.8
 _TRY_SIZES_EVERY = 3
-# Scouts must beat the voters by this much an item before their lead grows.
-_SCOUT_HANDICAP = 0.03
+# Challengers must beat the voters by this much an item before their lead grows.
+_CHALLENGER_HANDICAP = 0.03
 
 
 @borrowing_kernel
@@ -53,7 +53,7 @@ def _voter(forest: Trees, tree: int, level: int) -> int:
 def vote(forest: Trees, values: Values) -> int:
     """Fill `forest.votes` for an item, and return the winning class, or NONE if nothing is known."""
     nodes, counts, votes, state = forest.nodes, forest.counts, forest.votes, forest.state[0]
-    voters, classes = len(forest.trees) - SCOUTS, counts.shape[2]
+    voters, classes = len(forest.trees) - CHALLENGERS, counts.shape[2]
     descend(forest, values)
     for label in range(classes):
         votes[CERTAIN, label] = votes[PLAIN, label] = 0.0
@@ -78,7 +78,7 @@ def vote(forest: Trees, values: Values) -> int:
 def _try_leaf_sizes(forest: Trees, label: int, weight: float) -> None:
     """Score each leaf size on the last vote's item, and vote at the best from now on."""
     shares, losses, state = forest.votes[_TRIED], forest.losses, forest.state[0]
-    voters = len(forest.trees) - SCOUTS
+    voters = len(forest.trees) - CHALLENGERS
     for level in range(len(losses)):
         for other in range(len(shares)):
             shares[other] = 0.0
@@ -109,12 +109,12 @@ def learn(forest: Trees, values: Values, label: int, weight: float, predicted: i
         state["corruption"] += step * ((predicted != label) - state["corruption"])
     if state["serial"] < _MEMORY or state["serial"] % _TRY_SIZES_EVERY == 0:
         _try_leaf_sizes(forest, label, say)
-    voters, lead = len(forest.trees) - SCOUTS, -_SCOUT_HANDICAP
+    voters, lead = len(forest.trees) - CHALLENGERS, -_CHALLENGER_HANDICAP
     for tree in range(len(forest.trees)):
         at = forest.trees[tree]["voter"]
         share = forest.counts[tree, at, label] / max(forest.nodes[tree, at]["total"], 1e-3)
-        lead += -share / voters if tree < voters else share / SCOUTS
-    state["scouts_lead"] = max(state["scouts_lead"] + say * lead, 0.0)
+        lead += -share / voters if tree < voters else share / CHALLENGERS
+    state["challengers_lead"] = max(state["challengers_lead"] + say * lead, 0.0)
     slot = plant(forest, values, label, weight)
     forest.items[slot]["missed"] = predicted != label
     return slot

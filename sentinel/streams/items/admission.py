@@ -59,9 +59,11 @@ class _Request:
     def _holdings(self, limit: Limit, codes: Codes, uses: Uses, taken: int) -> tuple[Rows, Holdings]:
         """The codes that may go. The holdings end with the names just `taken`, which as the asker's stay."""
         (slots, used), size = uses, len(codes.names)
-        vouched, source = self.items["vouched"][slots], self.items["source"][slots].astype(np.int64)
-        users = np.bincount(np.unique((source * size + used)[vouched]) % size, minlength=size)
-        everybody = len(np.unique(self.items["source"][self.items["vouched"] & (self.items["serial"] > 0)]))
+        established, source = self.items["established"][slots], self.items["source"][slots].astype(np.int64)
+        users = np.bincount(np.unique((source * size + used)[established]) % size, minlength=size)
+        everybody = len(
+            np.unique(self.items["source"][self.items["established"] & (self.items["serial"] > 0)])
+        )
         quiet_ns = np.full(size, _UNUSED_NS)
         np.minimum.at(quiet_ns, used, self.now_ns - self.items["time_ns"][slots])
         # A name whose items were withheld is in the monitor's window, so it is recent.

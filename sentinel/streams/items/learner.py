@@ -127,7 +127,7 @@ class Learner:
         outcomes, recent = self.norms.outcomes, self.monitor.arrays.items
         slots = np.flatnonzero(items["source"] == source)
         if trust["established"]:
-            items["vouched"][slots] = True
+            items["established"][slots] = True
         if not quarantined:
             return
         outcomes["weight"][outcomes["source"] == source] = 0.0
@@ -165,7 +165,7 @@ class Learner:
             self._narrow()
         if state["anchored"] and now_ns - state["established_ns"] > DAY_NS:
             # The established sources have gone, and somebody has to teach.
-            state["anchored"] = self.forest.arrays.items["vouched"] = False
+            state["anchored"] = self.forest.arrays.items["established"] = False
         events += self._review_features(now_ns)
         if state["labelled"] % _REVIEW_EVERY == 0:
             latest, recent = self.latest(), self.monitor.arrays
@@ -197,7 +197,7 @@ class Learner:
         forest, recent, held = self.forest.arrays, self.monitor.arrays, self.forest.held()
         state, items = self.stream[0], forest.items[held]
         self._survey_at = int(state["labelled"]) + min(len(held) // 8, 512)
-        state["anchored"] |= items["vouched"].sum() >= max(_FEWEST_TO_ANCHOR, len(held) / 2)
+        state["anchored"] |= items["established"].sum() >= max(_FEWEST_TO_ANCHOR, len(held) / 2)
         state["outcomes_each"] = outcomes_each(self.norms)
         self._objections.clear()
         labels = np.union1d(items["label"], recent.items["label"]).tolist()

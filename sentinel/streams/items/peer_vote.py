@@ -11,7 +11,7 @@ import numpy as np
 
 from sentinel.records import Floats
 from sentinel.stats.compiled import borrowing_kernel, inner
-from sentinel.stats.forest.arrays import LEAF_SIZES, NONE, SCOUTS, Slots, Trees, Values, wide
+from sentinel.stats.forest.arrays import CHALLENGERS, LEAF_SIZES, NONE, Slots, Trees, Values, wide
 from sentinel.stats.forest.growth import child_for, descend
 from sentinel.stats.neighbours import Space, distance
 
@@ -68,7 +68,7 @@ def _gather(
         while slot != NONE and count < wanted and steps < _STEPS:
             steps += 1
             item = forest.items[slot]
-            voter = _NEWCOMERS if anchored and not item["vouched"] else item["source"]
+            voter = _NEWCOMERS if anchored and not item["established"] else item["source"]
             repeats = 0
             for earlier in range(count):
                 repeats += peer_vote.voters[earlier] == voter
@@ -89,7 +89,7 @@ def collect_peer_vote(forest: Trees, values: Values, source: int, anchored: bool
     for label in range(len(peer_vote.shares)):
         peer_vote.shares[label] = 0.0
     count, total = 0, 0.0
-    for tree in range(len(forest.trees) - SCOUTS):
+    for tree in range(len(forest.trees) - CHALLENGERS):
         found = _gather(forest, tree, values, source, anchored, peer_vote, wide(count))
         for peer in range(found):
             peer_vote.shares[forest.items[peer_vote.slots[count + peer]]["label"]] += peer_vote.weights[peer]

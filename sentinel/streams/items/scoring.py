@@ -227,7 +227,7 @@ def judge_cases(
             recent.items[(recent.added[0] - 1) % len(recent.items)]["taught"] = True
             item = forest.items[learn(forest, values, label, weight, winner)]
             item["source"], item["time_ns"] = case["source"], case["time_ns"]
-            item["vouched"] = trust["established"]
+            item["established"] = trust["established"]
             watch(arrays.bins, label, item["serial"], weight * arrays.stream[0]["sensitivity"])
         case["state"] = trust["state"]
         if trust["state"] != trust["announced"]:
