@@ -66,6 +66,12 @@ class _RelayReceiver(Receiver, BrokerClient):
         # Streams are tidied between writes, so there must be one even when nothing arrives.
         self.intake.arrived.set()
 
+    async def connecting(self) -> None:
+        # A relay that cannot write may have been replaced, and must not take the session from its successor.
+        while self.intake.waiting:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        await super().connecting()
+
     def connected(self, connection: Connection) -> None:
         Receiver.connected(self, connection)
         BrokerClient.connected(self, connection)

@@ -29,7 +29,7 @@ _REWIND_NS = 60 * SECOND_NS
 
 @dataclass(slots=True)
 class Step:
-    """What some entries led to. `events` holds all, those within `judged` too. Observers may publish more."""
+    """What some entries led to. `events` holds all, those within `judged` too."""
 
     judged: list[tuple[Batch, Judged]] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
@@ -119,9 +119,10 @@ class Pipeline:
         return []
 
     def _rewind(self, now_ns: int) -> None:
-        saved = rewound(self.engine.save(), now_ns)
-        self.engine, self._rate = Engine(self.settings), RateLimit(self._rate.rate)
-        self.engine.load(saved)
+        # Heartbeats read the engine without the lock, and a stream that looked empty could be removed.
+        engine = Engine(self.settings)
+        engine.load(rewound(self.engine.save(), now_ns))
+        self.engine, self._rate = engine, RateLimit(self._rate.rate)
         self.last_message_ns = min(self.last_message_ns, now_ns)
 
     def _in_engine_time(self, action: Action) -> Action:

@@ -79,8 +79,13 @@ class Daemon(Process):
         if self.receiver is None or self.loop is None or self.starting or self.stopping.is_set():
             raise DiskTrouble("the daemon is starting or stopping")
         streams = [each.key for each in self.settings.streams if stream in (None, each.key)]
-        await self.loop.carry_out(self.receiver.add_order(action, streams))
+        await self.loop.carry_out(self._journal_order(self.receiver, action, streams))
+
+    async def _journal_order(self, receiver: LocalReceiver, action: Action, streams: list[str]) -> int:
+        number = await receiver.add_order(action, streams)
+        # From here on it takes effect even after a kill, so the log must not wait for it to be judged.
         log.info("action", verb=action.verb, source=action.source, fleet=action.fleet, streams=streams)
+        return number
 
     async def work(self) -> None:
         settings = self.settings

@@ -1,6 +1,7 @@
 """The way in: receive, journal, acknowledge. It runs on the event loop, and waits for no judge."""
 
 import asyncio
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -40,6 +41,7 @@ class Receiver(ABC):
         self._heard_ns = 0
         self._outage = True
         self._draining = False
+        self._writing_since = math.inf
         self._storing = asyncio.Lock()
 
     @property
@@ -59,7 +61,8 @@ class Receiver(ABC):
         while not self._draining:
             await intake.arrived.wait()
             await self._linger()
-            while self.backlog_full:  # noqa: ASYNC110
+            # With no connection nothing more can come, and the next one waits for room in the intake.
+            while self.backlog_full and self.session.connection:  # noqa: ASYNC110
                 await asyncio.sleep(_TURN_SECONDS)
             deadline = time.monotonic() + _TURN_SECONDS
             while not self._draining and (stored := await self._store()):
@@ -78,7 +81,7 @@ class Receiver(ABC):
     async def keep_time(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self._outage |= self.clock.jumped()
+            self._outage |= self.clock.jumped() or self._write_is_slow()
             # Time passes for the engine only up to when the broker was last heard, so a connection
             # that has died unnoticed silences nobody.
             if self._heard_ns and not self._outage and not self.disk_problem:
@@ -129,16 +132,21 @@ class Receiver(ABC):
             seen = len(waiting)
             await asyncio.sleep(self.pause_seconds)
 
+    def _write_is_slow(self) -> bool:
+        """The broker then holds messages back, which is no source's silence."""
+        return time.monotonic() - self._writing_since > _OUTAGE_SECONDS
+
     async def _store(self) -> bool:
         async with self._storing:
-            started = time.monotonic()
+            self._writing_since = time.monotonic()
             try:
                 self.intake.acknowledge(await self.write())
+                self._outage |= self._write_is_slow()
             except DiskTrouble as error:
                 self._note_failure(error)
                 return False
-        # While a write took long the broker held messages back, which is no source's silence.
-        self._outage |= time.monotonic() - started > _OUTAGE_SECONDS
+            finally:
+                self._writing_since = math.inf
         if self.disk_problem:
             log.info("journal_recovered")
             self.disk_problem, self._outage = None, True

@@ -33,9 +33,9 @@ class Metrics(Collector):
     async def scrape(self) -> bytes:
         """During a long step of judging, the streams' metrics are those of the scrape before."""
         service = self._service
-        known = self._by_stream.keys() == service.pipelines.keys()
+        self._by_stream = {name: kept for name, kept in self._by_stream.items() if name in service.pipelines}
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS if known else None), service.pipelines_lock:
+            async with asyncio.timeout(_PATIENCE_SECONDS), service.pipelines_lock:
                 most = service.settings.limits.max_flagged_series
                 pipelines = service.pipelines.items()
                 self._by_stream = {name: list(_stream_measures(each, most)) for name, each in pipelines}

@@ -9,7 +9,7 @@ from string import Template
 import pytest
 from click.testing import CliRunner
 
-from sentinel.cli._demo.cast import CAST, SPEED, START_NS
+from sentinel.cli._demo.fleets import FLEETS, SPEED, START_NS
 from sentinel.config.stream import StreamSettings
 from sentinel.core.dates import iso_times
 from sentinel.core.engine import Engine
@@ -58,7 +58,7 @@ def hold_an_attack_open(demo, folder):
 
     So its raters are paused, and their ratings are sent from here, a few at a time, until one has begun.
     """
-    [raters] = (troupe for troupe in CAST if troupe.kind == "ratings")
+    [raters] = (fleet for fleet in FLEETS if fleet.kind == "ratings")
     arguments = [each for each in raters.simulator_arguments() if each != "--endless"]
     done = CliRunner().invoke(simulator, [*arguments, "--seed=1", f"--out={folder / 'ratings.csv'}"])
     assert done.exit_code == 0, done.output

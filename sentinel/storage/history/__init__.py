@@ -84,7 +84,6 @@ class History:
             self._close()
 
     def observe(self, pipeline: Pipeline, step: Step, replayed: bool) -> None:
-        """An observer of the daemon."""
         if not self._settings.max_megabytes:
             return
         for before_ns, after_ns in step.jumps_ns:
