@@ -23,7 +23,8 @@ _OWN_IMPORT = re.compile(rb"^from sentinel\.([\w.]+) import", re.MULTILINE)
 _CONFIG: Any = numba.config
 _UNCOMPILED = bool(_CONFIG.DISABLE_JIT)
 # numba's cache does not record whether bounds were checked, and would hand either build to the other.
-_BUILD = "_checked" if _CONFIG.BOUNDSCHECK else ""
+# A new numba also reuses the old one's file names, so a failed write would leave the old code in use.
+_BUILD = "_" + numba.__version__.replace(".", "_") + ("_checked" if _CONFIG.BOUNDSCHECK else "")
 
 
 @functools.cache

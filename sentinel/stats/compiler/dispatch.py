@@ -19,11 +19,14 @@ def _tell_not_kept(cause: str) -> None:
     event.end_event(NOT_KEPT, cause)
 
 
+_FILE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
+
+
 class _Folder(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except _FILE_ERRORS:
             # A power cut can leave a file short, and numba would then fail at every start.
             with contextlib.suppress(OSError):
                 self.flush()
@@ -32,8 +35,8 @@ class _Folder(caching.FunctionCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
             super().save_overload(signature, result)
-        except OSError as error:
-            _tell_not_kept(f"cannot write in {self.cache_path}: {error.strerror}")
+        except _FILE_ERRORS as error:
+            _tell_not_kept(f"cannot write in {self.cache_path}: {getattr(error, 'strerror', error)}")
 
 
 class _NoFolder(caching.NullCache):
