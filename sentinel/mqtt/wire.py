@@ -28,6 +28,7 @@ class Wire(asyncio.BufferedProtocol):
         self._settled = asyncio.Event()
         self._transport: asyncio.Transport | None = None
         self._backlog_until = 0.0
+        self._tls_error: ssl.SSLError | None = None
 
     @property
     def has_backlog(self) -> bool:
@@ -47,7 +48,7 @@ class Wire(asyncio.BufferedProtocol):
                 self.write(b"")
                 await self._settled.wait()
                 if not self._websocket.is_open:
-                    raise NoWebsocket
+                    raise self._tls_error or NoWebsocket
 
     def write(self, data: bytes) -> None:
         if self._transport and not self._transport.is_closing():
@@ -86,6 +87,8 @@ class Wire(asyncio.BufferedProtocol):
             self._settled.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        # Under TLS 1.3, a broker refuses a client's certificate only after the handshake.
+        self._tls_error = exc if isinstance(exc, ssl.SSLError) else None
         self._transport = None
         self._settled.set()
         self._on_end()
