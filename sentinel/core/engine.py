@@ -16,7 +16,7 @@ from sentinel.core.migrations import upgraded
 from sentinel.core.snapshot import VERSION
 from sentinel.records import Action, Batch, Event, Judged, Saved, Verdict
 from sentinel.streams.judge import Judge
-from sentinel.trust.machine import hold, pardon
+from sentinel.trust.machine import pardon
 from sentinel.trust.table import SourceTable
 
 
@@ -78,10 +78,11 @@ class Engine:
             if action.verb == "mute":
                 table.trust[row]["muted_until_ns"] = action.until_ns
             elif action.verb == "quarantine":
-                hold(table.trust[row], now_ns)
+                self.judge.hold(fleet, row, now_ns)
+            elif action.verb == "release":
+                self.judge.release(fleet, row, now_ns)
             else:
-                pardon(table.trust[row], now_ns, relearn=action.verb == "relearn")
-            if action.verb == "relearn":
+                pardon(table.trust[row], now_ns, relearn=True)
                 self.judge.reset(fleet, row)
             events += self.judge.announce_all(fleet)
         return self._numbered(events)

@@ -15,7 +15,7 @@ import numpy as np
 from sentinel.config.stream import StreamSettings
 from sentinel.records import DAY_NS, STATE_NAMES, Batch, Event, Judged, Measure, Saved, State
 from sentinel.trust.limit import Holdings, Limit
-from sentinel.trust.machine import SILENT, TRUST
+from sentinel.trust.machine import SILENT, TRUST, hold, pardon
 from sentinel.trust.refusals import Refusals
 from sentinel.trust.table import SourceTable, is_flagged
 
@@ -49,6 +49,14 @@ class Judge(ABC, Generic[Records]):
 
     def resume(self, now_ns: int) -> None:
         """Nobody was listening until now. The source tables already allow for that; other timers must too."""
+
+    def hold(self, fleet: str, row: int, now_ns: int) -> None:
+        """Quarantine a source on an operator's word."""
+        hold(self.tables[fleet].trust[row], now_ns)
+
+    def release(self, fleet: str, row: int, now_ns: int) -> None:
+        """Clear a source on an operator's word. A judge that keeps its own account of evidence drops it."""
+        pardon(self.tables[fleet].trust[row], now_ns)
 
     @abstractmethod
     def reset(self, fleet: str, row: int) -> None:

@@ -1,7 +1,8 @@
 """A source's state, and every way in which it changes.
 
 Detectors bring evidence, in units where 1 is enough to quarantine; they never write a state.
-Suspicion is the running sum of that evidence, kept between 0 and `CEILING`:
+A detector either adds each piece with `weigh`, or keeps its own account and states the total with
+`set_suspicion`. Suspicion is kept between 0 and `CEILING`:
 
     learning or trusted --(0.5)--> suspect --(1)--> quarantined
     suspect or quarantined --(0)--> trusted, or learning if it was never established
@@ -98,15 +99,20 @@ def silence(trust: Trust, now_ns: int) -> None:
 
 
 @kernel
-def weigh(trust: Trust, evidence: float, reason: int, size: float, now_ns: int) -> None:
-    """Add evidence against a source, or for it when negative. Only the former sets reason and size."""
-    if evidence > 0.0 and not trust["held"]:
+def set_suspicion(trust: Trust, suspicion: float, reason: int, size: float, now_ns: int) -> None:
+    """State a source's whole suspicion. Only a rise sets reason and size."""
+    if suspicion > trust["suspicion"] and not trust["held"]:
         if trust["suspicion"] <= 0.0:
             trust["fault_ns"] = now_ns
-        trust["reason"] = reason
-        trust["size"] = size
-    trust["suspicion"] = min(max(trust["suspicion"] + evidence, 0.0), CEILING)
+        trust["reason"], trust["size"] = reason, size
+    trust["suspicion"] = min(max(suspicion, 0.0), CEILING)
     settle(trust, now_ns)
+
+
+@kernel
+def weigh(trust: Trust, evidence: float, reason: int, size: float, now_ns: int) -> None:
+    """Add evidence against a source, or for it when negative."""
+    set_suspicion(trust, trust["suspicion"] + evidence, reason, size, now_ns)
 
 
 @kernel

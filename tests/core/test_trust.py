@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sentinel.records import STATE_NAMES
-from sentinel.trust.machine import TRUST, establish, hear, hold, silence, weigh
+from sentinel.trust.machine import TRUST, establish, hear, hold, set_suspicion, silence, weigh
 
 
 @pytest.fixture
@@ -54,3 +54,13 @@ def test_evidence_cannot_lift_an_operators_quarantine(trust):
     hold(trust, 2)
 
     assert after(trust, -5.0) == ["quarantined"]
+
+
+def test_a_stated_suspicion_is_kept_exactly_and_only_a_rise_names_the_fault(trust):
+    set_suspicion(trust, 1.1, 9, 2.5, 5)
+    set_suspicion(trust, 0.1, 7, 1.0, 6)
+
+    assert (trust["suspicion"], trust["reason"], trust["size"], trust["fault_ns"]) == (0.1, 9, 2.5, 5)
+    assert STATE_NAMES[trust["state"]] == "quarantined"
+    set_suspicion(trust, 0.0, 7, 1.0, 7)
+    assert STATE_NAMES[trust["state"]] == "trusted"

@@ -17,7 +17,7 @@ from sentinel.streams.items.monitor import Monitor
 from sentinel.streams.items.norms import others_miss_as_usual
 from sentinel.streams.items.peer_vote import peer_votes
 from sentinel.streams.items.reasons import MISLABELLING
-from sentinel.trust.machine import weigh
+from sentinel.trust.machine import set_suspicion, weigh
 
 REVIEW_LEVEL = 0.95
 # Above this a source teaches nothing, and stays a candidate.
@@ -90,7 +90,7 @@ def reconsider(
         # The doubt is of all that it taught, so all of that is weighed afresh.
         trust["fault_ns"], labeller["doubt"] = trust["first_ns"], NONE
     elif nats < _CLEARED_BELOW and trust["fault_ns"] == trust["first_ns"]:
-        weigh(trust, -trust["suspicion"], MISLABELLING, size, now_ns)
+        set_suspicion(trust, 0.0, MISLABELLING, size, now_ns)
     weight_of(arrays.forest, arrays.norms.outcomes, trust, labeller, source)
     return doubted
 
@@ -118,9 +118,9 @@ def review_candidates(
         if not others_miss_as_usual(arrays.norms, source, since):
             pending.append((source, since))
         elif _misses_persist(arrays, monitor, source):
-            weigh(trust, 1.01 - trust["suspicion"], MISLABELLING, trust["size"], now_ns)
+            set_suspicion(trust, 1.01, MISLABELLING, trust["size"], now_ns)
         else:
-            weigh(trust, -trust["suspicion"], MISLABELLING, trust["size"], now_ns)
+            set_suspicion(trust, 0.0, MISLABELLING, trust["size"], now_ns)
             labeller["compared"] = 0.0
             weight_of(arrays.forest, arrays.norms.outcomes, trust, labeller, source)
     arrays.candidates[: len(pending)], arrays.stream["candidate_count"] = pending, len(pending)

@@ -4,7 +4,7 @@ from sentinel.records import State
 from sentinel.stats.compiled import inner
 from sentinel.streams.ratings.arrays import LOCKSTEP, PROFILE, PUSH, Memory, Row
 from sentinel.streams.ratings.profiles import odds_under
-from sentinel.trust.machine import CEILING, describe, weigh
+from sentinel.trust.machine import CEILING, describe, set_suspicion
 
 # A rater is quarantined when it is this likely to have joined an attack, and cleared below the other.
 ATTACKER_CHANCE, _CLEARED = 0.95, 0.4
@@ -78,8 +78,7 @@ def charge(memory: Memory, rater: int, now_ns: int) -> None:
     if suspicion != own["charged"]:
         before, in_attack = trust["state"], reason < PROFILE
         size = own["part_size"] if in_attack else own["offset"]
-        # Against the present level and not the last charge, so that rounding leaves no remainder.
-        weigh(trust, suspicion - trust["suspicion"], reason, size, now_ns)
+        set_suspicion(trust, suspicion, reason, size, now_ns)
         describe(trust, reason, size, own["part_ns"] if in_attack else now_ns)
         own["charged"] = suspicion
         if trust["state"] != before:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sentinel.config.ratings import LARGEST_RATING
 from sentinel.config.stream import StreamSettings
-from sentinel.records import Event, Judged, Measure, Ratings, Rows, Saved, State, Verdict
+from sentinel.records import Event, Judged, Measure, Ratings, Rows, Saved, Verdict
 from sentinel.streams.judge import Judge
 from sentinel.streams.ratings import monitor
 from sentinel.streams.ratings.arrays import (
@@ -255,17 +255,25 @@ class RatingsJudge(Judge[Ratings]):
     def forget(self, fleet: str, row: int, now_ns: int) -> list[Event]:
         return super().forget(fleet, row, now_ns) + self._news()
 
-    def announce_all(self, fleet: str) -> list[Event]:
-        """The engine calls this after an operator's order, which takes effect on the ratings here."""
-        raters, trust = self.store.raters, self.table.trust[: len(self.table.names)]
-        pardoned = (raters["charged"] > 0) & (trust["suspicion"] == 0)
-        for field in ("charged", "attack_chance", "part_odds", "choice_logs", "value_logs", "ring_log"):
-            raters[field][pardoned] = 0
-        raters["profile_odds"][pardoned], raters["pardoned"][pardoned] = 1.0, self.store.stream["serial"]
-        reweighed = (trust["standing"] == State.QUARANTINED) != (raters["weight"] == 0)
-        for row in np.flatnonzero(pardoned | (reweighed & (raters["born"] > 0))).tolist():
+    def hold(self, fleet: str, row: int, now_ns: int) -> None:
+        super().hold(fleet, row, now_ns)
+        self._reweigh(row)
+
+    def release(self, fleet: str, row: int, now_ns: int) -> None:
+        super().release(fleet, row, now_ns)
+        rater = self.store.raters[row]
+        if rater["charged"] > 0:
+            for field in ("charged", "attack_chance", "part_odds", "choice_logs", "value_logs", "ring_log"):
+                rater[field] = 0
+            rater["profile_odds"], rater["pardoned"] = 1.0, self.store.stream["serial"]
+        self._reweigh(row)
+
+    def _reweigh(self, row: int) -> None:
+        if self.store.raters[row]["born"] > 0:
             reweigh(self.store.memory, row, self.now_ns)
             self._recount(self.store.items_of(row))
+
+    def announce_all(self, fleet: str) -> list[Event]:
         return self._news() + super().announce_all(fleet)
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
