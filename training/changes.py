@@ -3,6 +3,7 @@
 import numpy as np
 
 from sentinel.records import DAY_NS, HOUR_NS, Floats
+from sentinel.streams.readings.physics import quantity_of
 from training.chance import Random, lagged, sign, spread, wandering
 from training.recording import Recording
 
@@ -50,14 +51,18 @@ def _routine(clean: Recording, random: Random) -> Floats:
 
 def _bursts(clean: Recording, random: Random) -> Floats:
     """Short peaks, such as smoke, which each of a site's sensors sees now and then."""
-    shape, rounds = clean.values.shape, spread(random, 0.4, 8)
+    shape, rounds, rise = clean.values.shape, spread(random, 0.3, 8), spread(random, 0.2, 2)
+    if quantity_of(clean.metric).inert:
+        rounds, rise = 2 + rounds, 1 + rise
     hit = random.random(shape) < spread(random, 0.0005, 0.01) * random.lognormal(0, 1, shape[1])
-    heights = hit * random.lognormal(np.log(spread(random, 1, 5)), 1, shape)
-    return sign(random) * lagged(lagged(heights, rounds) * (rounds + 1), random.uniform(0.3, 2))
+    heights = hit * random.lognormal(np.log(spread(random, 1, 10)), 1.2, shape)
+    side = 1 if quantity_of(clean.metric).bursty else sign(random)
+    return side * lagged(lagged(heights, rounds) * (rounds + 1), rise)
 
 
 # Each with the share of scenes that has it.
 _CHANGES = ((_whole_site, 0.2), (_local, 0.5), (_routine, 0.2), (_bursts, 0.12))
+_BURSTY_SHARE = 0.6
 
 
 def with_true_changes(clean: Recording, random: Random) -> Floats:
@@ -65,4 +70,6 @@ def with_true_changes(clean: Recording, random: Random) -> Floats:
         # Nothing adds to a quantity that rests at zero, such as sunshine by night.
         return clean.values.copy()
     units = sum(change(clean, random) for change, share in _CHANGES if random.random() < share)
+    if quantity_of(clean.metric).bursty and random.random() < _BURSTY_SHARE:
+        units = units + _bursts(clean, random)
     return (clean.values + clean.unit * units).clip(clean.low, clean.high)

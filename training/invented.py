@@ -54,7 +54,7 @@ def _climate(random: Random, days: Floats, count: int) -> tuple[str, Floats]:
     if random.random() < 0.25:
         sunny = random.exponential(size * spread(random, 1, 30), count) * (random.random(count) < 0.3)
         values += _daylight(days[:, None] + random.normal(0, 0.08, count)) ** random.uniform(1, 4) * sunny
-    if random.random() < 0.15:
+    if random.random() < 0.2:
         return "pm25", np.exp(2 + values / max(values.std(), 1))
     if random.random() < 0.15:
         return "humidity", (random.uniform(60, 95) + 15 * values / values.std()).clip(0, 100)
@@ -96,24 +96,44 @@ def _use(random: Random, days: Floats) -> Rows:
         return 10.0 * (np.convolve(starts, np.ones(random.integers(1, 6)))[:rounds] > 0)
     ends = np.cumsum(random.lognormal(np.log(spread(random, 5, 400)), random.uniform(0.5, 2), rounds))
     levels = random.choice(np.r_[0, 0, 1, random.random(random.integers(3))], rounds + 1)
-    return levels[np.searchsorted(ends, np.arange(rounds))]
+    spells = np.searchsorted(ends, np.arange(rounds))
+    # In some spells it runs jobs that are shorter than a round.
+    flickers = (random.random(rounds + 1) < random.choice((0, 0.3)))[spells]
+    return np.where(flickers, random.random(rounds) ** spread(random, 0.5, 3), levels[spells])
 
 
 def _appliances(random: Random, days: Floats, count: int) -> tuple[str, Floats]:
     """Loads that are switched, each for its own reasons, or the temperatures of the machines."""
     uses, columns = [_use(random, days) for _ in range(count)], []
-    size_spread, lag, warm = random.uniform(0.1, 1.5), spread(random, 0.05, 3), random.random() < 0.3
+    size_spread, lag, warm = random.uniform(0.1, 1.5), spread(random, 0.05, 3), random.random() < 0.45
+    room = 35 + spread(random, 0.2, 3) * wandering(random, len(days), spread(random, 10, 500))
     for own in uses:
         on = uses[0] if random.random() < 0.15 else own
+        # Some machines stand idle for most of their life.
+        on = on * (days > np.quantile(days, random.random()) if random.random() < 0.25 else 1)
         busy = np.exp(spread(random, 0.002, 0.3) * wandering(random, len(days), spread(random, 0.3, 20)))
         load = lagged(on * busy, lag if warm else min(lag, 0.5)) * random.lognormal(4, size_spread)
         idle = random.choice((0, spread(random, 0.3, 40))) * random.normal(
             1, spread(random, 0.001, 0.2), len(days)
         )
-        columns.append(
-            load + (random.normal(35, 3) + wandering(random, len(days), 30) if warm else idle.clip(0))
-        )
+        cold = room + random.normal(0, 3) + spread(random, 0.1, 1.5) * wandering(random, len(days), 10)
+        columns.append(load / 2 + cold if warm else load + idle.clip(0))
     return "temperature" if warm else "power", np.column_stack(columns)
+
+
+def _lights(random: Random, days: Floats, count: int) -> tuple[str, Floats]:
+    """Rooms with more or less daylight, some of which are lit on some days."""
+    day, shape = days.astype(int), (len(days), count)
+    open_days = (random.random(day[-1] + 2) < 0.7)[day, None] * (random.random((day[-1] + 2, count)) < 0.7)[
+        day
+    ]
+    lit = open_days * (
+        _daylight(days[:, None] + random.normal(0, 0.05, count)) > random.uniform(0, 0.8, count)
+    )
+    sun = _daylight(days) * np.exp(0.4 * wandering(random, len(days), spread(random, 3, 100)))
+    lamps = random.lognormal(4, 1, count) * (random.random(count) < random.uniform(0.3, 1))
+    dark = random.uniform(0, 5) + random.normal(0, spread(random, 0.1, 1), shape)
+    return "illuminance", (dark + lit * lamps + sun[:, None] * random.lognormal(3, 1.5, count)).clip(0)
 
 
 def _rain(random: Random, days: Floats, count: int) -> tuple[str, Floats]:
@@ -141,7 +161,14 @@ def _stranger(random: Random, values: Floats, unit: float) -> Floats:
     )
 
 
-_KINDS = ((_climate, 0.4), (_plain, 0.28), (_panels, 0.1), (_appliances, 0.17), (_rain, 0.05))
+_KINDS = (
+    (_climate, 0.42),
+    (_plain, 0.21),
+    (_panels, 0.09),
+    (_appliances, 0.19),
+    (_lights, 0.05),
+    (_rain, 0.04),
+)
 _CADENCE_SECONDS = (0.2, 1, 5, 10, 30, 60, 60, 300, 300, 300, 600, 600, 900, 3600, 3600)
 
 
@@ -152,7 +179,9 @@ def invent(random: Random, readings: int) -> Recording:
     cadences = _CADENCE_SECONDS if kind in (_climate, _plain) else _CADENCE_SECONDS[5:]
     # Some last for months.
     step_ns = int(
-        random.choice(cadences) * SECOND_NS if random.random() < 0.9 else 200 * DAY_NS / max(rounds, 800)
+        random.choice(cadences) * SECOND_NS
+        if random.random() < 0.85
+        else spread(random, 60, 400) * DAY_NS / max(rounds, 800)
     )
     time_ns = int(random.uniform(1, 2) * DAY_NS) + np.arange(rounds) * step_ns
     metric, values = kind(

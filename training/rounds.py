@@ -19,11 +19,12 @@ from training.scenes import stage
 from training.variations import excerpt, varied
 
 # Scenes from each site, in each round.
-ROUNDS = (15, 50, 200)
-_EPOCHS = 7
+ROUNDS = (15, 45, 70, 220)
+# The networks that are averaged in the last round. One is enough to make examples with.
+_MEMBERS = 4
 # For each scene from a site, there are this many from invented fleets.
-_INVENTED_SHARE = 0.8
-_SITE_READINGS, _INVENTED_READINGS = (6000, 100_000), (4000, 25_000)
+_INVENTED_SHARE = 1.3
+_SITE_READINGS, _INVENTED_READINGS = (6000, 60_000), (4000, 25_000)
 
 
 def make_examples(
@@ -48,5 +49,5 @@ def train(sites: Sequence[list[Recording]], seed: int, rounds: Sequence[int] = R
     network, made = believing_network(), []
     for number, scenes in enumerate(rounds):
         made.append(make_examples(sites, network, scenes, (seed, number)))
-        network = fit(joined(made[-2:]), seed, _EPOCHS)
+        network = fit(joined(made[-2:]), seed, _MEMBERS if number == len(rounds) - 1 else 1)
     return network

@@ -74,7 +74,7 @@ def _add_faults(scene: Scene, columns: list[int], random: Random) -> None:
         return faults[random.choice(len(faults), p=weights / weights.sum())]
 
     def size() -> float:
-        sizes = ((1.3, 4), (4, 80), (80, 10_000))[random.choice(3, p=(0.68, 0.24, 0.08))]
+        sizes = ((1.3, 4), (4, 60), (60, 10_000))[random.choice(3, p=(0.74, 0.21, 0.05))]
         return sign(random) * spread(random, *sizes)
 
     def span(start: float) -> slice:
@@ -96,8 +96,12 @@ def _add_faults(scene: Scene, columns: list[int], random: Random) -> None:
             own_span = slice(int(random.uniform(0.3, 0.9) * rounds), rounds) if one_by_one else shared_span
             _add_fault(scene, fault, columns.pop(), own_span, shared * scene.clean.unit, random)
         return
+    visible = [fault for fault in _FAULTS if comparable or not fault.needs_peers]
+    if not scene.clean.comparable:
+        # A load that runs for a minute looks like a spike.
+        visible = [fault for fault in visible if fault.reason == "stuck"]
     for _ in range(min(max(round(count * random.uniform(0.1, 0.45)), 1), len(columns))):
-        fault = draw([fault for fault in _FAULTS if comparable or not fault.needs_peers])
+        fault = draw(visible)
         column, own_span, units = (
             columns.pop(),
             span(spread(random, 0.08, 0.8) if random.random() < 0.4 else random.uniform(0.3, 0.8)),
@@ -105,9 +109,9 @@ def _add_faults(scene: Scene, columns: list[int], random: Random) -> None:
         )
         if fault.shows_from_start and comparable and random.random() < 0.22:
             own_span, units = slice(0, own_span.stop), 3 * units
-        # A load that rests for days looks stuck, and one that runs for a minute looks like a spike.
+        # A load that rests for days looks stuck.
         lively = (np.diff(scene.values[:, column]) != 0).mean() > 0.8
-        if scene.clean.comparable or (fault.reason == "stuck" and (lively or scene.clean.metric == "rain")):
+        if scene.clean.comparable or lively or scene.clean.metric == "rain":
             _add_fault(scene, fault, column, own_span, units * scene.clean.unit, random)
 
 
@@ -124,6 +128,9 @@ def stage(clean: Recording, random: Random) -> Scene:
     scene.values = (scene.values / clean.resolution).round() * clean.resolution
     if random.random() < 0.15:
         scene.values[random.random(shape) < random.uniform(0, 0.5, shape[1])] = np.nan
+    if random.random() < 0.15:
+        # One source reports far less often than its fleet.
+        scene.values[np.arange(shape[0]) % random.integers(2, 20) > 0, random.integers(shape[1])] = np.nan
     if random.random() < 0.15:
         scene.values[: int(random.uniform(0.1, 0.6) * shape[0]), columns[0] if columns else 0] = np.nan
     for _ in range(random.poisson(1.3)):

@@ -50,12 +50,13 @@ def _roads(table: DataFrame, _: str, __: Path) -> DataFrame:
 
 
 def _river(table: DataFrame, metric: str, folder: Path) -> DataFrame:
+    """The technicians' corrected values, since a probe's small drifts and recalibrations are faults too."""
     labels = pd.read_csv(folder / "labels.csv.gz", parse_dates=["time"]).query("metric == @metric")
-    error = (labels.corrected - labels.value).abs().groupby([labels.time, labels.source]).max().unstack()
-    error = error.reindex(index=table.index, columns=table.columns)
-    table = table.mask(
-        _widened((error > 0.5 * table[table.abs() < 1000].std().median()) | (table < -9000), 96)
+    corrected = (
+        labels.groupby(["time", "source"]).corrected.last().unstack().reindex_like(table).fillna(table)
     )
+    gross = (corrected - table).abs() > table[table.abs() < 1000].std().median()
+    table = corrected.mask(_widened(gross | (corrected < -9000), 96))
     # Some dropouts and overflows were never corrected.
     level = table.median().median()
     table = table.mask(_widened((table > 10 * level) | ((table < level / 4) & (metric != "temperature")), 96))

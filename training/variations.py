@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from sentinel.records import HOUR_NS
+from sentinel.streams.readings.physics import quantity_of
 from training.chance import Random, sign, spread
 from training.recording import Recording
 
 _FEWEST_ROUNDS = 250
-_UNVARIED_SHARE = 0.35
+_UNVARIED_SHARE, _NAMED_SHARE = 0.35, 0.7
 
 
 def excerpt(whole: Recording, random: Random, readings: int) -> Recording:
@@ -55,4 +56,8 @@ def varied(part: Recording, other: Recording, random: Random) -> Recording:
     if random.random() < 0.3:
         time_ns = time_ns[0] + ((time_ns - time_ns[0]) * spread(random, 0.3, 3)).astype(np.int64)
     digits = -int(np.floor(np.log10(part.unit * spread(random, 0.005, 0.8))))
-    return Recording("level", time_ns, values.round(digits), least_unit=part.least_unit)
+    # A site's names may or may not say what physics it has.
+    inert = quantity_of(part.metric).inert and random.random() < _NAMED_SHARE
+    return Recording(
+        "temperature" if inert else "level", time_ns, values.round(digits), least_unit=part.least_unit
+    )

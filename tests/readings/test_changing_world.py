@@ -159,3 +159,22 @@ def test_meters_are_judged_though_most_of_their_fleet_is_idle():
 
     assert outcome.accused == {3}
     assert (np.delete(outcome.verdict[300:], 3, axis=1) == Verdict.GOOD).mean() > 0.99
+
+
+def test_a_source_that_has_slowly_joined_its_fleet_is_judged_again():
+    table = honest(4000)
+    table[:, 3] -= 6 * np.exp(-(np.arange(4000) - 500).clip(0) / 60)
+    table[3800:, 3] += np.random.default_rng(1).normal(0, 0.8, 200)
+
+    outcome = judge(table)
+
+    assert (outcome.state[20:3800, 3] != State.QUARANTINED).all()
+    assert outcome.bad[3850:, 3].mean() > 0.9
+
+
+def test_dark_rooms_among_lit_ones_crowd_no_bin():
+    random, hours = np.random.default_rng(1), np.arange(8 * DAY) % DAY * 24 / DAY
+    in_use = (random.random((8, 40)) < 0.6).repeat(DAY, axis=0) & (abs(hours - 13) < 5)[:, None]
+    table = 4 + random.normal(0, 0.6, in_use.shape) + in_use * random.lognormal(5, 0.6, 40)
+
+    assert judge(table, decimals=0, metric="illuminance").accused == set()

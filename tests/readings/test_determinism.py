@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sentinel.config.readings import ReadingsSettings
@@ -96,6 +96,7 @@ def test_looking_changes_nothing(records, whole):
     sources=st.integers(1, 30),
     seed=st.integers(0, 9),
 )
+@example(values=[0.0, 0.0, 16385.0, 1e15 + 1], gaps=[0], sources=7, seed=9)
 def test_no_numbers_can_spoil_a_verdict_or_a_view(values, gaps, sources, seed):
     random = np.random.default_rng(seed)
     names = [f"s{number}" for number in random.integers(sources, size=3000)]

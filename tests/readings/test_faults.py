@@ -136,3 +136,11 @@ def test_a_fleet_of_one_or_two_is_checked_only_against_itself(sources):
     assert (outcome.reason[410:700] == "too_few_peers").all()
     assert outcome.accused == {0}
     assert outcome.explain(0)["reason"] == "stuck"
+
+
+def test_losing_its_peers_clears_no_source():
+    table = honest(1200, sources=4)
+    table[500:, 3] += 3
+    table[700:, :2] = np.nan
+
+    assert (judge(table).state[600:, 3] == State.QUARANTINED).all()

@@ -52,17 +52,19 @@ def test_bias_is_averaged_over_short_spans_and_long():
     assert found.medium_in_scales > found.days_in_scales > 0
 
 
-@pytest.mark.parametrize(("shape", "trend"), [(np.full(101, 4.0), 0), (np.linspace(0.6, 8, 101), 0.86)])
-def test_an_episode_knows_its_length_and_whether_it_grows(shape, trend):
-    found = features_after(parts.EPISODE, then(shape))
+def test_an_onset_tells_a_step_in_noise_from_a_ramp():
+    step = features_after(parts.ONSET, 8 * then(0.5 + QUIET[:100]))
+    ramp = features_after(parts.ONSET, 8 * then(np.linspace(0, 0.5, 100) + QUIET[:100]))
 
-    assert np.expm1(found.episode_votes) == pytest.approx(100)
-    assert found.episode_trend == pytest.approx(trend, abs=0.05)
+    assert step.steepest_in_units > 2 * ramp.steepest_in_units > 0
 
 
-def test_an_episode_outlasts_one_ordinary_reading_but_not_a_return():
-    assert features_after(parts.EPISODE, then(np.full(50, 4.0), 0, 4, 4)).episode_in_units == pytest.approx(4)
-    assert features_after(parts.EPISODE, then(np.full(50, 4.0), np.zeros(6))).episode_in_units == 0
+def test_a_step_that_has_held_for_long_outlasts_a_larger_peak():
+    later = np.r_[np.full(500, 4.0), 4 + 6 * 0.8 ** np.arange(100)]
+
+    assert features_after(parts.STEP, then(later), np.full(800, 20.0)).step_in_units == pytest.approx(
+        4, abs=0.2
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,7 @@ def test_noise_zigzags_and_a_step_does_not():
     step = features_after(parts.ROUGHNESS, then(5 + QUIET[:30]))
 
     assert noise.zigzag_in_units > 10 * step.zigzag_in_units
+    assert noise.zigzag_excess > 10 > step.zigzag_excess
 
 
 def test_a_run_counts_how_far_its_peers_moved_meanwhile():

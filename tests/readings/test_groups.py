@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sentinel.records import State, Verdict
+from sentinel.records import Action, State, Verdict
 from tests.support.fleets import honest, judge, name
 
 
@@ -109,3 +109,15 @@ def test_three_are_a_group_even_beside_an_unrelated_offset():
     outcome = judge(table)
 
     assert [outcome.explain(column)["reason"] for column in (0, 1, 2, 9)] == ["colluding"] * 3 + ["offset"]
+
+
+def test_a_released_source_leaves_its_group_at_once():
+    table = honest()
+    table[500:, :4] += 2
+    outcome = judge(table)
+    assert name(1) in outcome.explain(0)["colluding_with"]
+
+    outcome.engine.act(Action("release", name(1), 0))
+
+    assert outcome.explain(0)["colluding_with"] == [name(2), name(3)]
+    assert outcome.explain(1)["checks"] == {}

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
-from sentinel.stats.network import Network
 from sentinel.streams.readings.features.parts import FEATURES
 from sentinel.streams.readings.model import SHIPPED, load_model, save_model
 from sentinel.streams.readings.reasons import FAULTS
 from training.examples import judged
 from training.faults import Stretch, all_faults
-from training.fit import averaged
+from training.fit import compressed, forward, gradients
 from training.invented import invent
 from training.rounds import train
 from training.scenes import SOUND, stage
@@ -19,9 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def scores(network, inputs):
-    for layer in network[:-1]:
-        inputs = np.maximum(inputs @ layer[:-1] + layer[-1], 0)
-    return inputs @ network.last[:-1] + network.last[-1]
+    return forward(list(network[1:]), compressed(inputs, network.halves))[-1]
 
 
 def scenes(seed, count):
@@ -51,7 +49,7 @@ def test_each_site_is_left_out_once():
 def test_training_is_seeded_and_learns_to_tell_faults():
     sites = [[invent(np.random.default_rng(3), 8000)]]
 
-    network, again = (train(sites, seed=1, rounds=(70,)) for _ in range(2))
+    network, again = (train(sites, seed=1, rounds=(50, 100)) for _ in range(2))
 
     assert all((one == other).all() for one, other in zip(network, again, strict=True))
     unseen = scenes(9, 30)
@@ -61,7 +59,8 @@ def test_training_is_seeded_and_learns_to_tell_faults():
 
 
 def test_compiled_odds_are_those_of_plain_matrix_products():
-    records, features = judged(scenes(1, 1)[0], load_model(), staggered=False)
+    # A fleet with enough sources for every kind of fault to count.
+    records, features = judged(scenes(1, 2)[1], load_model(), staggered=False)
 
     found = scores(load_model(), features)
     expected = (np.logaddexp.reduce(found[:, 1:], axis=1) - found[:, 0]).clip(-20, 20)
@@ -70,14 +69,19 @@ def test_compiled_odds_are_those_of_plain_matrix_products():
     assert records["log_odds"][asked] == pytest.approx(expected[asked], abs=1e-3)
 
 
-def test_an_average_of_networks_scores_as_their_mean():
+def test_gradients_are_those_of_small_differences():
     random = np.random.default_rng(1)
-    members = [Network(*(random.normal(size=shape) for shape in ((6, 4), (5, 3), (4, 2)))) for _ in range(3)]
-    inputs = random.normal(size=(10, 5))
+    layers = [random.normal(size=shape) for shape in ((6, 4), (5, 3), (4, 2))]
+    inputs, weights, targets = random.normal(size=(10, 5)), random.random(10), random.dirichlet((1, 1), 10)
 
-    assert scores(averaged(members), inputs) == pytest.approx(
-        np.mean([scores(each, inputs) for each in members], 0)
-    )
+    def loss():
+        return -(weights[:, None] * targets * log_softmax(forward(layers, inputs)[-1], axis=1)).sum()
+
+    for layer, found in zip(layers, gradients(layers, inputs, targets, weights), strict=True):
+        for place in np.ndindex(layer.shape):
+            before = loss()
+            layer[place] += 1e-7
+            assert (loss() - before) / 1e-7 == pytest.approx(found[place], abs=1e-3)
 
 
 def test_the_shipped_model_was_trained_on_todays_features():

@@ -10,4 +10,4 @@ def _spoil(stretch: Stretch, random: Random) -> Floats:
     return stretch.values + 0.8 * abs(stretch.size) * noise
 
 
-FAULT = Fault("noisy", 1.3, _spoil, shows_from_start=True, emphasis=2.5, least_units=0)
+FAULT = Fault("noisy", 1.3, _spoil, needs_peers=False, shows_from_start=True, emphasis=2.5, least_units=0)

@@ -22,4 +22,4 @@ def _spoil(stretch: Stretch, random: Random) -> Floats:
     )
 
 
-FAULT = Fault("spikes", 1.5, _spoil, shows_from_start=True, emphasis=7, least_units=3)
+FAULT = Fault("spikes", 1.5, _spoil, needs_peers=False, shows_from_start=True, emphasis=7, least_units=3)

@@ -75,9 +75,10 @@ def _count_vote(fleet: FleetState, source: Source, memory: float) -> bool:
     crowding.strays[place] += source.voice and not source.seen.believed
     crowding.binned += source.voice
     source.dwell += ((crowding.excess[place] > 0) - source.dwell) / memory
-    evidence.crowding = bounded(
-        evidence.crowding + (1 if source.dwell > crowding.damning_dwell else -1) / memory
-    )
+    # The histogram begins again when the votes' spread changes, as between day and night. Only one that
+    # has outlasted an honest source's stay in a bin says anything of a source.
+    fills = source.dwell > crowding.damning_dwell and crowding.age_ticks > memory
+    evidence.crowding = bounded(evidence.crowding + (1 if fills else -1) / memory)
     # Withholding the bin's honest share too would bias the estimate, so only the excess goes.
     others = crowding.bins[place] - crowding.strays[place]
     unexplained = crowding.excess[place] * crowding.binned - crowding.strays[place]
@@ -132,6 +133,7 @@ def count_votes(fleet: FleetState, usual: Observation, sources: Rows, trust: Row
                 crowding.withheld[crowding.pooled % POOL] = withheld
                 crowding.pooled += 1
     crowding.rounds += 1
+    crowding.age_ticks += 1
     if seen:
         crowding.convicted_outside += (outside / seen - crowding.convicted_outside) / _CONVICTED_TICKS
         crowding.convicted_inside += (inside / seen - crowding.convicted_inside) / _CONVICTED_TICKS
@@ -168,6 +170,7 @@ def _fit_bins(crowding: Crowding, resolution: float, values: Floats) -> tuple[fl
     off_centre = abs(centre - crowding.origin - crowding.bin_width * BINS / 2)
     if not 1 / _WIDTH_RATIO < crowding.bin_width / width < _WIDTH_RATIO or off_centre > width * BINS / 8:
         crowding.bin_width, crowding.origin = width, centre - width * BINS / 2
+        crowding.age_ticks = 0
         _forget(crowding, 0.0)
     return centre, deviation
 
@@ -205,7 +208,7 @@ def check_bins(fleet: FleetState, usual: Observation, values: Floats) -> None:
         crowding.excess[index] = 0.0
     sources = crowding.binned / max(crowding.rounds, _TINY)
     # Sensors that are coarse next to their fleet's spread all share a few bins honestly.
-    resolved = deviation > QUORUM * crowding.bin_width and crowding.bin_width > _TINY
+    resolved = deviation > QUORUM * crowding.bin_width and usual.resolution > _TINY
     if crowding.rounds >= QUORUM and sources >= _LEAST_SOURCES and resolved and not fleet.conditions[FEW]:
         fresh = min((MEAN_SIZE_TO_SIGMA * usual.usual_jump / deviation) ** 2 / 2, 1.0)
         fresh *= _persistence(usual) < _FRESH_PERSISTENCE

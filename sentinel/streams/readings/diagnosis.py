@@ -79,19 +79,17 @@ def diagnose(source: Source, now_ns: int) -> tuple[int, float, int]:
     if max(evidence.intermittent, evidence.impossible) > 2 * evidence.lasting:
         return int(evidence.lapse), evidence.lapse_size, now_ns
     reason = likeliest_fault(evidence)
-    if (
-        reason == INVERTED
-        and parts.agreement.correlation > _PLAIN_CORRELATION
-        and parts.agreement.moves_together > 0
-    ):
+    # An inversion begins with a step, so it is only told from an offset once the source has moved.
+    against = parts.agreement.moves_together < 0 and not has_stepped(source)
+    if reason == INVERTED and parts.agreement.correlation > -_PLAIN_CORRELATION and not against:
         reason = OFFSET
     if reason == STUCK:
         return reason, seen.residual, parts.repeats.start_ns
     if reason in (NOISY, SPIKES):
         return reason, _DEVIATION_JUMPS * parts.roughness.recent, now_ns
-    since_ns = parts.step.standing.time_ns if has_stepped(source) else parts.episode.start_ns
+    since_ns = parts.step.standing.time_ns if has_stepped(source) else source.episode.start_ns
     return (
         _shape(source, reason) if is_shift(reason) else reason,
         evidence.error,
-        since_ns if parts.episode.votes else now_ns,
+        since_ns if source.episode.votes else now_ns,
     )

@@ -16,19 +16,18 @@ from sentinel.streams.readings.features.part import is_at_rest
 from sentinel.streams.readings.history import unlearn
 from sentinel.streams.readings.observation import TERMS
 from sentinel.streams.readings.state import Evidence, FleetState, Source
-from sentinel.trust.machine import CEILING, OK, SUSPECT_AT, Trust, describe, weigh
+from sentinel.trust.machine import CEILING, OK, SUSPECT_AT, Trust, describe, set_suspicion
 
-# In log odds above even ones: evidence builds above the first, and fades below it. The second takes its
-# place in a quarantine, or when the departure is plain.
-_BUILDS_AT, _FADES_AT = 1.5, 0.2
+# Evidence builds above these log odds, and fades below them.
+_BUILDS_AT = 0.4
 # Twice the sensitivity takes this much off every such threshold.
 _LOG_ODDS_A_DOUBLING = 2.0
 # It takes these log odds to quarantine, of which one vote brings no more than the second.
 _QUARANTINE_LOG_ODDS, _VOTE_LOG_ODDS = 40.0, 4.0
 # This far from the threshold a vote counts in full. The second is for a departure with no step.
-_STRONG_EXCESS, _STRONG_GRADUAL_EXCESS = 2.5, 6.0
-# Weaker ones count as this many votes in a day, or in this share of a young source's life.
-_VOTES_A_DAY, _WATCHED_SHARE = 24, 0.25
+_STRONG_EXCESS, _STRONG_GRADUAL_EXCESS = 3.1, 6.0
+# Weaker ones count as this many votes in a day, or in the life so far of a younger source.
+_VOTES_A_DAY = 48
 # Five bad readings quarantine a source, unless they are rarer than one in this many votes.
 _LAPSE, _VOTES_A_LAPSE = 0.21, 60
 # A fault that shows within a source's first records was there from the start.
@@ -56,6 +55,14 @@ def is_intermittent(evidence: Evidence) -> bool:
     return (
         evidence.intermittent + evidence.impossible > 0
         and max(evidence.lasting, evidence.crowding) < SUSPECT_AT
+    )
+
+
+@inner
+def is_wholly_bad(evidence: Evidence, trust: Trust) -> bool:
+    """Each reading of the source is bad, however it looks."""
+    return bool(
+        trust["standing"] == State.QUARANTINED.value and (trust["held"] or not is_intermittent(evidence))
     )
 
 
@@ -96,18 +103,14 @@ def _is_plain(fleet: FleetState, source: Source) -> bool:
 
 
 @inner
-def _weight(source: Source, excess: float, plain: bool) -> float:
+def _weight(fleet: FleetState, source: Source, excess: float) -> float:
     """Votes that follow each other quickly say much the same, so weak evidence also takes time.
 
     A departure with no step needs the most, since only a whole day tells it from a new habit.
     """
     seen = source.seen
-    timed = (
-        _VOTES_A_DAY
-        * seen.usual_elapsed_ns
-        / (min(DAY_NS, _WATCHED_SHARE * seen.votes * seen.usual_elapsed_ns) + 1)
-    )
-    gradual = excess > 0 and is_shift(likeliest_fault(source.evidence)) and not plain
+    timed = _VOTES_A_DAY * max(seen.usual_elapsed_ns / DAY_NS, 1 / seen.votes)
+    gradual = excess > 0 and is_shift(likeliest_fault(source.evidence)) and not _is_plain(fleet, source)
     strength = excess / (_STRONG_GRADUAL_EXCESS if gradual else _STRONG_EXCESS)
     return min(max(timed, strength**4), 1.0)
 
@@ -116,12 +119,10 @@ def _weight(source: Source, excess: float, plain: bool) -> float:
 def count_vote(fleet: FleetState, source: Source, trust: Trust) -> None:
     evidence, seen = source.evidence, source.seen
     quarantined = trust["standing"] == State.QUARANTINED.value and not is_intermittent(evidence)
-    plain = _is_plain(fleet, source)
-    threshold = _FADES_AT if quarantined or plain else _BUILDS_AT
-    excess = evidence.log_odds - suspect_at(fleet) - threshold
+    excess = evidence.log_odds - suspect_at(fleet) - _BUILDS_AT
     evidence.recent_log_odds += (evidence.log_odds - evidence.recent_log_odds) / _RECENT_VOTES
     if excess > 0 or not _proves_nothing(fleet, source, quarantined):
-        added = _weight(source, excess, plain) * min(excess, _VOTE_LOG_ODDS) / _QUARANTINE_LOG_ODDS
+        added = _weight(fleet, source, excess) * min(excess, _VOTE_LOG_ODDS) / _QUARANTINE_LOG_ODDS
         evidence.lasting = bounded(evidence.lasting + added)
     # A lasting fault explains the bad readings that led up to it.
     faded = evidence.intermittent - _LAPSE / _VOTES_A_LAPSE
@@ -146,18 +147,17 @@ def forget_past(fleet: FleetState, source: Source, history: Rows) -> None:
 def report(fleet: FleetState, source: Source, trust: Trust, history: Rows, now_ns: int) -> None:
     """Make the source's suspicion the largest of its sums."""
     evidence = source.evidence
-    if trust["suspicion"] < evidence.reported:
-        # An operator has released it.
-        evidence.lasting = evidence.intermittent = evidence.impossible = evidence.crowding = 0.0
     suspicion = max(evidence.lasting, evidence.intermittent, evidence.impossible, evidence.crowding)
-    if suspicion == 0 and trust["suspicion"] == 0 and evidence.reported == 0:
+    if suspicion == 0 and trust["suspicion"] == 0:
         return
     was_free = trust["standing"] != State.QUARANTINED.value
     reason, size, since_ns = diagnose(source, now_ns)
-    weigh(trust, suspicion - trust["suspicion"] if suspicion else -CEILING, reason, size, now_ns)
+    if not was_free and is_shift(reason) and abs(size) < source.seen.unit:
+        # It may just have come back, and must still be known by the fault that it had.
+        reason, size = int(trust["reason"]), float(trust["size"])
+    set_suspicion(trust, suspicion, reason, size, now_ns)
     if evidence.log_odds > suspect_at(fleet) or was_free:
         describe(trust, reason, size, since_ns if was_free else now_ns)
-    evidence.reported = trust["suspicion"]
     evidence.group *= suspicion > 0
     quarantined = trust["standing"] == State.QUARANTINED.value
     if was_free and evidence.lasting >= 1:

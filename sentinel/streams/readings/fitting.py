@@ -14,21 +14,24 @@ from sentinel.records import DAY_NS, Rows
 from sentinel.stats.compiled import inner
 from sentinel.stats.order import quantile
 from sentinel.stats.ridge import dot, solve
-from sentinel.streams.readings.observation import PEERS, TERMS, Fit
+from sentinel.streams.readings.observation import PEERS, TERMS, Context, Fit
 from sentinel.streams.readings.state import FleetState, Source, Workspace
 from sentinel.streams.readings.voices import is_reference
 
 FIRST_SAMPLES = 12
-_LEARNED_SHARE = 0.8
+_LEARNED_SHARE = 0.83
 # A fit lasts until the history has grown by this share, or by this many slots.
-_REFIT_SHARE, _REFIT_SLOTS = 0.25, 12
+_REFIT_SHARE, _REFIT_SLOTS = 0.45, 16
 _CANDIDATES = 32
 _LEAST_CORRELATION = 0.15
 # Samples further out than this many mean sizes count less (Huber).
-_HUBER_SCALES = 2.0
-# The prior variance of a gain is one over this.
-_GAIN_PENALTY = 8.0
-_PEER_PENALTY = 0.05
+_HUBER_SCALES = 0.7
+# The prior variance of a gain is one over these. Meters come in any size. Thermometers do not, and a
+# loose prior would take their slow faults for gains.
+_INERT_GAIN_PENALTY, _GAIN_PENALTY = 80.0, 12.0
+_DAILY_PENALTY, _PEER_PENALTY = 0.1, 0.05
+# Peers' weights are halved when the history holds this few independent samples.
+_PEER_SAMPLES = 3.0
 _DAILY_NS = 3 * DAY_NS // 2
 _UNIT_SHARE, _TAIL_SHARE = 0.9, 0.98
 
@@ -67,7 +70,7 @@ def _regress(fit: Fit, count: int, target: int, gain_penalty: float, work: Works
             gram[term, other] = gram[other, term] = dot(series[_SPARE], series[other], count)
         gram[_TARGET, term] = dot(series[_SPARE], series[target], count)
         if term > 1:
-            gram[term, term] *= 1.1 + _DAILY_NS / (fit.span_ns + 1)
+            gram[term, term] *= 1 + _DAILY_PENALTY + _DAILY_NS / (fit.span_ns + 1)
     gram[1, 1] += gain_penalty
     solve(gram, gram[_TARGET], TERMS, -math.inf, out)
 
@@ -88,7 +91,7 @@ def _size_at(share: float, values: Rows, count: int, work: Workspace) -> float:
 
 
 @inner
-def _fit_place(fit: Fit, count: int, floor: float, work: Workspace) -> float:
+def _fit_place(fit: Fit, count: int, context: Context, work: Workspace) -> float:
     """Leave the deviations in `_LEFT`. Return how many samples count as one independent one."""
     series, left = work.series, work.series[_LEFT]
     for index in range(count):
@@ -98,6 +101,7 @@ def _fit_place(fit: Fit, count: int, floor: float, work: Workspace) -> float:
         left[index] = series[_OWN, index] - middle
     fit.offset, fit.disagreement = middle, _size_at(_UNIT_SHARE, left, count, work)
     penalty = persistence = 0.0
+    floor, prior = context.floor, _INERT_GAIN_PENALTY if context.inert else _GAIN_PENALTY
     for _ in range(2):
         reach = _HUBER_SCALES * min(_mean_size(left, count), _size_at(_UNIT_SHARE, left, count, work)) + floor
         for index in range(count):
@@ -110,7 +114,7 @@ def _fit_place(fit: Fit, count: int, floor: float, work: Workspace) -> float:
                 left[index] -= fit.place[term] * series[term, index]
         correlation = max(dot(left, left[1:], count - 1) / (dot(left, left, count) + floor**2), 0.0)
         persistence = min((1 + correlation) / (1 - correlation), count / 2)
-        penalty = _GAIN_PENALTY * persistence * (_mean_size(left, count) + floor) ** 2
+        penalty = prior * persistence * (_mean_size(left, count) + floor) ** 2
     return persistence
 
 
@@ -174,7 +178,7 @@ def _weigh_peers(
         _load_peer(peer.seen.fit, history[peer.history_row], fit.centre, count, work, deviations)
         for other in range(place + 1):
             gram[place, other] = gram[other, place] = dot(deviations, series[_FIRST_PEER + other], count)
-        gram[place, place] *= 1 + _PEER_PENALTY + PEERS / independent
+        gram[place, place] *= 1 + _PEER_PENALTY + _PEER_SAMPLES / independent
         gram[_TARGET, place] = dot(deviations, series[_SPARE], count)
     solve(gram, gram[_TARGET], fit.peer_count, 0.0, gram[_FOUND])
     for place in range(fit.peer_count):
@@ -229,7 +233,7 @@ def refit(fleet: FleetState, sources: Rows, history: Rows, row: int, work: Works
     fit.samples = count
     _load(fleet, samples, fit, count, work)
     _describe_values(fleet, fit, count, work)
-    persistence = _fit_place(fit, count, floor, work)
+    persistence = _fit_place(fit, count, fleet.context, work)
     fit.unit = _size_at(_UNIT_SHARE, work.series[_LEFT], count, work)
     _choose_peers(fleet, sources, history, row, count, work)
     _weigh_peers(fit, sources, history, count, count / persistence, work)

@@ -11,7 +11,7 @@ from sentinel.records import Rows, Saved
 from sentinel.stats.clean_batch import tolerated_corruption
 from sentinel.stats.compiled import fixed_types
 from sentinel.stats.fields import as_columns, copy_fields
-from sentinel.stats.network import Network
+from sentinel.stats.network import Network, new_outputs
 from sentinel.streams.readings.features.parts import FEATURES
 from sentinel.streams.readings.fitting import GRAM_SHAPE, SERIES
 from sentinel.streams.readings.intake import take_in
@@ -50,7 +50,7 @@ def new_workspace(network: Network) -> Workspace:
         slots=np.zeros(SLOTS, np.int64),
         gram=np.zeros(GRAM_SHAPE),
         inputs=np.zeros((1, len(FEATURES)), np.float32),
-        layers=np.zeros((len(network), max(layer.shape[1] for layer in network)), np.float32),
+        layers=new_outputs(network),
     )
 
 
@@ -100,7 +100,8 @@ class Fleet:
             if given.max is None
             else (given.max, math.inf, given.max)
         )
-        bounds.usual_high, bounds.switched = quantity.usual_high, quantity.switched
+        bounds.usual_high = quantity.usual_high
+        context.switched, context.inert, context.bursty = quantity.switched, quantity.inert, quantity.bursty
         bounds.other_factor, bounds.other_offset = quantity.other_unit
         bounds.period = given.period or quantity.period
         self.state.sensitivity = settings.sensitivity
@@ -162,6 +163,12 @@ class Fleet:
         present["history_row"][rows] = taken = np.array([*reused, *range(first, slots.rows)])
         self._history[taken] = np.nan
         self._gather_arrays()
+
+    def release(self, row: int) -> None:
+        self._groups.clear()
+        evidence = self.sources[row].evidence
+        evidence.lasting = evidence.intermittent = evidence.impossible = evidence.crowding = 0.0
+        evidence.group = 0
 
     def reset(self, row: int) -> None:
         self._groups.clear()

@@ -2,10 +2,10 @@
 
 import math
 
-from sentinel.records import SECOND_NS, Rows, Signal, State, Verdict
+from sentinel.records import SECOND_NS, Rows, Signal, Verdict
 from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.streams.readings.arrival import note_arrival
-from sentinel.streams.readings.evidence import is_intermittent, note_value, report
+from sentinel.streams.readings.evidence import is_wholly_bad, note_value, report
 from sentinel.streams.readings.level import note_shift
 from sentinel.streams.readings.physics import check_value
 from sentinel.streams.readings.reasons import DEVICE_ERROR, LATE, NO_VALUE
@@ -54,8 +54,9 @@ def _is_copy(source: Source, trust: Trust, record: Record) -> bool:
 
 
 @inner
-def _cast_vote(fleet: FleetState, source: Source, row: int, voters: Rows) -> None:
+def _cast_vote(arrays: Arrays, row: int) -> None:
     """A source has one vote in a tick, however often it sends."""
+    fleet, source = arrays.state[0], arrays.sources[row]
     source.taken_ns = fleet.clock_ns
     if source.tick == fleet.tick:
         return
@@ -67,8 +68,8 @@ def _cast_vote(fleet: FleetState, source: Source, row: int, voters: Rows) -> Non
         missed = min(missed, _LONGEST_GAP * arrival.cadence_ticks) if votes > _FIRST_VOTES else missed
         arrival.cadence_ticks += (missed - arrival.cadence_ticks) / min(max(votes, 1), _CADENCE_VOTES)
         if is_reference(source) and votes:
-            note_shift(fleet, source)
-    source.tick, voters[fleet.voters] = fleet.tick, row
+            note_shift(fleet, source, arrays.work.values)
+    source.tick, arrays.voters[fleet.voters] = fleet.tick, row
     fleet.voters += 1
     fleet.voiced += source.voice
 
@@ -90,10 +91,8 @@ def _judge(arrays: Arrays, record: Record, features: Rows) -> None:
         record.verdict, record.reason, record.certainty = Verdict.BAD.value, fault, 1.0
     elif not late:
         judge_reading(arrays, source, trust, record, features)
-        _cast_vote(fleet, source, record.row, arrays.voters)
-    elif trust["state"] == State.QUARANTINED.value and (
-        trust["held"] or not is_intermittent(source.evidence)
-    ):
+        _cast_vote(arrays, record.row)
+    elif is_wholly_bad(source.evidence, trust):
         record.verdict, record.reason = Verdict.BAD.value, trust["reason"]
         record.certainty = certainty_of(source.evidence.log_odds, trust)
     else:

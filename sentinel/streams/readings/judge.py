@@ -201,6 +201,10 @@ class ReadingsJudge(Judge[Readings]):
     def advance(self, now_ns: int) -> list[Event]:
         return self._rounds(now_ns) + self._patrol(now_ns)
 
+    def release(self, fleet: str, row: int, now_ns: int) -> None:
+        super().release(fleet, row, now_ns)
+        self._fleets[fleet].release(row)
+
     def reset(self, fleet: str, row: int) -> None:
         self._fleets[fleet].reset(row)
 

@@ -4,16 +4,16 @@ import math
 
 from sentinel.records import DAY_NS, Rows
 from sentinel.stats.compiled import inner
-from sentinel.stats.order import majority_centre, quantile
-from sentinel.streams.readings.observation import TERMS, Context, Fit
-from sentinel.streams.readings.state import LATEST, PANEL, QUORUM, FleetState, Source, Workspace
+from sentinel.stats.order import quantile
+from sentinel.streams.readings.observation import LATEST, TERMS, Context, Fit
+from sentinel.streams.readings.state import PANEL, QUORUM, FleetState, Source, Workspace
 from sentinel.streams.readings.voices import is_reference
 
-# The level follows the references' moves, and is drawn this far towards their centre at each tick.
-# Taken afresh each time, it would shake whenever another cluster of sources became the tightest.
-_PULL = 0.25
 _PLAIN_PULL = 0.04
-_LARGE_PANEL = 100
+# A deviation of so many units has a quarter of the weight. A doubted source keeps a little, as all may be.
+_REACH_UNITS, _LEAST_WEIGHT = 1.4, 0.01
+_STEPS = 2
+_TINY = 1e-30
 _PACE_TICKS = 4
 _REFERENCES, _UNCONVICTED, _ANYONE = range(3)
 _LEAST_SHARE = 0.3
@@ -48,26 +48,17 @@ def deviation_at(source: Source, context: Context, level: float) -> float:
 
 
 @inner
-def note_shift(fleet: FleetState, source: Source) -> None:
+def note_shift(fleet: FleetState, source: Source, values: Rows) -> None:
     """Follow the level through the open tick, by the median of its latest references."""
-    context = fleet.context
-    shift = (
-        context.shift + deviation_at(source, context, context.level + context.shift) - source.seen.deviation
-    )
-    shifts = fleet.latest_shifts
-    for index in range(LATEST - 1):
-        shifts[index] = shifts[index + 1]
-    shifts[LATEST - 1] = shift
-    context.reported = min(context.reported + 1, LATEST)
-    # Until all are in, the one that was expected stands in for one of them.
-    count = min(context.reported + 1 - context.reported % 2, LATEST)
-    for candidate in range(LATEST - count, LATEST):
-        below = above = 0
-        for index in range(LATEST - count, LATEST):
-            below += shifts[index] < shifts[candidate]
-            above += shifts[index] > shifts[candidate]
-        if context.reported > 1 and max(below, above) <= count // 2:
-            context.shift = shifts[candidate]
+    context, shifts = fleet.context, fleet.latest_shifts
+    moved = deviation_at(source, context, context.level + context.shift) - source.seen.deviation
+    shifts[context.reported % LATEST] = context.shift + moved
+    context.reported += 1
+    # An even count is made odd with no shift at all. One source alone cannot move the level.
+    count = min(context.reported, LATEST)
+    for index in range(LATEST):
+        values[index] = shifts[index] if index < count else 0.0
+    context.shift = quantile(values, count | 1, 0.5) if count > 1 else 0.0
 
 
 @inner
@@ -104,16 +95,23 @@ def gather(fleet: FleetState, sources: Rows, voters: Rows, panel: Rows) -> int:
 
 
 @inner
-def _mean_near(fleet: FleetState, sources: Rows, voters: Rows, level: float, reach: float) -> float:
-    """The mean deviation of all references near a level. A large fleet's narrow bins need the precision."""
-    total, count = 0.0, 0
-    for index in range(fleet.voters):
-        source = sources[voters[index]]
-        deviation = deviation_at(source, fleet.context, level)
-        if is_reference(source) and abs(deviation) <= reach:
-            total += deviation
-            count += 1
-    return total / max(count, 1)
+def _correction(
+    fleet: FleetState, sources: Rows, rows: Rows, count: int, standard: int, level: float
+) -> float:
+    """One step of a weighted mean of deviations in which far ones count for nothing (Geman and McClure).
+
+    It changes smoothly with the votes. A median would shake a small fleet's level, and so every residual.
+    """
+    context, total, weights = fleet.context, 0.0, _TINY
+    for index in range(count):
+        source = sources[rows[index]]
+        deviation = deviation_at(source, context, level)
+        reach = _REACH_UNITS**2 * (source.seen.fit.unit**2 + context.unit**2)
+        weight = (source.weight + _LEAST_WEIGHT) / (1 + deviation**2 / reach) ** 2 * context.unit**2 / reach
+        weight *= _sets_level(fleet, source, standard)
+        total += weight * deviation
+        weights += weight
+    return total / weights
 
 
 @inner
@@ -123,34 +121,29 @@ def _tied_to_values(level: float, sources: Rows, count: int, work: Workspace) ->
     for index in range(count):
         seen = sources[work.panel[index]].seen
         values[index] = seen.reading - seen.fit.offset
-    if count < _LARGE_PANEL:
-        level += _PLAIN_PULL * (quantile(values, count, 0.5) - level)
+    level += _PLAIN_PULL * (quantile(values, count, 0.5) - level)
     return min(max(level, quantile(values, count, 0.0)), quantile(values, count, 1.0))
 
 
 @inner
 def find_level(fleet: FleetState, sources: Rows, voters: Rows, count: int, work: Workspace) -> None:
+    """Start from the last level and the references' median move, so that no group's step takes it along."""
     context, values, level = fleet.context, work.values, fleet.context.level
     fleet.level_ns = fleet.tick_ns + (fleet.clock_ns - fleet.tick_ns) // 2
     fill_day_terms(fleet.level_ns, context.day_terms)
     # Twice, since each source's place depends on the level that is sought.
-    for turn in range(2):
+    for _ in range(2):
         for index in range(count):
             source = sources[work.panel[index]]
             values[index] = deviation_at(source, context, level) - source.seen.deviation
-        level += majority_centre(values, count) if turn and count else quantile(values, count, 0.5)
-    for index in range(count):
-        values[index] = deviation_at(sources[work.panel[index]], context, level)
-    if count >= _LARGE_PANEL:
-        level += majority_centre(values, count)
-        reach = values[count - count // 10] - values[count // 10]
-        level += _mean_near(fleet, sources, voters, level, min(reach, 2 * context.unit))
-    elif count:
-        level += _PULL * majority_centre(values, count)
+        level += quantile(values, count, 0.5)
     if count:
+        for _ in range(_STEPS):
+            level += _correction(fleet, sources, work.panel, count, _ANYONE, level)
         level = _tied_to_values(level, sources, count, work)
+    if context.references > count:
+        # A large fleet's narrow bins need the precision of all its votes.
+        level += _correction(fleet, sources, voters, fleet.voters, _REFERENCES, level)
     context.slope = level - context.level if fleet.tick > 1 else 0.0
     context.pace += (abs(context.slope) - context.pace) / _PACE_TICKS
     context.level, context.shift, context.reported = level, 0.0, 0
-    for index in range(LATEST):
-        fleet.latest_shifts[index] = 0.0

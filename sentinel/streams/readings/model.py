@@ -15,12 +15,16 @@ SHIPPED = Path(__file__).with_name("model.npz")
 def load_model(path: Path = SHIPPED) -> Network:
     """The model for today's features. It ignores one that it was not trained with."""
     with np.load(path) as saved:
-        *weights, biases = saved["first"]
-        trained = dict(zip(saved["features"].tolist(), weights, strict=True))
-        if lost := trained.keys() - set(FEATURES):
+        names, (*weights, biases) = saved["features"].tolist(), saved["first"]
+        if lost := set(names) - set(FEATURES):
             raise ValueError(f"the model needs the features {sorted(lost)}, so train it again without them")
-        first = np.array([*(trained.get(name, 0 * biases) for name in FEATURES), biases])
-        return Network(first, saved["second"], saved["last"])
+        rows, halves = dict(zip(names, weights, strict=True)), dict(zip(names, saved["halves"], strict=True))
+        return Network(
+            np.array([halves.get(name, 1) for name in FEATURES], np.float32),
+            np.array([*(rows.get(name, 0 * biases) for name in FEATURES), biases]),
+            saved["second"],
+            saved["last"],
+        )
 
 
 def save_model(network: Network, path: Path) -> None:

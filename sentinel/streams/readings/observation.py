@@ -21,6 +21,8 @@ from sentinel.stats.fields import Fields, Pooled
 PEERS = 8
 # A constant, the level, and two harmonics of the day.
 TERMS = 6
+# The level of the open tick is the median of so many of its latest references. It must be odd.
+LATEST = 5
 
 
 class Fit(Fields):
@@ -119,6 +121,10 @@ class Context(Fields):
     # Values at which the quantity rests, or NaN.
     rest_low: float
     rest_high: float
+    # See `physics.Quantity`.
+    switched: bool
+    inert: bool
+    bursty: bool
 
     # The open tick, by the references that have reported so far.
     shift: float  # of the level

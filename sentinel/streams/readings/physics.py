@@ -24,8 +24,12 @@ class Quantity(NamedTuple):
     rest_high: float = math.nan
     # A fleet that reads above this counts in some small unit, though it may be within the bounds for now.
     usual_high: float = math.inf
-    # A load that is switched on and off.
+    # It may be switched on and off, as a load or a lamp is.
     switched: bool = False
+    # It takes time to change, as a temperature does.
+    inert: bool = False
+    # It has true peaks that may last for one reading, as smoke does.
+    bursty: bool = False
     # Another unit that one source may be set to by mistake: the factor and the offset that give it.
     other_unit: tuple[float, float] = (math.nan, math.nan)
 
@@ -33,17 +37,18 @@ class Quantity(NamedTuple):
 # By how a metric's name ends, without case or separators. A meter may read a little below zero.
 QUANTITIES = {
     "temperature temp dewpoint": Quantity(
-        -460, 3000, rest_low=math.nan, usual_high=400, other_unit=(1.8, 32)
+        -460, 3000, rest_low=math.nan, usual_high=400, inert=True, other_unit=(1.8, 32)
     ),
     "colortemperature colourtemperature colortemp": Quantity(),
-    "humidity": Quantity(-5, 110, rest_low=math.nan, rest_high=100),
+    "humidity": Quantity(-5, 110, rest_low=math.nan, rest_high=100, inert=True),
     "winddirection winddir windbearing heading bearing azimuth": Quantity(-360, 720, period=360),
-    "co2": Quantity(-100, 1e6, rest_low=400),
-    "pm1 pm25 pm10 illuminance windspeed windgust rain rainfall precipitation": Quantity(low=-20),
+    "co2": Quantity(-100, 1e6, rest_low=400, bursty=True),
+    "pm1 pm25 pm10 windspeed windgust rain rainfall precipitation": Quantity(low=-20, bursty=True),
+    "illuminance": Quantity(low=-20, bursty=True, switched=True),
     "power current": Quantity(switched=True),
-    "dissolvedoxygen": Quantity(-1, 500, rest_low=math.nan),
-    "conductance conductivity": Quantity(low=-20, rest_low=math.nan),
-    "ph": Quantity(-1, 15, rest_low=math.nan),
+    "dissolvedoxygen": Quantity(-1, 500, rest_low=math.nan, inert=True),
+    "conductance conductivity": Quantity(low=-20, rest_low=math.nan, bursty=True),
+    "ph": Quantity(-1, 15, rest_low=math.nan, inert=True),
 }
 # What loggers write for a missing or overflowing value.
 MISSING_CODES = (
@@ -117,15 +122,16 @@ def in_other_unit(bounds: Bounds, seen: Observation, usual: Observation, fleet: 
 
 
 @inner
-def is_switching(bounds: Bounds, usual: Observation) -> bool:
+def is_switching(fleet: Context, seen: Observation, usual: Observation) -> bool:
     """Loads that share no signal step whenever they are switched. Only a stuck one can be told."""
-    return bounds.switched and usual.fit.swing < _SWING_SCALES * usual.fit.disagreement
+    alone = seen.fit.swing < _SWING_SCALES * seen.fit.scale
+    return fleet.switched and (alone or usual.fit.swing < _SWING_SCALES * usual.fit.disagreement)
 
 
 @inner
 def is_too_sudden(seen: Observation, fleet: Context) -> bool:
-    """A quantity that never rests at zero, such as a temperature, cannot leap this far in one reading."""
+    """An inert quantity cannot leap this far in one reading."""
     leap, fit = abs(seen.reading_residual - seen.residual), seen.fit
     gaps = max(seen.reading_elapsed_ns / (seen.usual_elapsed_ns + 1), 1.0)
     far = max(_SUDDEN_RANGES * (fit.high - fit.low + seen.unit), _SUDDEN_MOVES * gaps * seen.usual_move)
-    return math.isnan(fleet.rest_low) and fit.samples > 0 and min(leap, abs(seen.reading_residual)) > far
+    return fleet.inert and fit.samples > 0 and min(leap, abs(seen.reading_residual)) > far

@@ -1,7 +1,7 @@
 """A source that lay far from the rest of its fleet and has joined it is believed.
 
 If it came in one step, it was put right or moved, and is learned anew with no operator. If it came
-slowly, as a thawing freezer does, its old place is kept for its return.
+slowly, as a thawing freezer does, its old place is kept for a week, for its return.
 """
 
 from sentinel.records import DAY_NS, Rows
@@ -15,6 +15,8 @@ from sentinel.streams.readings.state import FleetState, Source
 _AMONG_SHARE, _STRAYING_SHARE = 0.4, 1.5
 # It must stay among the others for a day, or for this share of its known past if that is less.
 _STAY_SHARE = 0.25
+# One that came slowly must stay this many times as long.
+_SLOW_STAYS = 7
 _FEWEST_VOTES = 16
 _LEAVING_SPEED = 2
 
@@ -31,7 +33,10 @@ def _share_left(source: Source, place: float, context: Context) -> float:
 def _may_rejoin(source: Source, context: Context) -> bool:
     # A source that is stuck can be passed by its fleet.
     moving = source.parts.repeats.missed < _FEWEST_VOTES
-    return moving and source.seen.fit.samples > 0 and is_apart(source.parts.company, context)
+    # The fleet's edges move as sources come under doubt, so a rejoining goes on until its place is learned.
+    goes_on = source.rejoined_ns > 0 and _share_left(source, source.seen.place, context) > _AMONG_SHARE
+    apart = goes_on or is_apart(source.parts.company, context)
+    return moving and source.seen.fit.samples > 0 and apart
 
 
 @inner
@@ -50,10 +55,10 @@ def check_repair(fleet: FleetState, source: Source, history: Rows) -> bool:
     among = _share_left(source, place, context) < _AMONG_SHARE
     stay_ns = max(min(DAY_NS, _STAY_SHARE * seen.fit.span_ns), _FEWEST_VOTES * seen.usual_elapsed_ns)
     rejoined_ns = source.rejoined_ns + (1 if among else -_LEAVING_SPEED) * seen.elapsed_ns
-    source.rejoined_ns = min(max(rejoined_ns, 0.0), stay_ns) * _may_rejoin(source, context)
+    source.rejoined_ns = min(max(rejoined_ns, 0.0), _SLOW_STAYS * stay_ns) * _may_rejoin(source, context)
     step = source.parts.step
     stepped = step.votes > 0 and abs(step.standing.height) > abs(seen.deviation) / 2
-    if not (stepped and 0 < stay_ns == source.rejoined_ns):
+    if not 0 < stay_ns * (1 if stepped else _SLOW_STAYS) <= source.rejoined_ns:
         return False
     forget_past(fleet, source, history)
     seen.fit.place[0], seen.deviation = place, 0.0

@@ -12,7 +12,7 @@ from sentinel.records import Rows
 from sentinel.stats.fields import Fields, Pooled, columns_of, dtype_of, pooled_columns
 from sentinel.stats.network import Network
 from sentinel.streams.readings.features.parts import PartStates
-from sentinel.streams.readings.observation import Context, Observation
+from sentinel.streams.readings.observation import LATEST, Context, Observation
 from sentinel.streams.readings.reasons import CONDITIONS, FAULTS
 
 # Samples in a source's history.
@@ -24,8 +24,6 @@ POOL = 2000
 PANEL = 512
 # Two sources cannot outvote each other.
 QUORUM = 3
-# The level of the open tick comes from this many of its latest references.
-LATEST = 5
 
 Code = Annotated[int, np.uint8]
 
@@ -54,7 +52,6 @@ class Evidence(Fields):
     intermittent: float  # from bad readings among good ones
     impossible: float  # from a run of impossible values
     crowding: float  # from its votes in overfull bins
-    reported: float  # the suspicion that the trust machine was last given
     log_odds: float  # that its latest reading is faulty
     recent_log_odds: float
     kinds: Annotated[Rows, (np.float32, len(FAULTS))]  # recent chance of each fault
@@ -69,11 +66,23 @@ class Evidence(Fields):
     unusual_told: bool
 
 
+class Episode(Fields):
+    """See `episode.py`."""
+
+    support: float  # the cumulative sum. Zero outside an episode
+    votes: int
+    start_ns: int
+    extent: float  # recent size, with its sign
+    peak: float
+    farthest: float  # of the episodes that were believed, or ended gradually as true events do
+
+
 class Source(Fields):
     seen: Observation
     parts: PartStates
     arrival: Arrival
     evidence: Evidence
+    episode: Episode
     # Its latest reading as sent, and what was said of it.
     sent: float
     verdict: Code
@@ -106,7 +115,6 @@ class Bounds(Fields):
     known_low: float
     known_high: float
     usual_high: float
-    switched: bool
     # The share of its votes that fit the known bounds. They are counted until it is plain that they do.
     known_share: float
     votes: int
@@ -140,6 +148,7 @@ class Crowding(Fields):
     mode_width: float
     binned: float
     rounds: float
+    age_ticks: int  # since the histogram began again
     excess_share: float
     damning_dwell: float
     # Shares of the votes that come from quarantined sources, outside overfull bins and inside.
@@ -240,5 +249,11 @@ RECORD: Any = dtype_of(Record)
 POOLED_COLUMNS = np.array(list(pooled_columns(Source)))
 # The state of the parts that follow a source's place, which begin again when that has changed.
 RESTARTED_COLUMNS = np.concatenate(
-    [columns_of(SOURCE, "parts", part) for part in ("bias", "anchor", "episode", "step", "company")]
+    [
+        columns_of(SOURCE, "episode"),
+        *(
+            columns_of(SOURCE, "parts", part)
+            for part in ("outliers", "bias", "anchor", "step", "onset", "company")
+        ),
+    ]
 )

@@ -14,7 +14,8 @@ _MEDIAN_SCALES = 0.845
 _LEAST_SWING, _LEAST_LEVEL, _FLOOR_UNITS = 0.01, 1e-6, 0.04
 _TINY = 1e-12
 _FIRST_TICKS, _SEASON_NS = 32, 40 * DAY_NS
-_OUTER_SHARE = 0.25
+# So many sources may lie beyond an edge. A gap further in must exceed the unit by this share of the last.
+_OUTER_SHARE, _LATER_GAP_SHARE = 0.25, 0.125
 _STEP_JUMPS = 3.0
 
 
@@ -46,7 +47,8 @@ def _follow_scales(fleet: FleetState, usual: Observation) -> None:
     ticks = _UNIT_TICKS if fleet.tick > _FIRST_TICKS else 1.0
     if unit < context.unit and fleet.clock_ns - fleet.born_ns > _SEASON_NS:
         ticks += 2 * _SEASON_NS / (fleet.window_ns + 1)
-    context.unit += (unit - context.unit) / ticks
+    # Weighed, not stepped: the step from a huge unit to a tiny one would round to zero.
+    context.unit = unit / ticks + context.unit * (1 - 1 / ticks)
     context.floor = _FLOOR_UNITS * max(min(context.unit, usual.fit.unit), usual.resolution, context.unit / 4)
     fleet.only_rested = has_only_rested(usual.fit, context)
     if context.references >= QUORUM:
@@ -60,6 +62,18 @@ def _follow_scales(fleet: FleetState, usual: Observation) -> None:
 
 
 @inner
+def _edge(values: Rows, count: int, outermost: int, inward: int, unit: float) -> float:
+    """One end of the sorted values, less the few that lie beyond a gap."""
+    edge, needed = values[outermost], unit
+    for step in range(1, int(_OUTER_SHARE * (count + 1)) + 1):
+        index = outermost + inward * step
+        gap = abs(values[index] - values[index - inward])
+        if gap > needed:
+            edge, needed = values[index], unit + _LATER_GAP_SHARE * gap
+    return float(edge)
+
+
+@inner
 def _find_places(context: Context, sources: Rows, count: int, work: Workspace) -> None:
     values = work.values
     for index in range(count):
@@ -68,17 +82,8 @@ def _find_places(context: Context, sources: Rows, count: int, work: Workspace) -
     for index in range(count):
         values[index] = sources[work.panel[index]].seen.place
     sort(values, count)
-    context.low_edge, context.high_edge = values[0], values[count - 1]
-    widest_low = widest_high = context.unit
-    for index in range(1, int(_OUTER_SHARE * (count + 1)) + 1):
-        if values[index] - values[index - 1] > widest_low:
-            context.low_edge, widest_low = (
-                values[index],
-                context.unit + (values[index] - values[index - 1]) / 8,
-            )
-        top = count - 1 - index
-        if values[top + 1] - values[top] > widest_high:
-            context.high_edge, widest_high = values[top], context.unit + (values[top + 1] - values[top]) / 8
+    context.low_edge = _edge(values, count, 0, 1, context.unit)
+    context.high_edge = _edge(values, count, count - 1, -1, context.unit)
     context.breadth = values[count - 1 - count // 4] - values[count // 4]
 
 

@@ -2,6 +2,7 @@
 
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.crowding import check_bins, count_votes
+from sentinel.streams.readings.episode import follow_episode
 from sentinel.streams.readings.evidence import count_vote, report
 from sentinel.streams.readings.features.parts import update_parts
 from sentinel.streams.readings.fitting import refit
@@ -47,6 +48,7 @@ def _weigh(arrays: Arrays, row: int, now_ns: int) -> None:
     source, trust = arrays.sources[row], arrays.trust[row]
     fleet, typical, seen = arrays.state[0], arrays.typical[0], source.seen
     follow_vote(seen, fleet.context)
+    follow_episode(source.episode, seen, fleet.context)
     update_parts(source.parts, typical.parts, seen, typical.seen, fleet.context, arrays.work.inputs[0])
     if seen.votes > FIRST_VOTES:
         count_vote(fleet, source, trust)
@@ -54,7 +56,7 @@ def _weigh(arrays: Arrays, row: int, now_ns: int) -> None:
         for column in RESTARTED_COLUMNS:
             arrays.source_columns[row, column] = 0.0
     report(fleet, source, trust, arrays.history, now_ns)
-    check_unusual(fleet, source)
+    check_unusual(fleet, source, trust)
     ticks = min(1 + fleet.voices // _TRUSTED_A_TICK, _MOST_TRUSTING_TICKS)
     known = seen.votes >= _TRUSTED_AT_VOTES + source.history_row % ticks and seen.fit.samples > 0
     if known and not trust["established"] and trust["suspicion"] == 0:

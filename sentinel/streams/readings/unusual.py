@@ -3,6 +3,7 @@
 from sentinel.records import DAY_NS
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.state import FleetState, Source
+from sentinel.trust.machine import Trust
 
 _LEAST_VOTES = 6
 # The departure must exceed both: so many units, and so many times the source's own farthest.
@@ -11,17 +12,17 @@ _KNOWN_SAMPLES = 100
 
 
 @inner
-def check_unusual(fleet: FleetState, source: Source) -> None:
-    episode, evidence, fit = source.parts.episode, source.evidence, source.seen.fit
+def check_unusual(fleet: FleetState, source: Source, trust: Trust) -> None:
+    episode, evidence, fit = source.episode, source.evidence, source.seen.fit
     if evidence.unusual:
         # A quarantine says more, and takes its place.
-        evidence.unusual = episode.votes > 0 and evidence.reported < 1
+        evidence.unusual = episode.votes > 0 and trust["suspicion"] < 1
     elif (
         episode.votes >= _LEAST_VOTES
         and fit.samples >= _KNOWN_SAMPLES
         and fit.span_ns > DAY_NS
         and source.seen.believed
-        and evidence.reported < 1
+        and trust["suspicion"] < 1
     ):
         far = max(_UNITS * fleet.context.unit, _RECORDS * max(episode.farthest, fit.tail))
         # A gain that was learned on small swings can mislead on large ones, so a plain offset must agree.

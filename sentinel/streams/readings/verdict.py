@@ -4,10 +4,11 @@ import math
 
 from sentinel.records import Rows, State, Verdict
 from sentinel.stats.compiled import inner
-from sentinel.stats.network import compress, evaluate
+from sentinel.stats.network import evaluate
 from sentinel.streams.readings.diagnosis import has_stepped, likeliest_fault
 from sentinel.streams.readings.evidence import (
     is_intermittent,
+    is_wholly_bad,
     note_lapse,
     suspect_at,
 )
@@ -23,12 +24,13 @@ from sentinel.streams.readings.reasons import (
     FLEET_FROZEN,
     FLEET_SPLIT,
     GAIN,
+    NOISY,
     SPIKES,
     STUCK,
     TOO_FEW_PEERS,
 )
 from sentinel.streams.readings.repair import is_rejoining
-from sentinel.streams.readings.state import Arrays, FleetState, Record, Source
+from sentinel.streams.readings.state import QUORUM, Arrays, FleetState, Record, Source
 from sentinel.streams.readings.summary import has_only_rested
 from sentinel.trust.machine import LEARNING, OK, Trust
 
@@ -36,36 +38,49 @@ from sentinel.trust.machine import LEARNING, OK, Trust
 FIRST_VOTES = 8
 _PRIOR_LOG_ODDS = -4.0
 _LARGEST_LOG_ODDS = 20.0
+_LEAST_ODDS = math.exp(-_LARGEST_LOG_ODDS)
+# The scores are float32, and a larger one's odds would overflow.
+_LARGEST_SCORE = 80.0
 # In log odds above even ones: a reading is bad from the first. The second is enough once its source's
 # recent readings average the third.
-_BAD_AT, _STILL_BAD_AT, _DOUBTED_AT = 2.3, 0.5, 1.0
+_BAD_AT, _STILL_BAD_AT, _DOUBTED_AT = 2.7, 0.5, 1.0
+# And this is enough after a plain step that has held for so many votes.
+_HELD_BAD_AT, _HELD_VOTES = 1.2, 8
 # A lapse is a reading above the first, after one below the second.
 _LAPSE_AT, _SOUND_AT = 3.5, -1.5
 # Nothing is learned from a reading above this.
 _PLAIN_LOG_ODDS = 5.0
 _KIND_VOTES = 8
+_STAYING_SHARE = 0.25
 # Half the width of the band in which honest readings usually lie, in mean residuals.
 _BAND_SCALES = 5.0
 
 
 @inner
+def _can_be_told(fault: int, arrays: Arrays, source: Source) -> bool:
+    """A fault that was found stays in view, or losing its peers would clear a source."""
+    fleet = arrays.state[0]
+    if source.evidence.lasting >= 1:
+        return True
+    if is_switching(fleet.context, source.seen, arrays.typical[0].seen):
+        return fault == STUCK
+    return fleet.voices >= QUORUM or fault in (STUCK, NOISY, SPIKES)
+
+
+@inner
 def _ask_model(arrays: Arrays, source: Source, features: Rows) -> float:
-    """The log odds that the reading is faulty. The model's first class is a sound reading."""
-    typical, scores = arrays.typical[0], arrays.work.layers[2]
+    """The log odds that the reading has a fault that can be told. The model's first class is no fault."""
+    typical, scores = arrays.typical[0], arrays.work.layers[-1]
     describe_parts(source.parts, typical.parts, source.seen, typical.seen, arrays.state[0].context, features)
-    compress(features)
     evaluate(arrays.network, features, arrays.work.layers)
-    highest, total = scores[1], 0.0
-    for kind in range(1, 1 + len(FAULTS)):
-        highest = max(highest, scores[kind])
-    for kind in range(1, 1 + len(FAULTS)):
-        scores[kind] = math.exp(scores[kind] - highest)
-        total += scores[kind]
-    log_odds = min(max(highest + math.log(total) - scores[0], -_LARGEST_LOG_ODDS), _LARGEST_LOG_ODDS)
-    share, kinds = 1 / (1 + math.exp(-log_odds)) / total, source.evidence.kinds
+    odds, kinds = _LEAST_ODDS, source.evidence.kinds
     for kind in range(len(FAULTS)):
-        kinds[kind] += (share * scores[1 + kind] - kinds[kind]) / _KIND_VOTES
-    return float(log_odds)
+        own_odds = math.exp(min(scores[1 + kind] - scores[0], _LARGEST_SCORE))
+        scores[1 + kind] = own_odds * _can_be_told(STUCK + kind, arrays, source)
+        odds += scores[1 + kind]
+    for kind in range(len(FAULTS)):
+        kinds[kind] += (scores[1 + kind] / (1 + odds) - kinds[kind]) / _KIND_VOTES
+    return min(math.log(odds), _LARGEST_LOG_ODDS)
 
 
 @inner
@@ -75,9 +90,17 @@ def _has_no_scale(fleet: FleetState, seen: Observation) -> bool:
 
 
 @inner
+def _bad_at(source: Source, even: float) -> float:
+    """One reading must speak loudly. Less is needed of one that bears out those before it."""
+    if source.evidence.recent_log_odds > even + _DOUBTED_AT:
+        return _STILL_BAD_AT
+    return _HELD_BAD_AT if source.parts.step.votes >= _HELD_VOTES and has_stepped(source) else _BAD_AT
+
+
+@inner
 def _decide(fleet: FleetState, source: Source, trust: Trust, log_odds: float) -> tuple[int, int]:
     evidence, standing = source.evidence, trust["standing"]
-    if standing == State.QUARANTINED.value and (trust["held"] or not is_intermittent(evidence)):
+    if is_wholly_bad(evidence, trust):
         return Verdict.BAD.value, int(trust["reason"])
     if fleet.split_size != 0:
         return Verdict.UNKNOWN.value, FLEET_SPLIT
@@ -87,7 +110,7 @@ def _decide(fleet: FleetState, source: Source, trust: Trust, log_odds: float) ->
     if waking or (not trust["established"] and standing == State.LEARNING.value):
         return Verdict.UNKNOWN.value, LEARNING
     even = suspect_at(fleet)
-    if log_odds > even + (_STILL_BAD_AT if evidence.recent_log_odds > even + _DOUBTED_AT else _BAD_AT):
+    if log_odds > even + _bad_at(source, even):
         return Verdict.BAD.value, likeliest_fault(evidence) if evidence.log_odds > even else SPIKES
     if fleet.conditions[FEW]:
         return Verdict.UNKNOWN.value, TOO_FEW_PEERS
@@ -132,23 +155,17 @@ def _find_odds(arrays: Arrays, source: Source, record: Record, features: Rows) -
     ):
         return _PRIOR_LOG_ODDS
     record.log_odds = _ask_model(arrays, source, features)
-    if is_switching(fleet.bounds, arrays.typical[0].seen) and likeliest_fault(evidence) != STUCK:
-        return min(record.log_odds, _PRIOR_LOG_ODDS)
-    if is_too_sudden(seen, fleet.context):
-        return max(record.log_odds, _PLAIN_LOG_ODDS)
     # A source that always was in another unit lies in its place, so the model sees nothing.
     evidence.other_unit = in_other_unit(fleet.bounds, seen, arrays.typical[0].seen, fleet.context)
     if evidence.other_unit:
         evidence.kinds[GAIN - STUCK] = 1.0
+    impossible = evidence.other_unit or is_too_sudden(seen, fleet.context)
+    if impossible:
         return max(record.log_odds, _PLAIN_LOG_ODDS)
     # The features weigh a step one vote late. Until then, a reading that stays out keeps the last one's odds.
-    stays = (
-        max(abs(seen.reading_residual - seen.residual), abs(seen.jump - seen.residual))
-        < abs(seen.residual) / 4
-    )
-    return (
-        max(record.log_odds, evidence.log_odds) if stays and evidence.log_odds > _BAD_AT else record.log_odds
-    )
+    strayed = max(abs(seen.reading_residual - seen.residual), abs(seen.jump - seen.residual))
+    stays = strayed < _STAYING_SHARE * abs(seen.residual) and evidence.log_odds > _BAD_AT
+    return max(record.log_odds, evidence.log_odds) if stays else record.log_odds
 
 
 @inner

@@ -92,7 +92,8 @@ def _side(size: float) -> str:
 def unusual_summary(fleet: Fleet, row: int) -> str:
     source = fleet.sources[row]
     if not source.evidence.unusual:
-        return "is now quarantined" if source.evidence.reported >= 1 else "is back to its usual readings"
+        quarantined = fleet.table.trust[row]["suspicion"] >= 1
+        return "is now quarantined" if quarantined else "is back to its usual readings"
     size = float(source.seen.residual)
     apart = f"{_sized(fleet, abs(size))} {_side(size)} what was expected"
     return f"reads {_sized(fleet, source.sent, 6)}, which is {apart}, and the change looks real"

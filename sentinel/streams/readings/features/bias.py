@@ -32,6 +32,8 @@ class Bias(Fields):
     scatter: Pooled
     # The deviation from a plain offset, which cannot be misled by a wrong gain.
     plain: float
+    # Its distance from its own average. This stays small when it is the fleet that has moved.
+    alone: float
 
 
 class Features(NamedTuple):
@@ -52,9 +54,11 @@ class Features(NamedTuple):
     scatter_over_scale: float
     scatter_over_fleet: float
     plain_in_units: float
+    alone_in_units: float
+    alone_in_swings: float
 
 
-_MEDIUM_VOTES = 32
+_MEDIUM_VOTES, _ALONE_VOTES = 32, 6
 _HOURS_NS, _DAYS_NS = 5 * HOUR_NS, 3 * DAY_NS // 2
 _LARGEST_RATE = 0.3
 
@@ -77,6 +81,7 @@ def _update(own: Bias, typical: Bias, seen: Observation, usual: Observation, fle
     own.scatter += (abs(residual - own.hours) - own.scatter) * max(2 * daily, rate(seen, HABIT_VOTES))
     plain = limited(seen.value - fleet.level - seen.fit.offset, seen, fleet)
     own.plain += (plain - own.plain) * weight / _MEDIUM_VOTES
+    own.alone += (limited(seen.value - seen.fit.average, seen, fleet) - own.alone) / _ALONE_VOTES
     if seen.bias * own.envelope < 0:
         own.envelope = 0.0
     shrinks = abs(seen.bias) < abs(own.envelope)
@@ -104,6 +109,8 @@ def _describe(own: Bias, typical: Bias, seen: Observation, usual: Observation, f
         scatter_over_scale=log_ratio(own.scatter, seen.fit.scale, fleet.floor),
         scatter_over_fleet=log_ratio(own.scatter, typical.scatter, fleet.floor),
         plain_in_units=own.plain * per_unit,
+        alone_in_units=own.alone * per_unit,
+        alone_in_swings=seen.side * own.alone / (seen.fit.swing + fleet.floor),
     )
 
 

@@ -43,6 +43,9 @@ class Features(NamedTuple):
     turbulence: float
     jump_turbulence: float
     level_novelty: float
+    inert: float
+    bursty: float
+    switched: float
 
 
 _ENOUGH_REFERENCES = 30
@@ -83,6 +86,9 @@ def _describe(
         turbulence=fleet.turbulence,
         jump_turbulence=fleet.jump_turbulence,
         level_novelty=abs(fleet.level - fleet.usual_level) / (fleet.level_swing + fleet.unit),
+        inert=1.0 * fleet.inert,
+        bursty=1.0 * fleet.bursty,
+        switched=1.0 * fleet.switched,
     )
 
 

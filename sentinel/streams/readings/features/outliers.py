@@ -12,7 +12,7 @@ from sentinel.streams.readings.features.part import (
     limited,
     rate,
 )
-from sentinel.streams.readings.observation import Context, Observation
+from sentinel.streams.readings.observation import LATEST, Context, Observation
 
 
 class Outliers(Fields):
@@ -31,7 +31,10 @@ class Features(NamedTuple):
     leap_in_units: float
     leap_over_record: float
     leap_over_fleet_record: float
+    leap_over_range: float
     own_move: float
+    holds: float
+    reading_gap: float
     fleet_pace: float
     reported: float
     beyond_own_range: float
@@ -74,9 +77,12 @@ def _describe(
         leap_in_units=direction * leap / seen.unit,
         leap_over_record=direction * leap / (own.largest_jump + fleet.floor),
         leap_over_fleet_record=direction * leap / (typical.largest_jump + fleet.floor),
+        leap_over_range=direction * leap / (fit.high - fit.low + seen.unit),
+        holds=direction * seen.jump / (abs(leap) + seen.jump_noise),
+        reading_gap=seen.reading_elapsed_ns / (seen.usual_elapsed_ns + 1) - 1,
         own_move=direction * (seen.reading - seen.value) / (seen.usual_move + fleet.floor),
         fleet_pace=fleet.pace / fleet.unit,
-        reported=float(fleet.reported),
+        reported=float(min(fleet.reported, LATEST)),
         beyond_own_range=beyond / (fit.high - fit.low + seen.unit),
         recent_spikes=own.recent_share * _RECENT_VOTES,
         usual_spikes=own.usual_share * _RECENT_VOTES,

@@ -13,7 +13,7 @@ from sentinel.streams.readings.features.anchor import ANCHOR
 from sentinel.streams.readings.features.bias import BIAS
 from sentinel.streams.readings.features.character import CHARACTER
 from sentinel.streams.readings.features.company import COMPANY
-from sentinel.streams.readings.features.episode import EPISODE
+from sentinel.streams.readings.features.onset import ONSET
 from sentinel.streams.readings.features.outliers import OUTLIERS
 from sentinel.streams.readings.features.part import Part
 from sentinel.streams.readings.features.recurrence import RECURRENCE
@@ -22,7 +22,7 @@ from sentinel.streams.readings.features.roughness import ROUGHNESS
 from sentinel.streams.readings.features.step import STEP
 from sentinel.streams.readings.observation import Context, Observation
 
-PARTS = (OUTLIERS, BIAS, ANCHOR, EPISODE, STEP, ROUGHNESS, REPEATS, RECURRENCE, AGREEMENT, COMPANY, CHARACTER)
+PARTS = (OUTLIERS, BIAS, ANCHOR, STEP, ONSET, ROUGHNESS, REPEATS, RECURRENCE, AGREEMENT, COMPANY, CHARACTER)
 FEATURES = tuple(name for part in PARTS for name in part.features._fields)
 
 # A field for each part's state, under the part's name.

@@ -25,6 +25,8 @@ class Roughness(Fields):
     record_zigzag: float
     own_moves: Pooled
     previous_jump: float
+    # The cumulative sum of Page (1954) for zigzags well above its usual ones and its fleet's.
+    excess: float
 
 
 class Features(NamedTuple):
@@ -40,9 +42,11 @@ class Features(NamedTuple):
     usual_zigzag_over_fleet: float
     moves_over_jumps: float
     moves_over_fleet: float
+    zigzag_excess: float
 
 
 _RECENT_VOTES, _ZIGZAG_VOTES, _LONGER_VOTES = 6, 16, 64
+_EXCESS_RATIO, _MOST_GAINED, _LARGEST_EXCESS = 2.0, 4.0, 20.0
 
 
 @inner
@@ -55,6 +59,9 @@ def _update(
     own.longer += (abs(jump) - own.longer) * rate(seen, _LONGER_VOTES)
     own.zigzag += (zigzag - own.zigzag) * rate(seen, _ZIGZAG_VOTES)
     own.own_moves += (abs(limited(seen.move, seen, fleet)) - own.own_moves) * rate(seen, _RECENT_VOTES)
+    plain = _EXCESS_RATIO * max(own.usual_zigzag, typical.zigzag) + fleet.floor
+    excess = min(zigzag / plain, _MOST_GAINED) - 1
+    own.excess = min(max(own.excess + excess, 0.0), _LARGEST_EXCESS)
     own.record_zigzag = faded(own.record_zigzag, seen)
     if seen.believed:
         own.usual_zigzag += (zigzag - own.usual_zigzag) * rate(seen, HABIT_VOTES)
@@ -81,6 +88,7 @@ def _describe(
         usual_zigzag_over_fleet=log_ratio(own.usual_zigzag, typical.usual_zigzag, floor),
         moves_over_jumps=log_ratio(own.own_moves, own.recent, floor),
         moves_over_fleet=log_ratio(own.own_moves, typical.own_moves, floor),
+        zigzag_excess=own.excess,
     )
 
 

@@ -63,6 +63,8 @@ _GONE_SHARE = 0.3
 _HELD_VOTES, _HELD_NS = 32, 8 * HOUR_NS
 _LARGEST_SHARE = 3.0
 _LONGEST_GAPS = 6
+# The longer a step has held, the harder it is to displace. Or each shower would hide an offset.
+_SENIORITY_POWER = 0.4
 
 
 @inner
@@ -107,7 +109,8 @@ def _weigh_last(own: Step, seen: Observation, fleet: Context) -> bool:
     left = (
         min(own.held, max(_share(seen.settled, step), _GONE_SHARE) + 1 / own.votes, 1.0) if own.votes else 0.0
     )
-    if _sharpness(last) * abs(last.height) > left**2 * _sharpness(step) * abs(step.height):
+    seniority = own.votes**_SENIORITY_POWER
+    if _sharpness(last) * abs(last.height) > seniority * left**2 * _sharpness(step) * abs(step.height):
         _drop(own, seen, fleet)
         step.height, step.blur, step.before, step.time_ns = last.height, last.blur, last.before, last.time_ns
         step.move, step.company = last.move, last.company
