@@ -39,8 +39,23 @@ class State(IntEnum):
     SILENT = 4
 
 
+class Correction(IntEnum):
+    """How a bad reading's true value was estimated."""
+
+    NONE = 0
+    # The fault is undone, which keeps the sensor's own detail.
+    OFFSET = 1
+    DRIFT = 2
+    GAIN = 3
+    UNIT = 4
+    # The reading is replaced: by what its peers imply, or by its source's readings around it.
+    PEERS = 5
+    NEIGHBOURS = 6
+
+
 VERDICT_NAMES = tuple(verdict.name.lower() for verdict in Verdict)
 STATE_NAMES = tuple(state.name.lower() for state in State)
+CORRECTION_NAMES = ("", *(correction.name.lower() for correction in Correction if correction))
 
 
 class Signal(IntEnum):
@@ -140,7 +155,9 @@ class Judged:
     """One row for each record of a batch. `reason` indexes the engine's `reasons`.
 
     `predicted` is a class or None for items, and a number or NaN for ratings and readings.
-    For readings, `tolerance` is half the width of the band around it that would have passed.
+    For readings, `tolerance` is half the width of the band around it that would have passed, and
+    `corrected` is the best estimate of the true value. That is the value itself unless it is bad, and NaN
+    where nothing supports an estimate. `uncertainty` is an estimate's standard error.
     """
 
     verdict: Codes
@@ -149,6 +166,9 @@ class Judged:
     certainty: Floats
     predicted: Floats | list[str | None]
     tolerance: Floats | None = None
+    corrected: Floats | None = None
+    uncertainty: Floats | None = None
+    correction: Codes | None = None
     events: list[Event] = field(default_factory=list)
 
 

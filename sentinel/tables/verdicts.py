@@ -5,7 +5,8 @@ from typing import IO
 import numpy as np
 
 from sentinel.config.stream import Kind
-from sentinel.records import STATE_NAMES, VERDICT_NAMES, Judged, Rows
+from sentinel.core.qartod import qartod_flags
+from sentinel.records import CORRECTION_NAMES, STATE_NAMES, VERDICT_NAMES, Correction, Judged, Rows
 from sentinel.tables import csv_out
 from sentinel.tables.block import Block, Column
 from sentinel.tables.cells import Cells, Names, cells_of
@@ -19,8 +20,11 @@ RESULT = np.dtype(
         ("verdict", np.uint8),
         ("reason", np.uint8),
         ("state", np.uint8),
+        ("correction", np.uint8),
         ("certainty", np.float64),
         ("predicted", np.float64),
+        ("corrected", np.float64),
+        ("uncertainty", np.float64),
     ]
 )
 RECORD_COLUMNS = {
@@ -30,6 +34,7 @@ RECORD_COLUMNS = {
 }
 
 _JUDGED_COLUMNS = ("verdict", "reason", "state", "predicted", "certainty", "problem")
+_ESTIMATE_COLUMNS = ("corrected", "uncertainty", "correction", "qartod")
 _NO_STATE = len(STATE_NAMES)
 
 
@@ -54,9 +59,11 @@ class Verdicts:
         results = np.zeros(len(sound), RESULT)
         results["state"], results["certainty"] = _NO_STATE, np.nan
         results["predicted"] = 0 if self._kind == "items" else np.nan
+        results["corrected"] = results["uncertainty"] = np.nan
         if judged is not None:
-            for name in ("verdict", "reason", "state", "certainty"):
-                results[name][sound] = getattr(judged, name)
+            for name in ("verdict", "reason", "state", "certainty", "corrected", "uncertainty", "correction"):
+                if (column := getattr(judged, name)) is not None:
+                    results[name][sound] = column
             predicted = judged.predicted
             if isinstance(predicted, list):
                 predicted = self._names.codes(cells_of([label or "" for label in predicted]))
@@ -64,7 +71,8 @@ class Verdicts:
         return results
 
     def write_header(self, out: IO[bytes]) -> None:
-        csv_out.write_header(out, ("time", *RECORD_COLUMNS[self._kind], *_JUDGED_COLUMNS))
+        estimates = _ESTIMATE_COLUMNS if self._kind == "readings" else ()
+        csv_out.write_header(out, ("time", *RECORD_COLUMNS[self._kind], *_JUDGED_COLUMNS, *estimates))
 
     def write(self, out: IO[bytes], block: Block, results: Rows, problems: dict[int, Problem]) -> None:
         if self._kind == "items":
@@ -87,6 +95,17 @@ class Verdicts:
             csv_out.number_column(results["certainty"].round(4)),
             csv_out.text_column(details),
         ]
+        if self._kind == "readings":
+            estimated = results["correction"] != Correction.NONE
+            flags = qartod_flags(results["verdict"], results["reason"], block["value"], self._reasons)
+            columns += [
+                csv_out.number_column(
+                    np.where(estimated, _significant(results["corrected"]), results["corrected"])
+                ),
+                csv_out.number_column(_significant(results["uncertainty"], 2)),
+                csv_out.text_column(Cells(list(CORRECTION_NAMES), results["correction"])),
+                csv_out.text_column(Cells(list("0123456789"), flags)),
+            ]
         csv_out.write_rows(out, columns)
 
 

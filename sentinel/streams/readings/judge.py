@@ -7,7 +7,19 @@ from typing import Any
 import numpy as np
 
 from sentinel.config.stream import StreamSettings
-from sentinel.records import HOUR_NS, Event, Judged, Measure, Readings, Rows, Saved, Signal, State
+from sentinel.records import (
+    HOUR_NS,
+    Correction,
+    Event,
+    Judged,
+    Measure,
+    Readings,
+    Rows,
+    Saved,
+    Signal,
+    State,
+    Verdict,
+)
 from sentinel.streams.judge import Judge
 from sentinel.streams.readings.admission import Admission, Routed
 from sentinel.streams.readings.collusion import find_colluders
@@ -70,7 +82,14 @@ class ReadingsJudge(Judge[Readings]):
                 )
                 start += 1
         columns = ("verdict", "reason", "state", "certainty", "predicted", "tolerance")
-        return Judged(**{name: records[name].copy() for name in columns}, events=events)
+        bad = records["verdict"] == Verdict.BAD
+        return Judged(
+            **{name: records[name].copy() for name in columns},
+            corrected=np.where(bad, records["predicted"], records["value"]),
+            uncertainty=np.where(bad, records["tolerance"] / 4, np.nan),
+            correction=(Correction.PEERS * (bad & ~np.isnan(records["predicted"]))).astype(np.uint8),
+            events=events,
+        )
 
     def _records_of(self, batch: Readings) -> Rows:
         records = new_records(len(batch.time_ns))

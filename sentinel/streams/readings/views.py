@@ -7,7 +7,7 @@ from sentinel.records import SECOND_NS, Measure
 from sentinel.streams.readings.estimate import histogram, overfull_bins
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.reasons import BROKEN, CONDITIONS, OVERFULL
-from sentinel.streams.readings.wording import unit_of
+from sentinel.streams.readings.sizes import unit_of
 
 
 def fleet_view(fleet: Fleet, estimate: dict[str, Any] | None) -> dict[str, Any]:

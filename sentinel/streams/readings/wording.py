@@ -5,42 +5,14 @@ from typing import Any
 import numpy as np
 
 from sentinel.records import State
+from sentinel.streams.readings.fault_wording import fault_summary
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.observation import PEERS
-from sentinel.streams.readings.reasons import (
-    COLLUDING,
-    DEVICE_ERROR,
-    DRIFT,
-    FEW,
-    GAIN,
-    INVERTED,
-    NOISY,
-    OFFSET,
-    OUT_OF_RANGE,
-    OVERFULL_BIN,
-    SPIKES,
-    STUCK,
-)
-from sentinel.trust.machine import OPERATOR
+from sentinel.streams.readings.reasons import COLLUDING, FEW
+from sentinel.streams.readings.sizes import side, sized, unit_of
 
 _LISTED_PARTNERS = 20
 _SCANNED_ROWS = 64
-_WARMEST_CELSIUS = 55
-
-_FAULTS = {
-    OPERATOR: "quarantined by an operator",
-    STUCK: "stuck at {value}",
-    OFFSET: "{size} {side} its peers",
-    DRIFT: "drifting, now {size} {side} its peers",
-    GAIN: "moves {gain} times as far as its peers, now {size} {side} them",
-    INVERTED: "moves against its peers, now {size} {side} them",
-    NOISY: "noisy, by about ±{size}",
-    SPIKES: "spikes of about {size}",
-    OUT_OF_RANGE: "sends values outside the physical bounds",
-    DEVICE_ERROR: "reports errors in place of values",
-    COLLUDING: "{size} {side} its peers, together with {others} other sources",
-    OVERFULL_BIN: "crowds an overfull bin, {size} {side} the fleet's level",
-}
 
 # For each condition: when it begins, and when it ends.
 CONDITION_SENTENCES = {
@@ -68,35 +40,14 @@ CONDITION_SENTENCES = {
 }
 
 
-def _amount(number: float, digits: int = 3) -> str:
-    return f"{float(f'{number:.{digits}g}'):.10g}"
-
-
-def unit_of(fleet: Fleet) -> str:
-    if fleet.unit is not None:
-        return fleet.unit
-    if fleet.metric in ("temperature", "dewpoint"):
-        # Only declared Fahrenheit is converted, and a fleet that reads this high may well be in it.
-        return "°" if fleet.state.context.level > _WARMEST_CELSIUS else "°C"
-    return "%" if fleet.metric == "humidity" else ""
-
-
-def _sized(fleet: Fleet, number: float, digits: int = 3) -> str:
-    return f"{_amount(number, digits)} {unit_of(fleet)}".rstrip()
-
-
-def _side(size: float) -> str:
-    return "above" if size > 0 else "below"
-
-
 def unusual_summary(fleet: Fleet, row: int) -> str:
     source = fleet.sources[row]
     if not source.evidence.unusual:
         quarantined = fleet.table.trust[row]["suspicion"] >= 1
         return "is now quarantined" if quarantined else "is back to its usual readings"
     size = float(source.seen.residual)
-    apart = f"{_sized(fleet, abs(size))} {_side(size)} what was expected"
-    return f"reads {_sized(fleet, source.sent, 6)}, which is {apart}, and the change looks real"
+    apart = f"{sized(fleet, abs(size))} {side(size)} what was expected"
+    return f"reads {sized(fleet, source.sent, 6)}, which is {apart}, and the change looks real"
 
 
 def _summary(fleet: Fleet, row: int) -> str:
@@ -110,17 +61,7 @@ def _summary(fleet: Fleet, row: int) -> str:
         if source.evidence.unusual:
             return unusual_summary(fleet, row)
         return "agrees with its peers" if _is_compared(fleet) else "consistent with its own past"
-    moments = source.parts.agreement
-    gain = moments.covariance / moments.expected_variance if moments.expected_variance else 1.0
-    if source.evidence.other_unit and trust["reason"] == GAIN:
-        return f"reads {_amount(source.sent, 4)}, as its peers would in Fahrenheit"
-    return _FAULTS.get(int(trust["reason"]), "departs from its peers").format(
-        value=_sized(fleet, source.sent, 8),
-        size=_sized(fleet, abs(trust["size"])),
-        side=_side(trust["size"]),
-        gain=_amount(gain, 2),
-        others=len(fleet.group(int(source.evidence.group))) - 1 if trust["reason"] == COLLUDING else 0,
-    )
+    return fault_summary(fleet, row)
 
 
 def _is_compared(fleet: Fleet) -> bool:
