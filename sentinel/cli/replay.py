@@ -1,28 +1,22 @@
 """`sentinel replay`: judge a file with the engine that judges live traffic."""
 
 import atexit
-import codecs
 import gc
 import math
 import sys
 from collections.abc import Callable
-from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from sentinel.cli._read_options import read_options, reading_flags
+
 if TYPE_CHECKING:
     from sentinel.config.stream import Kind, StreamSettings
-    from sentinel.tables.options import ReadOptions
 
 _OUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
-_ROLES = ("time", "source", "metric", "value", "label", "user", "item", "rating")
 _NOT_CSV = (".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls")
-
-
-def _choice(*words: str) -> click.Choice[str]:
-    return click.Choice(words, case_sensitive=False)
 
 
 def _csv_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -36,31 +30,6 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
     if number is not None and math.isnan(number):
         raise click.BadParameter("nan is not a number")
     return number
-
-
-def _zone(context: click.Context, option: click.Parameter, name: str | None) -> tzinfo | None:
-    from zoneinfo import ZoneInfo
-
-    try:
-        return ZoneInfo(name) if name else None
-    except (KeyError, ValueError, OSError):
-        raise click.BadParameter(f"{name!r} is unknown: use a name such as Europe/Paris or UTC") from None
-
-
-def _encoding(context: click.Context, option: click.Parameter, name: str) -> str:
-    try:
-        "".encode(name)
-        return codecs.lookup(name).name
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is unknown: use a name such as cp1252 or utf-16") from None
-
-
-def _column_options(function: Callable[..., None]) -> Callable[..., None]:
-    for role in reversed(_ROLES):
-        function = click.option(f"--{role}-column", metavar="NAME", help=f"The column of each {role}.")(
-            function
-        )
-    return function
 
 
 @click.command("replay")
@@ -85,21 +54,7 @@ def _column_options(function: Callable[..., None]) -> Callable[..., None]:
     type=click.Path(file_okay=False, path_type=Path),
     help="Go on from the state in this folder, and leave the new state there.",
 )
-@click.option("--kind", type=_choice("readings", "items", "ratings"), help="By default, the header tells.")
-@_column_options
-@click.option("--ignore-column", metavar="NAME", multiple=True, help="Leave a column out. May be repeated.")
-@click.option("--categorical", metavar="NAME", multiple=True, help="A feature whose numbers are only codes.")
-@click.option("--header", metavar="NAME,...", help="The column names of a file that has no header.")
-@click.option("--metric", metavar="NAME", help="What the sensors measure, if no column says.")
-@click.option("--timezone", metavar="ZONE", callback=_zone, help="Of times that name none. By default UTC.")
-@click.option("--date-order", type=_choice("dmy", "mdy", "ymd"), help="How to read a date like 01/02/2024.")
-@click.option("--decimal", type=_choice("point", "comma"), help="How to read a number like 1,234.")
-@click.option(
-    "--time-unit",
-    type=_choice("days", "hours", "minutes", "s", "ms", "us", "ns", "excel"),
-    help="Of times that are plain numbers.",
-)
-@click.option("--encoding", metavar="NAME", default="utf-8", callback=_encoding, help="By default UTF-8.")
+@reading_flags
 @click.option("--message-time", is_flag=True, help="In a capture, go by the payloads' times, not by arrival.")
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress and no summary.")
 def command(file: Path, **given: Any) -> None:
@@ -115,9 +70,10 @@ def command(file: Path, **given: Any) -> None:
     """
     _spare_the_collector()
     from sentinel.replay.findings import Findings
+    from sentinel.replay.input_summary import bad_row_report
     from sentinel.replay.progress import ProgressLine
     from sentinel.replay.run import Outputs, replay
-    from sentinel.replay.summary import Summary, bad_row_report
+    from sentinel.replay.summary import Summary
     from sentinel.tables.opening import STANDARD_STREAM
     from sentinel.tables.problems import FileError, harmless
     from sentinel.tables.writing import check_apart
@@ -131,7 +87,7 @@ def command(file: Path, **given: Any) -> None:
         check_apart([path for path in (file, given["config"]) if path], written)
         shown = None if given["quiet"] else progress
         with reporting_compiles(progress=not given["quiet"]):
-            outcome = replay(file, _read_options(given), _settings_chooser(given), outputs, [findings], shown)
+            outcome = replay(file, read_options(given), _settings_chooser(given), outputs, [findings], shown)
     except FileError as error:
         raise click.ClickException(f"{name}: {error}") from None
     except BrokenPipeError:
@@ -151,21 +107,6 @@ def _spare_the_collector() -> None:
     """numba makes very many objects that never die, and collecting them is much of a short run."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-
-
-def _read_options(given: dict[str, Any]) -> "ReadOptions":
-    from sentinel.tables.options import ReadOptions, Spelling
-
-    return ReadOptions(
-        kind=given["kind"],
-        columns={role: given[f"{role}_column"] for role in _ROLES if given[f"{role}_column"]},
-        ignored=given["ignore_column"],
-        categorical=given["categorical"],
-        header=tuple(given["header"].split(",")) if given["header"] else (),
-        metric=given["metric"],
-        encoding=given["encoding"],
-        spelling=Spelling(given["timezone"], given["date_order"], given["time_unit"], given["decimal"]),
-    )
 
 
 def _settings_chooser(given: dict[str, Any]) -> "Callable[[Kind], StreamSettings]":

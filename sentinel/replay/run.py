@@ -5,18 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO
-
-import numpy as np
 
 from sentinel.core.engine import Engine
-from sentinel.formats.reasons import NO_MEASUREMENT
-from sentinel.records import SECOND_NS, Batch, Items, Judged, Ratings, Readings, Signal, Verdict
-from sentinel.replay.capture import is_capture, load_capture
+from sentinel.records import SECOND_NS, Batch, Judged
+from sentinel.replay.input import batch_of, check_readable, load
+from sentinel.replay.record_outputs import write_records
 from sentinel.replay.state import read_state, write_state
-from sentinel.tables.block import Block, length, rows_of
-from sentinel.tables.loading import Loaded, SettingsFor, load_table
-from sentinel.tables.opening import rereadable
+from sentinel.tables.block import length, rows_of
+from sentinel.tables.loading import Loaded, SettingsFor
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError
 from sentinel.tables.times import readable
@@ -68,9 +64,9 @@ def replay(
         if outputs.state:
             outputs.state.mkdir(parents=True, exist_ok=True)
         options = replace(options, keep_cells=clean_out is not None)
-        loaded = _load(path, options, settings_for, outputs.state, partial(progress, "Reading"))
+        loaded = load(path, options, settings_for, outputs.state, partial(progress, "Reading"))
         stack.callback(loaded.close)
-        _check_readable(loaded)
+        check_readable(loaded)
 
         engine, kind = Engine(loaded.settings), loaded.settings.kind
         saved = read_state(outputs.state, kind)
@@ -89,7 +85,7 @@ def replay(
         verdicts = Verdicts(kind, engine.reasons, loaded.names, timed=loaded.timed)
         _judge(loaded, engine, verdicts, observers, partial(progress, "Judging"))
         if verdicts_out or clean_out:
-            _write(loaded, verdicts, verdicts_out, clean_out, partial(progress, "Writing"))
+            write_records(loaded, verdicts, verdicts_out, clean_out, partial(progress, "Writing"))
         if report_out:
             report.write(report_out, engine, timed=loaded.timed, unreadable=loaded.bad_rows.total())
     # Last, so that a run which fails can be repeated.
@@ -99,24 +95,6 @@ def replay(
         saved["decoder"] = loaded.decoder or saved.get("decoder")
         write_state(outputs.state, kind, saved)
     return Outcome(engine, loaded, dropped)
-
-
-def _load(
-    path: Path,
-    options: ReadOptions,
-    settings_for: SettingsFor,
-    state: Path | None,
-    on_progress: Callable[[float], None],
-) -> Loaded:
-    with rereadable(path) as file:
-        if is_capture(file, options):
-            return load_capture(file, options, settings_for, state, on_progress)
-        return load_table(file, options, settings_for, on_progress)
-
-
-def _check_readable(loaded: Loaded) -> None:
-    if loaded.spool.count and loaded.bad_rows.total() == loaded.spool.count:
-        raise FileError(f"no row can be read as {loaded.description}; {loaded.first_bad_rows[0]}.")
 
 
 def _judge(
@@ -134,7 +112,7 @@ def _judge(
         sound = block["sound"]
         judged = None
         if sound.any():
-            batch = _batch(block if sound.all() else rows_of(block, sound), loaded, shift_ns)
+            batch = batch_of(block if sound.all() else rows_of(block, sound), loaded, shift_ns)
             if resumed_ns is not None and batch.time_ns[0] < resumed_ns:
                 begins, ends = readable(int(batch.time_ns[0])), readable(resumed_ns)
                 raise FileError(
@@ -148,57 +126,3 @@ def _judge(
             loaded.spool.keep(block["slot"], verdicts.results(judged, sound))
             done += length(block)
             on_progress(done / loaded.spool.count)
-
-
-def _batch(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
-    def names(column: str) -> list[str]:
-        return loaded.names.cells(block[column]).tolist()
-
-    time_ns = block["time_ns"] + shift_ns
-    topic = names("topic") if "topic" in block else None
-    if loaded.settings.kind == "ratings":
-        return Ratings(time_ns, names("user"), names("item"), block["rating"], loaded.timed, topic=topic)
-    if loaded.settings.kind == "items":
-        features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
-        labels = [label or None for label in names("label")]
-        return Items(time_ns, names("source"), features, labels, topic=topic)
-    signal = block["signal"]
-    return Readings(
-        time_ns,
-        names("source"),
-        names("metric"),
-        np.where(signal == Signal.BAD_READING, np.nan, block["value"]),
-        block.get("taken_ns"),
-        signal if signal.any() else None,
-        topic,
-        *(names(column) if column in block else None for column in ("gateway", "device")),
-    )
-
-
-def _write(
-    loaded: Loaded,
-    verdicts: Verdicts,
-    verdicts_out: IO[bytes] | None,
-    clean_out: IO[bytes] | None,
-    on_progress: Callable[[float], None],
-) -> None:
-    if verdicts_out:
-        verdicts.write_header(verdicts_out)
-    if clean_out and loaded.clean:
-        loaded.clean.write_header(clean_out)
-    done = 0
-    for number, block, results in loaded.spool.in_input_order():
-        done += length(block)
-        problems = loaded.problems_of(number)
-        if "signal" in block and not (is_record := block["signal"] < Signal.ONLINE).all():
-            # A device's coming and going is news for the engine, but no record.
-            places = np.cumsum(is_record) - 1
-            block, results = rows_of(block, is_record), results[is_record]
-            problems = {int(places[at]): problem for at, problem in problems.items()}
-        if verdicts_out:
-            verdicts.write(verdicts_out, block, results, problems)
-        if clean_out and loaded.clean:
-            kept = results["verdict"] != Verdict.BAD
-            kept[[at for at, problem in problems.items() if problem.reason != NO_MEASUREMENT]] = False
-            loaded.clean.write(clean_out, number, block, kept)
-        on_progress(done / loaded.spool.count)

@@ -8,9 +8,9 @@ import numpy as np
 
 from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS, State, Verdict
 from sentinel.replay.findings import Episode, Findings, Offender, worst_first
+from sentinel.replay.input_summary import how_read
 from sentinel.replay.run import Outcome
-from sentinel.tables.loading import Loaded
-from sentinel.tables.problems import harmless
+from sentinel.tables.problems import counted, harmless
 from sentinel.tables.times import readable
 
 _DETAILED_SOURCES = 20
@@ -18,18 +18,6 @@ _FAULTS_EACH = 2
 _NAMED = 24
 _FLEET_FINDINGS = 8
 _SENTENCE_CHARS = 200
-
-
-def bad_row_report(loaded: Loaded) -> list[str]:
-    count = loaded.bad_rows.total()
-    if not count:
-        return []
-    causes = ", ".join(f"{number:,} {reason}" for reason, number in loaded.bad_rows.most_common())
-    lines = [f"{_counted(count, 'record')} could not be read ({causes}):"]
-    lines += [f"  {detail}" for detail in loaded.first_bad_rows]
-    if count > len(loaded.first_bad_rows):
-        lines.append("  --verdicts gives the line and the cause of each.")
-    return lines
 
 
 class Summary:
@@ -50,18 +38,15 @@ class Summary:
         findings, loaded = self._findings, self._outcome.loaded
         total = int(findings.verdicts.sum())
         sources = len({name for table in self._judge.tables.values() for name in table.rows})
-        yield f"Read as {loaded.description}."
+        yield from how_read(loaded)
         yield from (f"Not kept from the saved state: {harmless(what, 200)}" for what in self._outcome.dropped)
-        if loaded.skipped:
-            causes = ", ".join(f"{harmless(why)} ({count:,})" for why, count in loaded.skipped.most_common(8))
-            yield f"Not judged: {causes}."
         if findings.first_ns is None or not total:
             yield "There was no record to judge."
             return
         span = (
             f", {self._when(findings.first_ns)} to {self._when(findings.last_ns)} UTC" if loaded.timed else ""
         )
-        yield f"{_counted(total, self._kind[:-1])} from {_counted(sources, 'source')}{span}."
+        yield f"{counted(total, self._kind[:-1])} from {counted(sources, 'source')}{span}."
         if self._kind == "readings":
             fleets = [f"{harmless(name)} ({len(table.rows):,})" for name, table in self._judge.tables.items()]
             yield f"Fleets: {_listed(fleets, 8)}."
@@ -162,7 +147,7 @@ class Summary:
 
     def _span(self, span_ns: int) -> str:
         if not self._outcome.loaded.timed:
-            return _counted(span_ns // SECOND_NS, "row")
+            return counted(span_ns // SECOND_NS, "row")
         units = (("days", DAY_NS), ("hours", HOUR_NS), ("minutes", 60 * SECOND_NS))
         unit, unit_ns = next((unit for unit in units if span_ns >= 2 * unit[1]), ("seconds", SECOND_NS))
         return f"{span_ns / unit_ns:.0f} {unit}"
@@ -185,7 +170,3 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 def _listed(names: Iterable[str], most: int) -> str:
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -30,3 +30,7 @@ def harmless(text: str, limit: int = 60) -> str:
 
 def quoted(text: str) -> str:
     return f"'{harmless(text, 40)}'"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.config.stream import Kind, StreamSettings
-from sentinel.replay.summary import bad_row_report
+from sentinel.replay.input_summary import bad_row_report
 from sentinel.stats.knn_attack import Draw, Labels, Points
 from sentinel.tables.block import Block, joined, rows_of
 from sentinel.tables.loading import Loaded, load_table

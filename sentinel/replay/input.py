@@ -1,0 +1,57 @@
+"""The input of a replay: files to a spool of records, and its blocks to the engine's batches."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from sentinel.records import Batch, Items, Ratings, Readings, Signal
+from sentinel.replay.capture import is_capture, load_capture
+from sentinel.tables.block import Block
+from sentinel.tables.loading import Loaded, SettingsFor, load_table
+from sentinel.tables.opening import rereadable
+from sentinel.tables.options import ReadOptions
+from sentinel.tables.problems import FileError
+
+
+def load(
+    path: Path,
+    options: ReadOptions,
+    settings_for: SettingsFor,
+    state: Path | None,
+    on_progress: Callable[[float], None],
+) -> Loaded:
+    with rereadable(path) as file:
+        if is_capture(file, options):
+            return load_capture(file, options, settings_for, state, on_progress)
+        return load_table(file, options, settings_for, on_progress)
+
+
+def check_readable(loaded: Loaded) -> None:
+    if loaded.spool.count and loaded.bad_rows.total() == loaded.spool.count:
+        raise FileError(f"no row can be read as {loaded.description}; {loaded.first_bad_rows[0]}.")
+
+
+def batch_of(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
+    def names(column: str) -> list[str]:
+        return loaded.names.cells(block[column]).tolist()
+
+    time_ns = block["time_ns"] + shift_ns
+    topic = names("topic") if "topic" in block else None
+    if loaded.settings.kind == "ratings":
+        return Ratings(time_ns, names("user"), names("item"), block["rating"], loaded.timed, topic=topic)
+    if loaded.settings.kind == "items":
+        features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
+        labels = [label or None for label in names("label")]
+        return Items(time_ns, names("source"), features, labels, topic=topic)
+    signal = block["signal"]
+    return Readings(
+        time_ns,
+        names("source"),
+        names("metric"),
+        np.where(signal == Signal.BAD_READING, np.nan, block["value"]),
+        block.get("taken_ns"),
+        signal if signal.any() else None,
+        topic,
+        *(names(column) if column in block else None for column in ("gateway", "device")),
+    )
