@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sentinel.quantities.catalogue import quantity_of
 from sentinel.records import DAY_NS, HOUR_NS, Floats
-from sentinel.streams.readings.physics import quantity_of
 from training.chance import Random, lagged, sign, spread, wandering
 from training.recording import Recording
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sentinel.quantities.catalogue import quantity_of
 from sentinel.records import HOUR_NS
-from sentinel.streams.readings.physics import quantity_of
 from training.chance import Random, sign, spread
 from training.recording import Recording
 

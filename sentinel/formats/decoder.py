@@ -21,7 +21,8 @@ from sentinel.formats.report import Context, Report
 from sentinel.formats.routes import PLAIN, Route, Router
 from sentinel.formats.shortcuts import WIDEST, Shape, shape_of
 from sentinel.formats.stamps import IMPLAUSIBLE, SOUND, Stamp
-from sentinel.formats.values import DISCONNECTED, LARGEST
+from sentinel.quantities.numbers import DISCONNECTED, LARGEST
+from sentinel.quantities.units import UNCHANGED
 from sentinel.records import Measure, Message, Saved, Signal
 
 __all__ = ["Decoded", "Decoder"]
@@ -173,7 +174,7 @@ class Decoder:
         field = self._context.vocabulary.field(name)
         simple = (
             not field.skipped
-            and field.scale in ("", "C")
+            and field.conversion is UNCHANGED
             and len(field.metric) <= self._limits.max_name_length
         )
         learned = self._bare[topic] = (self._limits.alias_of(source), (field.metric,) if simple else ())

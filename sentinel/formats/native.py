@@ -6,7 +6,8 @@ from typing import Any
 from sentinel.formats.plain import id_of
 from sentinel.formats.reasons import MALFORMED, NON_FINITE, Unusable
 from sentinel.formats.report import Example, Rating, Report
-from sentinel.formats.values import LARGEST, OPINIONS, name_of, parse_quantity
+from sentinel.formats.values import OPINIONS, name_of
+from sentinel.quantities.numbers import LARGEST, parse_quantity
 
 
 def read_item(report: Report) -> None:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from sentinel.formats.reasons import UNDECODED, Unusable
 from sentinel.formats.report import NOT_A_NUMBER, Report
 from sentinel.formats.stamps import Stamp
-from sentinel.formats.values import name_of, parse_quantity, scale_of, words_of
+from sentinel.formats.values import name_of, words_of
+from sentinel.quantities.numbers import parse_quantity
 
 NATIVE = "native"
 # In order of preference.
@@ -145,7 +146,7 @@ def walk(report: Report, fields: dict[str, Any], place: Place) -> None:
         elif field.metric == "voltage" and on_battery:
             take(report, key, raw, place._replace(skip="battery"))
         else:
-            take(report, key, raw, place, unit if field.thermal else "")
+            take(report, key, raw, place, unit if field.thermal and not field.declared else "")
 
 
 def take(report: Report, name: str, raw: Any, place: Place, unit: str = "") -> None:
@@ -189,8 +190,12 @@ def _add(report: Report, name: str, raw: Any, place: Place, unit: str, skip: str
 def _walk_channels(report: Report, name: str, channels: dict[str, Any], place: Place, unit: str) -> None:
     """The quantity comes first, and then the channel, the scale or the statistic."""
     for key, raw in channels.items():
-        if scale_of(key) and report.field(name).thermal and not isinstance(raw, dict | list):
-            _add(report, f"{name}_{scale_of(key)}", raw, place, "", place.skip)
+        if (
+            report.field(name).thermal
+            and report.field(name, key).declared
+            and not isinstance(raw, dict | list)
+        ):
+            _add(report, name, raw, place, key, place.skip)
         elif key.lower() in ("current", "now", "avg", "mean"):
             take(report, name, raw, place, unit)
         elif why := report.field(key).skipped or (key.lower() in ("min", "max") and "describes the value"):

@@ -11,12 +11,12 @@ from sentinel.formats.payload import document_of, text_of, too_many_fields
 from sentinel.formats.reasons import MALFORMED, NAME_TOO_LONG, NO_MEASUREMENT, NON_FINITE, Unusable
 from sentinel.formats.repeats import Echo
 from sentinel.formats.stamps import Clock, Stamp
-from sentinel.formats.values import parse_quantity
-from sentinel.formats.vocabulary import Field, Vocabulary
+from sentinel.quantities.numbers import parse_quantity
+from sentinel.quantities.units import UNCHANGED
+from sentinel.quantities.vocabulary import Field, Vocabulary
 from sentinel.records import Message, Signal
 
 NOT_A_NUMBER = "not a number"
-_LONGEST_UNIT = 32
 # Measurements more often than not, though too often settings for a strict reader.
 _LIKELY = ("level", "speed", "light", "rpm", "vibration", "altitude")
 # With three digits after it, the comma might part thousands.
@@ -156,12 +156,11 @@ class Report:
         wanted: bool = False,
     ) -> None:
         """Take a field as a reading, if it is one. `skip` is the producer's reason not to."""
-        field = self.field(name)._replace(skipped="", wanted=True) if wanted else self.field(name)
-        if type(raw) is str and field.known and _DECIMAL_COMMA.fullmatch(raw):
+        if type(raw) is str and self.field(name).known and _DECIMAL_COMMA.fullmatch(raw):
             raw = raw.replace(",", ".")
         quantity = parse_quantity(raw)
-        unit = (quantity and quantity[1]) or unit[:_LONGEST_UNIT]
-        why = field.why_skipped(unit) or ("" if field.wanted else skip)
+        field = self.field(name, (quantity and quantity[1]) or unit)
+        why = "" if wanted or field.wanted else field.skipped or skip
         if why or quantity is None:
             self.skipped[name] = why or NOT_A_NUMBER
         elif raw is None and self.doubt(name) and not wanted and not field.metric.endswith(_LIKELY):
@@ -170,7 +169,7 @@ class Report:
         elif self.fits(source, field.metric):
             if raw is not None and math.isnan(quantity[0]):
                 self.note(NON_FINITE, f"{field.metric} is not a finite number")
-            self._keep(Reading(source, field.metric, field.convert(quantity[0], unit), stamp), field, unit)
+            self._keep(Reading(source, field.metric, field.convert(quantity[0]), stamp), field)
 
     def fault(self, source: str, name: str, stamp: Stamp | None = None, skip: str = "") -> None:
         """The device says that it could not measure this."""
@@ -178,7 +177,7 @@ class Report:
         if why := field.skipped or ("" if field.wanted else skip):
             self.skipped[name] = why
         elif self.fits(source, field.metric):
-            self._keep(Reading(source, field.metric, math.nan, stamp), field, "")
+            self._keep(Reading(source, field.metric, math.nan, stamp), field)
 
     def doubt(self, name: str) -> str:
         """A reason to skip a field that is not surely a measurement, and otherwise nothing."""
@@ -212,12 +211,12 @@ class Report:
             self.announce(source, online, gateway or self.is_gateway(source))
         return online is not None
 
-    def _keep(self, reading: Reading, field: Field, unit: str) -> None:
-        """Two spellings of a quantity, such as °C and °F, are one reading. Celsius wins."""
-        rank = 2 if field.scale == "C" else 0 if field.scale or unit in ("F", "°F", "K") else 1
+    def _keep(self, reading: Reading, field: Field) -> None:
+        """Two spellings of a quantity, such as °C and °F, are one reading. The unconverted one wins."""
+        rank = 1 if not field.declared else 2 if field.conversion is UNCHANGED else 0
         key = (reading.source, reading.metric, reading.stamp)
         place, best = self._places.setdefault(key, (len(self.readings), rank))
-        if place == len(self.readings) or (rank == best and not field.scale):
+        if place == len(self.readings) or (rank == best and not field.declared):
             self.readings.append(reading)
             if len(self.readings) > self.context.limits.max_fields:
                 raise too_many_fields(self.context.limits)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from sentinel.formats import producers
 from sentinel.formats.plain import QUALITY_KEY, TIME_KEYS, UNIT_KEYS, VALUE_KEYS, time_key
-from sentinel.formats.vocabulary import Vocabulary
+from sentinel.quantities.units import UNCHANGED
+from sentinel.quantities.vocabulary import Vocabulary
 
 # Wider objects are rare, and their keys would fill the cache's memory.
 WIDEST = 64
@@ -34,7 +35,7 @@ def shape_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Shape | None:
     metrics = tuple(field.metric for field in measured.values())
     if not metrics or len(set(metrics)) < len(metrics):
         return None
-    if any(field.scale in ("F", "K") for field in measured.values()):
+    if any(field.conversion is not UNCHANGED for field in measured.values()):
         return None
     if "voltage" in metrics and any("battery" in (field.skipped, field.metric) for field in fields.values()):
         return None

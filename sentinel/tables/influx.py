@@ -7,7 +7,7 @@ the measurement, then its tags' values in the order of their keys.
 import re
 from collections.abc import Iterator
 
-from sentinel.formats.vocabulary import Vocabulary
+from sentinel.quantities.vocabulary import Vocabulary
 from sentinel.tables import roles
 from sentinel.tables.cells import cells_of
 from sentinel.tables.delimited import split

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.config.decoding import DecodingSettings
-from sentinel.formats.values import DISCONNECTED, LARGEST, parse_quantity, scale_of
-from sentinel.formats.vocabulary import Field, Vocabulary
+from sentinel.quantities.numbers import DISCONNECTED, LARGEST, parse_quantity
+from sentinel.quantities.units import UNCHANGED
+from sentinel.quantities.vocabulary import Field, Vocabulary
 from sentinel.records import Codes, Floats, Signal
 from sentinel.tables.block import Column
 
@@ -19,6 +20,7 @@ _UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]{1,16})[)\]]")
 _WORD = re.compile(r"[A-Z]{2,}\d*(?![a-z])|[^\W_][^\W_A-Z]*")
 _LONGEST_METRIC_WORDS = 3
 _LAST_WORDS = 8
+_FAHRENHEIT = Vocabulary().field("temperature", "°F")
 
 
 class Meaning(NamedTuple):
@@ -36,21 +38,22 @@ class Naming:
     def __init__(self, settings: DecodingSettings, metric: str | None) -> None:
         self._vocabulary = Vocabulary(settings)
         self._plain = Vocabulary()
+        self._metric = metric or ""
         self._given = self.of_metric(metric) if metric else None
         self._default = self._given or Meaning(Field(DEFAULT_METRIC))
 
     def of_metric(self, name: str, unit: str = "", *, incidental: bool = False) -> Meaning:
         name, unit = _without_unit(name, unit)
-        field = self._vocabulary.field(name)
-        by_settings = field.skipped != self._plain.field(name).skipped
-        skipped = field.why_skipped(unit) if incidental or by_settings else ""
+        field = self._vocabulary.field(name, unit)
+        by_settings = field.skipped != self._plain.field(name, unit).skipped
+        skipped = field.skipped if incidental or by_settings else ""
         return Meaning(field._replace(metric=field.metric or DEFAULT_METRIC), unit, skipped)
 
     def of_sensor(self, name: str, unit: str = "") -> Meaning:
         """For a table with no metric: "kitchen_temp" says what it measures, and so does "°C"."""
         name, unit = _without_unit(name, unit)
         if self._given:
-            return self._given._replace(unit=unit)
+            return self._given._replace(field=self._vocabulary.field(self._metric, unit), unit=unit)
         words = _WORD.findall(name)[-_LAST_WORDS:]
         for end in range(len(words), 0, -1):
             for start in range(max(0, end - _LONGEST_METRIC_WORDS), end):
@@ -59,7 +62,7 @@ class Naming:
                     field = self._vocabulary.field(spelled)
                     if field.known or field.wanted:
                         return self.of_metric(spelled, unit)
-        if scale_of(unit):
+        if self._plain.field("temperature", unit).known and self._plain.field("temperature", unit).declared:
             return self.of_metric("temperature", unit)
         return Meaning(Field(unit), unit) if unit else self._default
 
@@ -123,15 +126,13 @@ def convert(values: Floats, meanings: list[Meaning], which: Column, fahrenheit: 
 
     A cell's own unit, which `fahrenheit` gives, wins over its column's.
     """
-    foreign = np.array([(m.field.scale or scale_of(m.unit)) not in ("", "C") for m in meanings], bool)
+    foreign = np.array([m.field.conversion is not UNCHANGED for m in meanings], bool)
     failed = np.abs(values) >= LARGEST
     for at in np.flatnonzero(
         ((foreign[which] | fahrenheit) & ~np.isnan(values)) | (values == DISCONNECTED)
     ).tolist():
-        field, unit, _ = meanings[which[at]]
-        if fahrenheit[at]:
-            field, unit = field._replace(scale=""), "°F"
-        converted = field.convert(float(values[at]), unit)
+        field = _FAHRENHEIT if fahrenheit[at] else meanings[which[at]].field
+        converted = field.convert(float(values[at]))
         if math.isnan(converted):
             failed[at] = True
         else:

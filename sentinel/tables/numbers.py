@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from sentinel.formats.values import parse_quantity
+from sentinel.quantities.numbers import parse_quantity
 from sentinel.records import Floats
 from sentinel.tables.options import Unsettled
 from sentinel.tables.problems import Problem, quoted

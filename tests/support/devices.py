@@ -274,12 +274,12 @@ EVENT = {
     "id": 9,
     "channel": "B",
     "temperature_F": 50,
-    "wind_avg_km_h": 4,
+    "wind_avg_km_h": 36,
     "rain_mm": 88,
     "freq": 433.9,
     "flags": 2,
 }
-HEARD = {"Acme-WS/B/9 temperature": 10, "Acme-WS/B/9 wind_avg_km_h": 4}
+HEARD = {"Acme-WS/B/9 temperature": 10, "Acme-WS/B/9 wind_avg": 10}
 RTL_433 = {
     "event": case(m("rtl_433/pi/events", EVENT), HEARD),
     "any topic": case(m("radio", EVENT | {"mic": "CRC"}), HEARD),

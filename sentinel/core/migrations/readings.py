@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sentinel.quantities.catalogue import quantity_of
 from sentinel.records import DAY_NS, Rows, Saved
-from sentinel.streams.readings.physics import quantity_of
 
 # Format 1's reason codes, which still hold.
 _FIRST_FAULT, _FAULTS, _SPIKES, _OUT_OF_RANGE, _COLLUDING, _DEVICE_ERROR, _OVERFULL_BIN = (

@@ -6,7 +6,6 @@ from typing import Any
 from sentinel.formats.payload import too_many_fields
 from sentinel.formats.reasons import MALFORMED
 from sentinel.formats.report import Report
-from sentinel.formats.values import scale_of
 
 _NAME = r"(?:[^,= \\\n]|\\.)++"
 _MEASUREMENT = r"(?:[^, \\\n]|\\.)++"
@@ -57,7 +56,7 @@ def _read_point(found: re.Match[str], pairs: list[tuple[str, str]], report: Repo
         value = number[1] or number[2] if number else False
         if name != "value":
             report.add(source, name, value, stamp, unit if report.field(name).thermal else "")
-        elif measurement.startswith("°") and scale_of(measurement):
+        elif measurement.startswith("°") and report.field("value", measurement).thermal:
             # Home Assistant names a measurement after its unit.
             report.add(device or report.message.topic, "temperature", value, stamp, measurement)
         else:

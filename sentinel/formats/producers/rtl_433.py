@@ -51,5 +51,7 @@ def _read_fields(fields: dict[str, Any], place: Place, report: Report) -> None:
     for name, raw in fields.items():
         if name in _RADIO:
             report.add(place.source, name, raw, skip="radio")
+        elif name in ("rain_mm", "rain_in"):
+            report.add(place.source, name, raw, skip="a running total")
         elif name not in _IDENTITY:
             take(report, name, raw, place._replace(numbered=True, strict=not _WITH_UNIT.fullmatch(name)))

@@ -10,7 +10,8 @@ from sentinel.formats.payload import check_shape
 from sentinel.formats.reasons import MALFORMED, UNDECODED, Unusable
 from sentinel.formats.report import Report
 from sentinel.formats.stamps import Stamp
-from sentinel.formats.values import LARGEST, name_of
+from sentinel.formats.values import name_of
+from sentinel.quantities.numbers import LARGEST
 from sentinel.records import SECOND_NS
 
 _LABELS = dict(enumerate(("bs", "bv", "bu", "bt", "bn", "bver", "n", "u", "v", "vs", "vb", "s", "t"), -6))

@@ -6,7 +6,8 @@ from typing import Any
 from sentinel.formats.plain import read_bare
 from sentinel.formats.reasons import REPEAT, Unusable
 from sentinel.formats.report import Report
-from sentinel.formats.values import name_of, object_at, parse_quantity
+from sentinel.formats.values import name_of, object_at
+from sentinel.quantities.numbers import parse_quantity
 
 TOPIC = re.compile(r"shellies/([^/]+)(?:/(.+))?")
 _PROBES = {"ext_temperatures": "tC", "ext_humidities": "hum"}

@@ -7,6 +7,7 @@ import numpy as np
 
 from sentinel.config.readings import MetricSettings
 from sentinel.config.stream import StreamSettings
+from sentinel.quantities.catalogue import quantity_of
 from sentinel.records import Rows, Saved
 from sentinel.stats.clean_batch import tolerated_corruption
 from sentinel.stats.compiled import fixed_types
@@ -15,7 +16,6 @@ from sentinel.stats.network import Network, new_outputs
 from sentinel.streams.readings.features.parts import FEATURES
 from sentinel.streams.readings.fitting import GRAM_SHAPE, SERIES
 from sentinel.streams.readings.intake import take_in
-from sentinel.streams.readings.physics import quantity_of
 from sentinel.streams.readings.silence import patrol
 from sentinel.streams.readings.state import (
     FLEET,

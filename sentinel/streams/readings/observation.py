@@ -121,7 +121,7 @@ class Context(Fields):
     # Values at which the quantity rests, or NaN.
     rest_low: float
     rest_high: float
-    # See `physics.Quantity`.
+    # See `quantities.catalogue.Quantity`.
     switched: bool
     inert: bool
     bursty: bool

@@ -1,12 +1,8 @@
 """What physics and loggers' manuals say of a value, whatever its peers read.
 
-Units are seldom declared, so a quantity's bounds are wide enough for all its usual ones. They apply
-only once the fleet has kept to them: one that counts in hundredths of a degree is left alone.
+A quantity's bounds, from `quantities/catalogue.py`, apply only once the fleet has kept to them: one that
+counts in hundredths of a degree is left alone.
 """
-
-import math
-import re
-from typing import NamedTuple
 
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.observation import Context, Observation
@@ -14,42 +10,6 @@ from sentinel.streams.readings.reasons import DEVICE_ERROR, OUT_OF_RANGE
 from sentinel.streams.readings.state import Bounds
 from sentinel.trust.machine import OK
 
-
-class Quantity(NamedTuple):
-    low: float = -math.inf
-    high: float = math.inf
-    period: float = 0.0
-    # Values at which an honest sensor may stay for days.
-    rest_low: float = 0.0
-    rest_high: float = math.nan
-    # A fleet that reads above this counts in some small unit, though it may be within the bounds for now.
-    usual_high: float = math.inf
-    # It may be switched on and off, as a load or a lamp is.
-    switched: bool = False
-    # It takes time to change, as a temperature does.
-    inert: bool = False
-    # It has true peaks that may last for one reading, as smoke does.
-    bursty: bool = False
-    # Another unit that one source may be set to by mistake: the factor and the offset that give it.
-    other_unit: tuple[float, float] = (math.nan, math.nan)
-
-
-# By how a metric's name ends, without case or separators. A meter may read a little below zero.
-QUANTITIES = {
-    "temperature temp dewpoint": Quantity(
-        -460, 3000, rest_low=math.nan, usual_high=400, inert=True, other_unit=(1.8, 32)
-    ),
-    "colortemperature colourtemperature colortemp": Quantity(),
-    "humidity": Quantity(-5, 110, rest_low=math.nan, rest_high=100, inert=True),
-    "winddirection winddir windbearing heading bearing azimuth": Quantity(-360, 720, period=360),
-    "co2": Quantity(-100, 1e6, rest_low=400, bursty=True),
-    "pm1 pm25 pm10 windspeed windgust rain rainfall precipitation": Quantity(low=-20, bursty=True),
-    "illuminance": Quantity(low=-20, bursty=True, switched=True),
-    "power current": Quantity(switched=True),
-    "dissolvedoxygen": Quantity(-1, 500, rest_low=math.nan, inert=True),
-    "conductance conductivity": Quantity(low=-20, rest_low=math.nan, bursty=True),
-    "ph": Quantity(-1, 15, rest_low=math.nan, inert=True),
-}
 # What loggers write for a missing or overflowing value.
 MISSING_CODES = (
     -99999.0,
@@ -67,8 +27,6 @@ MISSING_CODES = (
 # Anything larger is no measurement, and its square would overflow a fit.
 LARGEST_VALUE = 1e15
 
-_BY_NAME = {name: quantity for names, quantity in QUANTITIES.items() for name in names.split()}
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _FITTING_SHARE, _TELLING_VOTES = 0.25, 200
 _REMEMBERED_READINGS = 100_000
 # A code is a true value unless it is this many times as large as any that the fleet has sent of late.
@@ -76,17 +34,6 @@ _CODE_RATIO = 2.0
 _SUDDEN_RANGES, _SUDDEN_MOVES = 3.0, 150.0
 # To be in another unit, a source must follow the level by about that factor, and with little error.
 _GAIN_TOLERANCE, _SWING_SCALES, _NEAR_UNITS = 0.25, 3.0, 3.0
-
-
-def quantity_of(metric: str) -> Quantity:
-    """The quantity that the longest run of a name's last words stands for.
-
-    >>> quantity_of("Wind Direction").period, quantity_of("soil_pH").high, quantity_of("speed_mph").high
-    (360, 15, inf)
-    """
-    words = [word.lower() for word in _WORD.findall(metric)]
-    endings = ("".join(words[first:]) for first in range(len(words)))
-    return next((_BY_NAME[ending] for ending in endings if ending in _BY_NAME), Quantity())
 
 
 @inner
