@@ -1,20 +1,24 @@
 """Columns to CSV that is safe to open in a spreadsheet."""
 
+import functools
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 import msgspec
 import numpy as np
 
 from sentinel.records import DAY_NS, SECOND_NS, Floats, Times
+from sentinel.tables.block import Column
 from sentinel.tables.cells import Cells
-from sentinel.tables.kernels import Spans, join_rows, short_decimals
+from sentinel.tables.kernels import Spans, join_rows
 from sentinel.tables.numbers import marks_of, without_unit
 from sentinel.tables.times import NO_TIME
 
 _NEEDS_CARE = re.compile(r'[",;\t|\r\n]|^\s*[=+\-@]')
 _FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")
+_SHARE_STEPS = 10_000
 _STAMP = np.frombuffer(b"0000-00-00T00:00:00.000000000Z", np.uint8)
 
 
@@ -33,23 +37,54 @@ def guarded(cell: str, delimiter: str = ",") -> str:
 
 
 def text_column(cells: Cells, delimiter: str = ",") -> Spans:
-    texts = [
-        (guarded(cell, delimiter) if _NEEDS_CARE.search(cell) else cell).encode() for cell in cells.distinct
-    ]
+    texts = [guarded(cell, delimiter) if _NEEDS_CARE.search(cell) else cell for cell in cells.distinct]
+    return _spans(texts, cells.codes)
+
+
+def word_columns(*columns: Cells) -> Spans:
+    """Neighbouring columns of a few plain words each, as one: writing costs by the column."""
+    texts = map(",".join, itertools.product(*(cells.distinct for cells in columns)))
+    codes = np.zeros(len(columns[0].codes), np.intp)
+    for cells in columns:
+        codes = codes * len(cells.distinct) + cells.codes
+    return _spans(texts, codes)
+
+
+def _spans(distinct: Iterable[str], codes: Column) -> Spans:
+    texts = [text.encode() for text in distinct]
     bounds = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-    return Spans(np.frombuffer(b"".join(texts), np.uint8), bounds[cells.codes], np.diff(bounds)[cells.codes])
+    return Spans(np.frombuffer(b"".join(texts), np.uint8), bounds.take(codes), np.diff(bounds).take(codes))
 
 
 def number_column(numbers: Floats) -> Spans:
     """The shortest text that reads back as each number, and nothing for NaN."""
-    data, starts, sizes = short_decimals(numbers)
-    others = np.flatnonzero((sizes == 0) & np.isfinite(numbers))
-    if not len(others):
-        return Spans(data, starts, sizes)
-    listed = np.frombuffer(b"," + msgspec.json.encode(numbers[others].tolist())[1:-1] + b",", np.uint8)
-    commas = np.flatnonzero(listed == ord(","))
-    starts[others], sizes[others] = len(data) + commas[:-1] + 1, np.diff(commas) - 1
-    return Spans(np.concatenate([data, listed]), starts, sizes)
+    finite = np.isfinite(numbers)
+    listed = np.frombuffer(msgspec.json.encode(numbers[finite].tolist()), np.uint8)
+    marks = np.concatenate([[0], np.flatnonzero(listed == ord(",")), [len(listed) - 1]])
+    starts, sizes = np.zeros((2, len(numbers)), np.int32)
+    starts[finite], sizes[finite] = marks[:-1] + 1, np.diff(marks) - 1
+    return Spans(listed, starts, sizes)
+
+
+def share_column(shares: Floats) -> Spans:
+    """Numbers from 0 to 1, to four decimals. There are few such texts, so each is made once."""
+    data, starts, sizes = _share_texts()
+    codes = np.rint(np.where(np.isnan(shares), -1, shares * _SHARE_STEPS)).astype(np.intp)
+    return Spans(data, starts[codes], sizes[codes])
+
+
+@functools.cache
+def _share_texts() -> Spans:
+    return number_column(np.append(np.arange(_SHARE_STEPS + 1) / _SHARE_STEPS, np.nan))
+
+
+def either(choice: Column, one: Spans, other: Spans) -> Spans:
+    """The cells of `one` where `choice` holds, and elsewhere those of `other`."""
+    return Spans(
+        np.concatenate([one.data, other.data]),
+        np.where(choice, one.starts, other.starts + len(one.data)),
+        np.where(choice, one.sizes, other.sizes),
+    )
 
 
 def time_column(times_ns: Times) -> Spans:

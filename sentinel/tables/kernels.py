@@ -1,4 +1,7 @@
-"""The loops that touch every byte: splitting lines into cells, and writing numbers and lines."""
+"""The loops that touch every byte: splitting lines into cells, and joining cells into lines.
+
+DuckDB is slower at both, by the figures in docs/architecture.md.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,20 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sentinel.records import Floats
 from sentinel.stats.compiled import kernel
 from sentinel.tables.block import Column
 from sentinel.tables.cells import Cells
 
 Bytes = NDArray[np.uint8]
 
-_NEWLINE, _POINT, _ZERO, _MINUS = b"\n.0-"
+_NEWLINE = ord("\n")
 _WORD = 8
 # What keeps the first n bytes of a word.
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(_WORD)] + [-1], np.int64)
 _ODD_MULTIPLIER = 0x2545F4914F6CDD1D
-_DECIMALS = 9
-_LONGEST_DECIMAL = len("-999999.123456789")
 # A line that begins with one of these may be blank, a comment or a second header. 0xEF begins a BOM.
 _ODD_STARTS = np.isin(np.arange(256), list(b"\n\t #`,;|\xef"))
 
@@ -63,14 +63,6 @@ def join_rows(columns: Sequence[Spans], delimiter: str) -> memoryview:
     out = np.empty(int(sizes.sum(dtype=np.int64)) + sizes.size + _WORD, np.uint8)
     _join(_words(data), offsets, starts, sizes, ord(delimiter), _words(out))
     return out[:-_WORD].data
-
-
-def short_decimals(numbers: Floats) -> Spans:
-    """The text of each number below a million that nine decimals give exactly. Others have size 0."""
-    data = np.empty((len(numbers), _LONGEST_DECIMAL), np.uint8)
-    starts, sizes = np.zeros(len(numbers), np.int32), np.zeros(len(numbers), np.int32)
-    _write_decimals(np.array(numbers, np.float64), data.ravel(), starts, sizes)
-    return Spans(data.ravel(), starts, sizes)
 
 
 def _words(data: Bytes) -> Column:
@@ -152,27 +144,3 @@ def _join(words: Column, offsets: Column, starts: Column, sizes: Column, delimit
                 at += _WORD
             out[written + size] = delimiter if column + 1 < width else _NEWLINE
             written += size + 1
-
-
-@kernel
-def _write_decimals(numbers: Floats, out: Bytes, starts: Column, sizes: Column) -> None:
-    ten, scale = np.uint64(10), 10.0**_DECIMALS
-    for row in range(len(numbers)):
-        scaled = np.rint(abs(numbers[row]) * scale)
-        if not (scaled < 1e15 and scaled / scale == abs(numbers[row])):
-            continue
-        digits, decimals = np.uint64(scaled), _DECIMALS
-        while decimals > 1 and digits % ten == 0:
-            digits, decimals = digits // ten, decimals - 1
-        end = at = (row + 1) * _LONGEST_DECIMAL
-        while digits or end - at < decimals + 2:
-            at -= 1
-            if end - at == decimals + 1:
-                out[at] = _POINT
-            else:
-                out[at] = np.uint64(_ZERO) + digits % ten
-                digits //= ten
-        if numbers[row] < 0:
-            at -= 1
-            out[at] = _MINUS
-        starts[row], sizes[row] = at, end - at

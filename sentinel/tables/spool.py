@@ -8,7 +8,6 @@ the pages being merged (at most one for each run), and one key for each page.
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -94,13 +93,11 @@ class Spool:
             yield rows_of(block, slice(final))
 
     def keep(self, slots: Column, results: Rows) -> None:
-        """Store results. The records of one run come in order, so each run takes one write."""
-        order = np.argsort(slots, kind="stable")
-        slots, results = slots[order], results.take(order)
-        cuts = [0, *(np.flatnonzero(np.diff(slots) != 1) + 1).tolist(), len(slots)]
-        for start, end in pairwise(cuts):
-            self._results.seek(int(slots[start]) * self._result.itemsize)
-            self._results.write(results[start:end].tobytes())
+        """Store results, in any order."""
+        self._results.truncate(self.count * self._result.itemsize)
+        # Mapped anew for each call, so that the pages already written do not stay in memory.
+        stored = np.memmap(self._results, f"V{self._result.itemsize}", "r+", shape=self.count)
+        stored[slots] = results.view(stored.dtype)
 
     def in_input_order(self) -> Iterator[tuple[int, Block, Rows]]:
         """Each block that had records, as it was added: its number, its records and their results."""

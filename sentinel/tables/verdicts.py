@@ -6,7 +6,7 @@ import numpy as np
 
 from sentinel.config.stream import Kind
 from sentinel.core.qartod import qartod_flags
-from sentinel.records import CORRECTION_NAMES, STATE_NAMES, VERDICT_NAMES, Correction, Judged, Rows
+from sentinel.records import CORRECTION_NAMES, STATE_NAMES, VERDICT_NAMES, Judged, Rows
 from sentinel.tables import csv_out
 from sentinel.tables.block import Block, Column
 from sentinel.tables.cells import Cells, Names, cells_of
@@ -35,6 +35,8 @@ RECORD_COLUMNS = {
 
 _JUDGED_COLUMNS = ("verdict", "reason", "state", "predicted", "certainty", "problem")
 _ESTIMATE_COLUMNS = ("corrected", "uncertainty", "correction", "qartod")
+# Those that a float holds exactly.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 _NO_STATE = len(STATE_NAMES)
 
 
@@ -85,33 +87,35 @@ class Verdicts:
             added = cells_of(texts)
             cells.codes[list(problems)] = len(cells.distinct) + added.codes
             cells.distinct.extend(added.distinct)
+        record = record_columns(block, self._kind, self._names)
+        states = Cells([*STATE_NAMES, ""], results["state"])
         columns = [
             csv_out.time_column(block["time_ns"] if self._timed else np.full(len(results), NO_TIME)),
-            *record_columns(block, self._kind, self._names),
-            csv_out.text_column(Cells(list(VERDICT_NAMES), results["verdict"])),
-            csv_out.text_column(reasons),
-            csv_out.text_column(Cells([*STATE_NAMES, ""], results["state"])),
+            *record,
+            csv_out.word_columns(Cells(list(VERDICT_NAMES), results["verdict"]), reasons, states),
             predicted,
-            csv_out.number_column(results["certainty"].round(4)),
+            csv_out.share_column(results["certainty"]),
             csv_out.text_column(details),
         ]
         if self._kind == "readings":
-            estimated = results["correction"] != Correction.NONE
+            changed = results["corrected"] != block["value"]
+            corrected = csv_out.number_column(_significant(np.where(changed, results["corrected"], np.nan)))
             flags = qartod_flags(results["verdict"], results["reason"], block["value"], self._reasons)
             columns += [
-                csv_out.number_column(
-                    np.where(estimated, _significant(results["corrected"]), results["corrected"])
-                ),
+                csv_out.either(changed, corrected, record[-1]),
                 csv_out.number_column(_significant(results["uncertainty"], 2)),
-                csv_out.text_column(Cells(list(CORRECTION_NAMES), results["correction"])),
-                csv_out.text_column(Cells(list("0123456789"), flags)),
+                csv_out.word_columns(
+                    Cells(list(CORRECTION_NAMES), results["correction"]), Cells(list("0123456789"), flags)
+                ),
             ]
         csv_out.write_rows(out, columns)
 
 
 def _significant(numbers: Column, digits: int = 7) -> Column:
     """Round away the digits that only make the file longer."""
-    with np.errstate(all="ignore"):
-        scale = 10.0 ** np.clip(digits - np.ceil(np.log10(np.abs(numbers))), 0, 22)
-        rounded: Column = np.round(numbers * scale) / scale
+    rounded = np.array(numbers)
+    rows = np.flatnonzero(np.isfinite(rounded) & (rounded != 0))
+    decimals = digits - np.ceil(np.log10(np.abs(rounded[rows]))).astype(np.intp)
+    scale = _POWERS_OF_TEN.take(decimals, mode="clip")
+    rounded[rows] = np.rint(rounded[rows] * scale) / scale
     return rounded

@@ -98,9 +98,12 @@ def test_the_spool_sorts_as_python_does_and_puts_results_back(runs):
             )
             rows += run
         judged = []
-        for block in disk.in_time_order():
+        blocks = list(disk.in_time_order())
+        for block in blocks:
             judged += block["number"].tolist()
-            disk.keep(block["slot"], block["number"])
+        for block in blocks[::-1]:
+            for part in (slice(1, None, 2), slice(None, None, 2)):
+                disk.keep(block["slot"][part], block["number"][part])
         results = [number for _, _, kept in disk.in_input_order() for number in kept.tolist()]
         disk.close()
 

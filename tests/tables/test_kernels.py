@@ -61,3 +61,9 @@ def test_what_is_written_reads_back_exactly(rows):
         None if math.isnan(x) else x for x in numbers
     ]
     assert [np.datetime64(row[2].removesuffix("Z"), "ns").astype(int) for row in back] == times
+
+
+def test_a_share_is_written_to_four_decimals():
+    shares = np.array([0, 0.00004, 0.12345678, 0.99996, np.nan])
+
+    assert written(csv_out.share_column(shares)) == [["0.0"], ["0.0"], ["0.1235"], ["1.0"], []]
