@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sentinel.records import Measure
+from sentinel.records import Codes, Measure, Rows
 from sentinel.stats.certainty import certainty
 from sentinel.stats.forest.arrays import LEAF_SIZES, Row
 from sentinel.stats.forest.voting import allowance
 from sentinel.streams.items.arrays import CERTAINTY_STEPS
 from sentinel.streams.items.bins import BINS, FLAGS
 from sentinel.streams.items.learner import Learner
+from sentinel.streams.unchecked import Unchecked
 
 # The most features, bins or classes that a view or a labelled metric lists.
 _LISTED = 20
@@ -51,6 +53,12 @@ def source_evidence(trust: Row, labeller: Row, classes: list[str | None]) -> dic
         "expected_disagreement": expected if compared else None,
         "habit": habit,
     }
+
+
+def unchecked_rows(labellers: Rows, rows: NDArray[np.intp]) -> Codes:
+    """A labeller is checked only against what the others have taught."""
+    compared = labellers["compared"][rows] > 0
+    return np.where(compared, Unchecked.CHECKED, Unchecked.TOO_FEW_PEERS).astype(np.uint8)
 
 
 def _scores(learner: Learner) -> dict[str, Any]:
@@ -116,7 +124,7 @@ def _bins(learner: Learner) -> dict[str, Any]:
     """The flagged bins, and whole histograms of the most suspect, then the most telling, features."""
     bins, latest, recent = learner.histograms.arrays, learner.latest(), learner.monitor.arrays
     if not len(latest) or not bins.reference.any():
-        return {"flagged_bins": [], "histograms": []}
+        return {"flagged_bins": [], "flagged_bin_count": 0, "histograms": []}
     counts = learner.histograms.count(recent.columns[:, latest].T, recent.items["label"][latest])
     order = np.lexsort((-bins.features["information"], ~bins.flags.any(1), ~bins.features["flagged"]))
     shown = [column for column in order.tolist() if bins.reference[column].any()][:4]
@@ -125,6 +133,7 @@ def _bins(learner: Learner) -> dict[str, Any]:
             _describe_bin(learner, column, at, counts[column, at])
             for column, at in np.argwhere(bins.flags)[:_LISTED].tolist()
         ],
+        "flagged_bin_count": int(np.count_nonzero(bins.flags)),
         "histograms": [
             {
                 "feature": learner.schema.features.names[column],
@@ -162,6 +171,7 @@ def fleet_view(learner: Learner) -> dict[str, Any]:
         "leaf_size": math.ceil(LEAF_SIZES[forest.state["level"][0]]),
         "drifts": learner.forest.drifts,
         "suspect_features": _suspect_features(learner),
+        "suspect_feature_count": int(learner.histograms.arrays.features["flagged"].sum()),
         **_bins(learner),
         "robustness": monitor.estimate
         and {

@@ -93,8 +93,10 @@ def summary_of(attack: dict[str, Any], kind: str) -> str:
         return f"what looked like a {direction} on {item} was none, as later ratings show"
     raw, purified = ("none" if attack[key] is None else f"{attack[key]:.3g}" for key in ("raw", "purified"))
     what = f"{'veiled ' if attack['veiled'] else ''}{direction} by about {attack['attackers']} raters"
-    opening = f"{item} is under a {what}" if kind == "attack" else f"the {what} on {item} has ended"
-    return f"{opening}: it is rated {raw} with them and {purified} without"
+    rated = f"rated {raw} with them and {purified} without"
+    if kind == "attack":
+        return f"{item} is under a {what}: it is {rated}"
+    return f"the {what} on {item} has ended: it was then {rated}"
 
 
 def rater_evidence(store: Store, rater: int) -> dict[str, Any]:
@@ -151,6 +153,10 @@ def _robustness(store: Store, worst: dict[str, Any] | None) -> dict[str, Any]:
     }
 
 
+def scale_of(store: Store) -> list[float] | None:
+    return [float(store.stream["low"]), float(store.stream["high"])] if store.stream["stored"] else None
+
+
 def overview(store: Store, attacks: list[tuple[int, int]]) -> dict[str, Any]:
     rows, headroom = _exposure(store)
     # Of equally exposed items, the one with more ratings matters more.
@@ -160,11 +166,10 @@ def overview(store: Store, attacks: list[tuple[int, int]]) -> dict[str, Any]:
         "raters": len(store.table.rows),
         "items": len(store.item_rows),
         "ratings": int(store.stream["stored"]),
-        "scale": [float(store.stream["low"]), float(store.stream["high"])]
-        if store.stream["stored"]
-        else None,
+        "scale": scale_of(store),
         "items_under_attack": len({item for item, _ in attacks}),
         "attacks": attacked,
+        "attack_count": len(attacks),
         "exposed": exposed,
         "robustness": _robustness(
             store, max(attacked + exposed, key=lambda view: view["forecast_error"], default=None)

@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentinel.stats.clean_batch import (
     BATCH_SIZE,
@@ -33,6 +34,14 @@ def _present_level(fleet: Fleet) -> float:
     return float(state.crowding.steady_level + state.crowding.steady_gain * state.crowding.slope * ticks)
 
 
+def _found_share(fleet: Fleet) -> float:
+    """The share of votes found to be corrupt. `corrupt_share` is that only where it exceeds the setting."""
+    crowding = fleet.state.crowding
+    if crowding.corrupt_share > crowding.corrupt_bound:
+        return float(crowding.corrupt_share)
+    return float(crowding.convicted_outside + crowding.convicted_inside)
+
+
 def _relative_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None:
     """The batch estimate while its assumption holds, and else the robust one. Its mean is from the level."""
     state = fleet.state
@@ -54,6 +63,7 @@ def _relative_estimate(fleet: Fleet, confidence: float) -> dict[str, Any] | None
         "assumption_holds": needed is not None,
         "votes": total,
         "corrupt_votes": corrupt,
+        "found_corrupt_votes": round(_found_share(fleet) * total),
         "tolerated_votes": tolerated_corruption(total),
         "clean_batch_chance": chance,
         "batches_needed": needed,
@@ -111,8 +121,8 @@ def histogram(fleet: Fleet) -> dict[str, Any] | None:
     }
 
 
-def overfull_bins(fleet: Fleet) -> list[dict[str, Any]]:
-    """Each run of overfull bins, with the sources that fill it, the steadiest first."""
+def _overfull_runs(fleet: Fleet) -> list[tuple[int, int, NDArray[np.intp]]]:
+    """The start and end of each run of overfull bins, and the rows that fill it, the steadiest first."""
     excess = fleet.state.crowding.excess
     runs = np.flatnonzero(np.diff(excess > 0, prepend=False, append=False)).reshape(-1, 2)
     if not len(runs):
@@ -126,13 +136,26 @@ def overfull_bins(fleet: Fleet) -> list[dict[str, Any]]:
     fillers = np.flatnonzero(arrived | (sources["dwell"] > FILLS))
     fillers = fillers[np.argsort(-sources["dwell"][fillers], kind="stable")]
     nearest = np.abs(places[fillers, None] - runs.mean(axis=1)).argmin(axis=1)
+    return [(start, end, fillers[nearest == index]) for index, (start, end) in enumerate(runs.tolist())]
+
+
+def bin_groups(fleet: Fleet) -> dict[str, NDArray[np.intp]]:
+    return {_bin_group(index): rows for index, (_, _, rows) in enumerate(_overfull_runs(fleet))}
+
+
+def _bin_group(index: int) -> str:
+    return f"bin:{index + 1}"
+
+
+def overfull_bins(fleet: Fleet) -> list[dict[str, Any]]:
     return [
         {
             "low": _edge(fleet, start),
             "high": _edge(fleet, end),
-            "excess_share": float(excess[start:end].sum()),
-            "source_count": int((nearest == index).sum()),
-            "sources": [fleet.table.names[row] for row in fillers[nearest == index][:_LISTED_SOURCES]],
+            "excess_share": float(fleet.state.crowding.excess[start:end].sum()),
+            "source_count": len(rows),
+            "sources": [fleet.table.names[row] for row in rows[:_LISTED_SOURCES]],
+            "group": _bin_group(index),
         }
-        for index, (start, end) in enumerate(runs)
+        for index, (start, end, rows) in enumerate(_overfull_runs(fleet))
     ]

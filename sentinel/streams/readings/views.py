@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sentinel.records import SECOND_NS, Measure
-from sentinel.streams.readings.estimate import histogram, overfull_bins
+from sentinel.streams.readings.estimate import bin_groups, histogram, overfull_bins
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.reasons import BROKEN, CONDITIONS, OVERFULL
 from sentinel.streams.readings.sizes import unit_of
+from sentinel.streams.readings.wording import colluders_group
 
 
 def fleet_view(fleet: Fleet, estimate: dict[str, Any] | None) -> dict[str, Any]:
@@ -26,6 +30,11 @@ def fleet_view(fleet: Fleet, estimate: dict[str, Any] | None) -> dict[str, Any]:
         "histogram": histogram(fleet),
         "overfull_bins": overfull_bins(fleet),
     }
+
+
+def fleet_groups(fleet: Fleet) -> dict[str, NDArray[np.intp]]:
+    numbers = np.unique(fleet.present["evidence"]["group"]).tolist()
+    return bin_groups(fleet) | {colluders_group(number): fleet.group(number) for number in numbers if number}
 
 
 def fleet_measures(fleet: Fleet, estimate: dict[str, Any] | None) -> Iterator[Measure]:

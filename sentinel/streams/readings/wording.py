@@ -8,8 +8,9 @@ from sentinel.records import State
 from sentinel.streams.readings.fault_wording import fault_summary
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.observation import PEERS
-from sentinel.streams.readings.reasons import COLLUDING, FEW
+from sentinel.streams.readings.reasons import COLLUDING
 from sentinel.streams.readings.sizes import side, sized, unit_of
+from sentinel.streams.readings.unchecked import has_peers
 
 _LISTED_PARTNERS = 20
 _SCANNED_ROWS = 64
@@ -60,12 +61,12 @@ def _summary(fleet: Fleet, row: int) -> str:
     if state == State.TRUSTED:
         if source.evidence.unusual:
             return unusual_summary(fleet, row)
-        return "agrees with its peers" if _is_compared(fleet) else "consistent with its own past"
+        return "agrees with its peers"
     return fault_summary(fleet, row)
 
 
-def _is_compared(fleet: Fleet) -> bool:
-    return not fleet.state.conditions[FEW]
+def colluders_group(number: int) -> str:
+    return f"colluders:{number}"
 
 
 def _peers(fleet: Fleet, row: int) -> list[str]:
@@ -82,7 +83,7 @@ def _peers(fleet: Fleet, row: int) -> list[str]:
 def source_evidence(fleet: Fleet, row: int) -> dict[str, Any]:
     source, names = fleet.sources[row], fleet.table.names
     seen, sums = source.seen, source.evidence
-    compared = _is_compared(fleet) and seen.fit.samples > 0
+    compared = has_peers(fleet) and seen.fit.samples > 0
     checks = {
         "lasting fault": sums.lasting,
         "single readings": max(sums.intermittent, sums.impossible),
@@ -102,6 +103,11 @@ def source_evidence(fleet: Fleet, row: int) -> dict[str, Any]:
         "bad_clock": bool(source.arrival.bad_clock),
     }
     if fleet.table.trust[row]["reason"] == COLLUDING:
-        partners = fleet.group(int(sums.group))[: _LISTED_PARTNERS + 1]
-        evidence["colluding_with"] = [names[other] for other in partners if other != row][:_LISTED_PARTNERS]
+        group = fleet.group(int(sums.group))
+        partners = [names[other] for other in group[: _LISTED_PARTNERS + 1] if other != row]
+        evidence |= {
+            "colluding_with": partners[:_LISTED_PARTNERS],
+            "colluding_count": len(group) - 1,
+            "group": colluders_group(int(sums.group)),
+        }
     return evidence
