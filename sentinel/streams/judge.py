@@ -11,9 +11,11 @@ from operator import itemgetter
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
-from sentinel.records import DAY_NS, STATE_NAMES, Batch, Event, Judged, Measure, Saved, State
+from sentinel.records import DAY_NS, STATE_NAMES, Batch, Codes, Event, Judged, Measure, Saved, State
+from sentinel.streams.unchecked import IMPLIED, SENTENCES, UNCHECKED_NAMES
 from sentinel.trust.limit import Holdings, Limit
 from sentinel.trust.machine import SILENT, TRUST, hold, pardon
 from sentinel.trust.refusals import Refusals
@@ -86,19 +88,44 @@ class Judge(ABC, Generic[Records]):
     def warm_up(self) -> None:
         """Compile every kernel, on a judge that is thrown away afterwards."""
 
-    def explain(self, fleet: str, row: int) -> dict[str, Any]:
-        """A source's state and the evidence for it. It changes nothing."""
+    def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
+        """For each row, the `Unchecked` reason that the kind's own detectors have, or 0."""
+        return np.zeros(len(rows), np.uint8)
+
+    def groups(self, fleet: str) -> dict[str, NDArray[np.intp]]:
+        """All the rows of each group of which a view names a few, by the name that it gives as `group`."""
+        return {}
+
+    def find_items(self, words: Sequence[str]) -> list[str]:
+        """The rated items whose folded names hold each word, the attacked first. With no word, only those."""
+        return []
+
+    def describe_item(self, name: str) -> dict[str, Any] | None:
+        """A rated item as it is now, as JSON values with its `fleet`. None if it is not known."""
+        return None
+
+    def explain(self, fleet: str, row: int, unchecked: int | None = None) -> dict[str, Any]:
+        """A source's state and the evidence for it. It changes nothing.
+
+        `unchecked` takes the place of the judge's own reason, for a caller that knows more.
+        """
         trust = self.tables[fleet].trust[row]
         # numpy is very slow to compare a number with an enum.
         state = int(trust["state"])
         flagged = state in (State.SUSPECT, State.QUARANTINED)
         reason = trust["reason"] if flagged else SILENT if state == State.SILENT else None
+        if unchecked is None:
+            unchecked = int(self.unchecked(fleet, np.array([row]))[0])
+        unchecked = max(unchecked, int(IMPLIED[state]))
         return {
             "state": STATE_NAMES[state],
+            "checked": not unchecked,
+            "unchecked": UNCHECKED_NAMES[unchecked],
             "reason": None if reason is None else self.reasons[reason],
             "since_ns": int(trust["fault_ns"] if flagged else trust["state_ns"]),
             "size": float(trust["size"]) if flagged else None,
             **self.evidence(fleet, row),
+            **({"summary": SENTENCES[unchecked]} if unchecked in SENTENCES and not flagged else {}),
         }
 
     def announce(self, fleet: str, row: int) -> Event:

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
-from sentinel.records import DAY_NS, HOUR_NS, Event, Items, Judged, Measure, Rows, Saved, State
+from sentinel.records import DAY_NS, HOUR_NS, Codes, Event, Items, Judged, Measure, Rows, Saved, State
 from sentinel.stats.forest.arrays import NONE
 from sentinel.stats.forest.model import BLOCK
 from sentinel.streams.items import views
@@ -222,6 +223,9 @@ class ItemsJudge(Judge[Items]):
         return views.source_evidence(
             self.table.trust[row], self.labellers[row], self.learner.schema.classes.names
         )
+
+    def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
+        return views.unchecked_rows(self.labellers, rows)
 
     def fleets(self) -> list[dict[str, Any]]:
         return [views.fleet_view(self.learner)]

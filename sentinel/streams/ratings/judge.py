@@ -6,7 +6,7 @@ they teach nothing.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from sentinel.config.ratings import LARGEST_RATING
 from sentinel.config.stream import StreamSettings
 from sentinel.records import Event, Judged, Measure, Ratings, Rows, Saved, Verdict
 from sentinel.streams.judge import Judge
-from sentinel.streams.ratings import monitor
+from sentinel.streams.ratings import lookup, monitor
 from sentinel.streams.ratings.arrays import (
     NEVER_NS,
     NO_ITEM,
@@ -278,6 +278,16 @@ class RatingsJudge(Judge[Ratings]):
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
         return monitor.rater_evidence(self.store, row)
+
+    def groups(self, fleet: str) -> dict[str, NDArray[np.intp]]:
+        return lookup.fakes_by_item(self.store)
+
+    def find_items(self, words: Sequence[str]) -> list[str]:
+        return lookup.find_items(self.store, self.attacks, words)
+
+    def describe_item(self, name: str) -> dict[str, Any] | None:
+        view = lookup.item_view(self.store, self.attacks, name)
+        return view and {"fleet": FLEET, **view}
 
     def fleets(self) -> list[dict[str, Any]]:
         return [{"fleet": FLEET, **monitor.overview(self.store, self.attacks)}]

@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
 from sentinel.records import (
     HOUR_NS,
+    Codes,
     Correction,
     Event,
     Judged,
@@ -31,7 +33,8 @@ from sentinel.streams.readings.model import load_model
 from sentinel.streams.readings.presence import Presence
 from sentinel.streams.readings.reasons import NO_VALUE, REASONS
 from sentinel.streams.readings.state import Workspace
-from sentinel.streams.readings.views import fleet_measures, fleet_view
+from sentinel.streams.readings.unchecked import unchecked_rows
+from sentinel.streams.readings.views import fleet_groups, fleet_measures, fleet_view
 from sentinel.streams.readings.wording import source_evidence
 from sentinel.trust.machine import silence
 
@@ -229,6 +232,12 @@ class ReadingsJudge(Judge[Readings]):
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
         return source_evidence(self._fleets[fleet], row)
+
+    def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
+        return unchecked_rows(self._fleets[fleet], rows)
+
+    def groups(self, fleet: str) -> dict[str, NDArray[np.intp]]:
+        return fleet_groups(self._fleets[fleet])
 
     def fleets(self) -> list[dict[str, Any]]:
         return [fleet_view(*pair) for pair in self._estimates.of(self._fleets.values())]
