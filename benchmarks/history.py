@@ -16,7 +16,8 @@ import numpy as np
 
 from sentinel.config.service import HistorySettings, Settings
 from sentinel.config.stream import StreamSettings
-from sentinel.core.views import Place, engine_view, ranked
+from sentinel.core.selection import Wanted, ranked
+from sentinel.core.views import Place, engine_view
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import SECOND_NS, Message
 from sentinel.storage.history import History
@@ -72,7 +73,7 @@ def main(sources: int, rounds: int, megabytes: float) -> None:
             views = {
                 "the fleets": lambda: engine_view(pipeline.engine),
                 "the list": lambda: list(ranked(engines)),
-                "a search": lambda: list(ranked(engines, search="sensor-42")),
+                "a search": lambda: list(ranked(engines, Wanted(search="sensor-42"))),
                 "a source's chart": lambda: history.read(*place, series_at(pipeline.engine, place)),
             }
             costs = ", ".join(f"{name} {milliseconds(job):.0f} ms" for name, job in views.items())

@@ -25,4 +25,4 @@ def give_order(verb: str, done: str, given: dict[str, Any], seconds: float | Non
         return
     click.echo(f"{done} {shown(given['source'])}.")
     rows = [row for row in answer["sources"] if row["state"]]
-    echo_table([(shown(row["fleet"]), state_label(row["state"]), sentence(row)) for row in rows], indent="  ")
+    echo_table([(shown(row["fleet"]), state_label(row), sentence(row)) for row in rows], indent="  ")

@@ -11,6 +11,7 @@ _STATES = {
     "quarantined": ("✗", "red"),
     "suspect": ("?", "yellow"),
     "silent": ("-", "magenta"),
+    "not checked": ("○", "blue"),
     "trusted": ("✓", "green"),
     "learning": ("·", "cyan"),
 }
@@ -32,7 +33,13 @@ def local_time(moment: str | int) -> str:
     return when.astimezone().strftime("%H:%M" if today else "%Y-%m-%d %H:%M")
 
 
-def state_label(state: str) -> str:
+def is_unheard(row: Mapping[str, Any]) -> bool:
+    return row["unchecked"] in ("silent", "fleet_silent", "gateway_offline", "unreadable")
+
+
+def state_label(row: Mapping[str, Any]) -> str:
+    """A trusted source that is not being checked gets no tick."""
+    state = "not checked" if row["state"] == "trusted" and not row["checked"] else row["state"]
     mark, colour = _STATES[state]
     return click.style(f"{mark} {state}", fg=colour, bold=state == "quarantined")
 
@@ -40,11 +47,11 @@ def state_label(state: str) -> str:
 def sentence(row: Mapping[str, Any]) -> str:
     """Such as "2.4 °C above its peers since 03:10"."""
     text = shown(row["summary"])
-    if row["state"] == "silent":
-        text += f", last heard at {local_time(row['last_seen'])}"
-    elif row["state"] in ("quarantined", "suspect"):
+    if row["state"] in ("quarantined", "suspect"):
         link = "; flagged" if "direction" in row else "," * (", " in text)
         text += f"{link} since {local_time(row['since'])}"
+    elif is_unheard(row):
+        text += f", last heard at {local_time(row['last_seen'])}"
     return text + (f" (muted until {local_time(row['muted_until'])})" if row.get("muted") else "")
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import click
 
 from sentinel.cli._client import Unknown, connect, daemon_options, place_options
-from sentinel.cli._terminal import echo_json, echo_table, local_time, sentence, shown, state_label
+from sentinel.cli._terminal import echo_json, echo_table, is_unheard, local_time, sentence, shown, state_label
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SHOWN_POINTS, _SHOWN_EVENTS = 60, 10
@@ -36,7 +36,7 @@ def command(source: str, fleet: str | None, stream: str | None, as_json: bool, *
         return
     for number, view in enumerate(views):
         name = click.style(shown(source), bold=True)
-        click.echo("\n" * bool(number) + f"{name} in {shown(view['fleet'])}: {state_label(view['state'])}")
+        click.echo("\n" * bool(number) + f"{name} in {shown(view['fleet'])}: {state_label(view)}")
         click.echo(f"  {sentence(view)}\n")
         link = urlencode({key: view[key] for key in ("source", "fleet", "stream")})
         facts = [
@@ -49,11 +49,13 @@ def command(source: str, fleet: str | None, stream: str | None, as_json: bool, *
 
 
 def _evidence(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if not view["checked"]:
+        yield "checked", f"not just now: {view['unchecked'].replace('_', ' ')}"
     if view.get("value") is not None:
         unit = f" {shown(view['unit'])}".rstrip()
         expected = (
             ""
-            if view["expected"] is None or view["state"] == "silent"
+            if view["expected"] is None or is_unheard(view)
             else f", where its peers imply {view['expected']:.6g}{unit}"
         )
         yield "reads", f"{view['value']:.6g}{unit}{expected}"
@@ -63,9 +65,12 @@ def _evidence(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
             "evidence",
             ", ".join(f"{name} {level:.2f}" for name, level in strongest_first) + " (1 quarantines)",
         )
-    for name, key in (("peers", "peers"), ("together with", "colluding_with")):
-        if view.get(key):
-            yield name, ", ".join(map(shown, view[key]))
+    if view.get("peers"):
+        yield "peers", ", ".join(map(shown, view["peers"]))
+    if partners := view.get("colluding_with"):
+        more = view["colluding_count"] - len(partners)
+        listing = f", and {more:,} more: `sentinel status --group {view['group']}` lists them"
+        yield "together with", ", ".join(map(shown, partners)) + (listing if more else "")
     if view.get("bad_clock"):
         yield "clock", "wrong, so arrival times are used"
     if "profile_odds" in view:
@@ -110,3 +115,5 @@ def _history(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
         else:
             text = (f"{event['state']}: " if event["kind"] == "source" else "") + shown(event["summary"])
         yield "" if number else "history", f"{local_time(event['time_ms'])}  {text}"
+    if (earlier := len(view["events"]) - _SHOWN_EVENTS) > 0:
+        yield "", f"and {earlier:,} earlier, which --json and the page give"

@@ -5,17 +5,20 @@ events and saved state.
 """
 
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
 from sentinel.core.migrations import upgraded
 from sentinel.core.snapshot import VERSION
-from sentinel.records import Action, Batch, Event, Judged, Saved, Verdict
+from sentinel.records import Action, Batch, Codes, Event, Judged, Saved, Verdict
 from sentinel.streams.judge import Judge
+from sentinel.streams.unchecked import IMPLIED, Unchecked
 from sentinel.trust.machine import pardon
 from sentinel.trust.table import SourceTable
 
@@ -36,6 +39,8 @@ class Engine:
         # Records by verdict and reason, and events by kind, over the stream's whole life.
         self.verdicts = np.zeros((len(Verdict), len(self.reasons)), np.int64)
         self.events: Counter[str] = Counter()
+        # Whoever decodes messages sets this. It says since when each publisher has been unreadable.
+        self.unreadable: Callable[[], Mapping[str, int]] = dict
 
     def warm_up(self) -> None:
         """Compile now what the first records would otherwise wait for."""
@@ -82,10 +87,34 @@ class Engine:
             elif action.verb == "release":
                 self.judge.release(fleet, row, now_ns)
             else:
-                pardon(table.trust[row], now_ns, relearn=True)
-                self.judge.reset(fleet, row)
+                self._relearn(fleet, row, now_ns)
             events += self.judge.announce_all(fleet)
         return self._numbered(events)
+
+    def _relearn(self, fleet: str, row: int, now_ns: int) -> None:
+        """An operator's quarantine outlasts it, since only a release ends one."""
+        trust = self.judge.tables[fleet].trust[row]
+        held, since_ns = bool(trust["held"]), int(trust["fault_ns"])
+        pardon(trust, now_ns, relearn=True)
+        self.judge.reset(fleet, row)
+        if held:
+            self.judge.hold(fleet, row, since_ns)
+
+    def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
+        """For each row, why it is not being checked, as an `Unchecked`. It changes nothing."""
+        table = self.judge.tables[fleet]
+        codes: Codes = np.maximum(self.judge.unchecked(fleet, rows), IMPLIED[table.trust["state"][rows]])
+        if unreadable := self.unreadable():
+            for at, row in enumerate(rows.tolist()):
+                since_ns = unreadable.get(table.publishers[row])
+                # A source that has been heard since then sends on another of its publisher's topics.
+                if since_ns is not None and table.trust["last_ns"][row] <= since_ns:
+                    codes[at] = Unchecked.UNREADABLE
+        return codes
+
+    def explain(self, fleet: str, row: int) -> dict[str, Any]:
+        """As the judge's, which does not know of messages that never became records."""
+        return self.judge.explain(fleet, row, int(self.unchecked(fleet, np.array([row]))[0]))
 
     def save(self) -> Saved:
         """A copy of the whole state, which later records do not change."""

@@ -1,24 +1,23 @@
 """Read-only views of engines, as JSON values."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sentinel.core.dates import iso_times, with_dates
 from sentinel.core.engine import Engine
+from sentinel.core.selection import found_items, groups_in, in_order, is_muted, unchecked_groups
 from sentinel.records import STATE_NAMES, VERDICT_NAMES, State
 from sentinel.stats.robustness import expected_error
+from sentinel.streams.unchecked import SENTENCES, UNCHECKED_NAMES
 from sentinel.trust.table import SourceTable
 
-WORST_FIRST = (State.QUARANTINED, State.SUSPECT, State.SILENT, State.TRUSTED, State.LEARNING)
-
-_MOST_SORTED_BY_NAME = 5000
-_MOST_SEARCHED_WORDS = 4
 _MOST_OTHER_FLEETS = 20
+_NAMED_UNCHECKED = 20
+# Of the groups of a fleet, and of the attacked items, in a report.
+_MOST_KEPT = 200
 
 
 class Place(NamedTuple):
@@ -29,72 +28,9 @@ class Place(NamedTuple):
     source: str
 
 
-def rows_in(table: SourceTable, state: State) -> NDArray[np.intp]:
-    return np.flatnonzero(table.trust["used"] & (table.trust["state"] == state))
-
-
 def state_counts(table: SourceTable) -> dict[str, int]:
     counts = np.bincount(table.trust["state"][table.trust["used"]], minlength=len(State))
     return dict(zip(STATE_NAMES, counts.tolist(), strict=True))
-
-
-def places(
-    engines: Mapping[str, Engine], states: Iterable[State], fleet: str | None, source: str | None
-) -> Iterator[tuple[str, str, SourceTable, NDArray[np.intp]]]:
-    """The stream, fleet, table and rows of the matching sources, state by state."""
-    tables = [
-        (stream, name, table)
-        for stream, engine in engines.items()
-        for name, table in engine.judge.tables.items()
-        if fleet in (None, name) and (source is None or source in table.rows)
-    ]
-    for state in states:
-        for stream, name, table in tables:
-            rows = rows_in(table, state)
-            yield stream, name, table, rows if source is None else rows[rows == table.rows[source]]
-
-
-def ranked(
-    engines: Mapping[str, Engine],
-    states: Iterable[State] = WORST_FIRST,
-    fleet: str | None = None,
-    source: str | None = None,
-    search: str | None = None,
-) -> Iterator[tuple[str, str, SourceTable, NDArray[np.intp]]]:
-    """As `places`, in groups, the worst first: by state, with the muted last. `in_order` sorts a group.
-
-    A name matches `search` if it holds each of its words, in any case.
-    """
-    groups = defaultdict(list)
-    for stream, engine in engines.items():
-        for name, table in engine.judge.tables.items():
-            if fleet in (None, name) and (source is None or source in table.rows):
-                rows = _matching(table, source, search)
-                keys = 2 * table.trust["state"][rows] + _muted(engine, table.trust)[rows]
-                for key in np.flatnonzero(np.bincount(keys)).tolist():
-                    groups[divmod(key, 2)].append((stream, name, table, rows[keys == key]))
-    return (group for state in states for muted in (0, 1) for group in groups[state, muted])
-
-
-def in_order(table: SourceTable, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Rows of one state: the largest fault first, and else by name, or in a large group as they came."""
-    if len(rows) <= _MOST_SORTED_BY_NAME:
-        rows = np.array(sorted(rows.tolist(), key=table.names.__getitem__), np.intp)
-    if table.trust["state"][rows[0]] in (State.QUARANTINED, State.SUSPECT):
-        return rows[np.argsort(-np.abs(table.trust["size"][rows]), kind="stable")]
-    return rows
-
-
-def _matching(table: SourceTable, source: str | None, search: str | None) -> NDArray[np.intp]:
-    rows = np.flatnonzero(table.trust["used"]) if source is None else np.array([table.rows[source]])
-    names = table.names
-    for word in (search or "").casefold().split()[:_MOST_SEARCHED_WORDS]:
-        rows = np.array([row for row in rows.tolist() if word in names[row].casefold()], np.intp)
-    return rows
-
-
-def _muted(engine: Engine, trust: Any) -> Any:
-    return trust["muted_until_ns"] > max(engine.now_ns, 0)
 
 
 def source_row(engine: Engine, place: Place) -> dict[str, Any]:
@@ -102,10 +38,10 @@ def source_row(engine: Engine, place: Place) -> dict[str, Any]:
     row = table.rows[place.source]
     trust = table.trust[row]
     first_seen, last_seen, until = iso_times([trust["first_ns"], trust["last_ns"], trust["muted_until_ns"]])
-    muted = bool(_muted(engine, trust))
+    muted = bool(is_muted(engine, trust))
     return {
         **place._asdict(),
-        **with_dates(engine.judge.explain(place.fleet, row)),
+        **with_dates(engine.explain(place.fleet, row)),
         "records": int(trust["records"]),
         "first_seen": first_seen,
         "last_seen": last_seen,
@@ -119,17 +55,52 @@ def source_detail(engine: Engine, place: Place) -> dict[str, Any]:
     view, tables = source_row(engine, place), engine.judge.tables
 
     def brief_view(fleet: str, source: str) -> dict[str, Any]:
-        found = engine.judge.explain(fleet, tables[fleet].rows[source])
-        return {"fleet": fleet, "source": source, **{key: found.get(key) for key in ("state", "value")}}
+        found = engine.explain(fleet, tables[fleet].rows[source])
+        kept = {key: found.get(key) for key in ("state", "checked", "value")}
+        return {"fleet": fleet, "source": source, **kept}
 
-    others = (fleet for fleet, table in tables.items() if fleet != place.fleet and place.source in table.rows)
+    others = [fleet for fleet, table in tables.items() if fleet != place.fleet and place.source in table.rows]
     return {
         **view,
         "kind": engine.settings.kind,
         "now": _now(engine),
         "peers_now": [brief_view(place.fleet, peer) for peer in view.get("peers", ())],
-        "other_fleets": [brief_view(fleet, place.source) for fleet in islice(others, _MOST_OTHER_FLEETS)],
+        "other_fleets": [brief_view(fleet, place.source) for fleet in others[:_MOST_OTHER_FLEETS]],
+        "other_fleet_count": len(others),
     }
+
+
+def _unchecked_view(engine: Engine, fleet: str) -> list[dict[str, Any]]:
+    table = engine.judge.tables[fleet]
+    return [
+        {
+            "reason": UNCHECKED_NAMES[code],
+            "summary": SENTENCES[code],
+            "source_count": len(rows),
+            "muted": int(is_muted(engine, table.trust)[rows].sum()),
+            "sources": [table.names[row] for row in in_order(table, rows)[:_NAMED_UNCHECKED]],
+            "group": f"unchecked:{UNCHECKED_NAMES[code]}",
+        }
+        for code, rows in unchecked_groups(engine, fleet).items()
+    ]
+
+
+def group_names(engine: Engine, most: int) -> list[dict[str, Any]]:
+    """The groups of every fleet, each with the names of at most so many of its sources."""
+    return [
+        {"fleet": fleet, "group": group, "sources": [table.names[row] for row in rows[:most].tolist()]}
+        for fleet, table in engine.judge.tables.items()
+        for group, rows in islice(groups_in(engine, fleet).items(), _MOST_KEPT)
+    ]
+
+
+def attacked_items(engine: Engine) -> list[dict[str, Any] | None]:
+    return [item_view(engine, name) for name in found_items(engine, None)[:_MOST_KEPT]]
+
+
+def item_view(engine: Engine, name: str) -> dict[str, Any] | None:
+    view = engine.judge.describe_item(name)
+    return view and {"stream": engine.settings.key, "now": _now(engine), **view}
 
 
 def _now(engine: Engine) -> str | None:
@@ -145,7 +116,7 @@ def engine_view(engine: Engine) -> dict[str, Any]:
     counts = {fleet: state_counts(table) for fleet, table in tables.items()}
 
     def muted(table: SourceTable) -> dict[str, int]:
-        states = table.trust["state"][_muted(engine, table.trust)]
+        states = table.trust["state"][is_muted(engine, table.trust)]
         return dict(zip(STATE_NAMES, np.bincount(states, minlength=len(State)).tolist(), strict=True))
 
     return {
@@ -156,7 +127,12 @@ def engine_view(engine: Engine) -> dict[str, Any]:
         "sources": {state: sum(each[state] for each in counts.values()) for state in STATE_NAMES},
         "limits": recent_limits(engine, engine.now_ns),
         "fleets": [
-            {**fleet, "states": counts[fleet["fleet"]], "muted": muted(tables[fleet["fleet"]])}
+            {
+                **fleet,
+                "states": counts[fleet["fleet"]],
+                "muted": muted(tables[fleet["fleet"]]),
+                "unchecked": _unchecked_view(engine, fleet["fleet"]),
+            }
             for fleet in engine.judge.fleets()
         ],
     }

@@ -7,7 +7,12 @@ import msgspec
 from sentinel.config.service import PublishSettings
 
 # A suspect is not yet a finding. An empty payload is a forgotten source, whose entity is about to go.
-_PROBLEM = "{{ 'ON' if value_json is defined and value_json.state in ('quarantined', 'silent') else 'OFF' }}"
+# Home Assistant shows `None` as unknown.
+_PROBLEM = (
+    "{% set source = value_json if value_json is defined else {} %}"
+    "{{ 'ON' if source.get('state') in ('quarantined', 'silent')"
+    " else 'OFF' if source.get('checked', true) else 'None' }}"
+)
 # Home Assistant drops an attribute that is called `state`.
 _EVIDENCE = "{{ (dict(value_json, trust=value_json.state) if value_json is defined else {}) | tojson }}"
 

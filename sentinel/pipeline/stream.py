@@ -4,7 +4,7 @@ The same entries, split in any way, give the same events, publications and saved
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import cast
@@ -20,7 +20,9 @@ from sentinel.formats.reasons import LIMITS
 from sentinel.pipeline.entries import Advance, Entry, Order, Resume
 from sentinel.pipeline.publications import Publication, Publisher
 from sentinel.pipeline.rate import RateLimit, sources_of, without
-from sentinel.records import SECOND_NS, Action, Batch, Event, Judged, Message, Readings, Saved, State
+from sentinel.pipeline.retained import Retained, RetainedStates
+from sentinel.pipeline.unreadable import UnreadableTopics
+from sentinel.records import SECOND_NS, Action, Batch, Event, Judged, Message, Readings, Saved
 
 TOO_FAST = "too_fast"
 # An engine that is ahead of the clock by less than this just waits for it.
@@ -56,15 +58,19 @@ class Pipeline:
         self.last_message_ns = 0
         self._publish = settings.publish
         self._rate = RateLimit(settings.limits.max_rate)
+        self._retained = RetainedStates()
+        self._follow_unreadable(UnreadableTopics())
 
     def apply(self, entries: Sequence[Entry]) -> Step:
         step = Step()
         for kind, run in groupby(entries, type):
             if kind is Message:
-                self._judge(cast(list[Message], list(run)), step)
+                self._take(cast(list[Message], list(run)), step)
             else:
                 for entry in run:
                     self._announce(self._obey(entry, step), step)
+                    if isinstance(entry, Advance) and not self.settings.message_time:
+                        self._retain(self._retained.after_time(self.engine, entry.now_ns), step)
         return step
 
     @property
@@ -76,11 +82,7 @@ class Pipeline:
 
     def states(self) -> Iterator[Publication]:
         """The retained state of each source that an event has named, as it is when it is yielded."""
-        judge = self.engine.judge
-        for fleet, table in list(judge.tables.items()):
-            for row in np.flatnonzero(table.trust["announced"] != State.LEARNING).tolist():
-                if judge.tables.get(fleet) is table and table.trust[row]["announced"] != State.LEARNING:
-                    yield from self.publisher.state(fleet, table.names[row], judge.explain(fleet, row))
+        return self._publications(self._retained.all(self.engine))
 
     def save(self) -> Saved:
         """A copy of the whole state, which later entries do not change."""
@@ -91,6 +93,8 @@ class Pipeline:
             "last_message_ns": self.last_message_ns,
             "rate": self._rate.save(),
             "decoder": self.decoder.save(),
+            "unreadable": self._unreadable.save(),
+            "retained": self._retained.save(),
             "engine": self.engine.save(),
         }
 
@@ -100,7 +104,20 @@ class Pipeline:
         self.refused, self.ignored = Counter(saved["refused"]), Counter(saved["ignored"])
         self._rate.load(saved["rate"])
         self.decoder.load(saved["decoder"])
+        # Format 1 had neither.
+        self._follow_unreadable(UnreadableTopics(saved.get("unreadable", ())))
+        self._retained = RetainedStates(saved.get("retained"))
         return self.engine.load(saved["engine"])
+
+    def _follow_unreadable(self, topics: UnreadableTopics) -> None:
+        self._unreadable, self.engine.unreadable = topics, topics.by_publisher
+
+    def _publications(self, states: Iterable[Retained]) -> Iterator[Publication]:
+        return (each for state in states for each in self.publisher.state(*state))
+
+    def _retain(self, states: list[Retained], step: Step) -> None:
+        if self._publish.enabled:
+            step.publications += self._publications(states)
 
     def _obey(self, entry: Entry, step: Step) -> list[Event]:
         if isinstance(entry, Order):
@@ -124,6 +141,7 @@ class Pipeline:
         engine.load(rewound(self.engine.save(), now_ns))
         self.engine, self._rate = engine, RateLimit(self._rate.rate)
         self.last_message_ns = min(self.last_message_ns, now_ns)
+        self._follow_unreadable(UnreadableTopics())
 
     def _in_engine_time(self, action: Action) -> Action:
         if not self.settings.message_time:
@@ -131,10 +149,25 @@ class Pipeline:
         now_ns = self.engine.now_ns
         return action._replace(time_ns=now_ns, until_ns=now_ns + max(action.until_ns - action.time_ns, 0))
 
+    def _take(self, messages: list[Message], step: Step) -> None:
+        """Under message time, stop wherever a review of the retained states falls due."""
+        while self.settings.message_time:
+            due = max(self._retained.due_messages - self.messages, 1)
+            if due > len(messages):
+                break
+            self._judge(messages[:due], step)
+            self._retain(self._retained.after_messages(self.engine, self.messages), step)
+            messages = messages[due:]
+        if messages:
+            self._judge(messages, step)
+
     def _judge(self, messages: list[Message], step: Step) -> None:
         self.messages += len(messages)
         self.last_message_ns = messages[-1].arrived_ns
         decoded = self.decoder.decode(messages)
+        # Raters share their topics, and no message is awaited from one.
+        if self.settings.kind != "ratings":
+            self._unreadable.note(messages, decoded, self.engine.now_ns)
         self.refused.update(reason for _, reason in decoded.refused)
         self.ignored.update(reason for _, reason in decoded.ignored)
         for index, reason in decoded.refused:
@@ -168,5 +201,7 @@ class Pipeline:
 
     def _announce(self, events: list[Event], step: Step) -> None:
         step.events += events
+        for event in events:
+            self._retained.note(event)
         if self._publish.enabled:
             step.publications += (each for event in events for each in self.publisher.event(event))

@@ -8,7 +8,8 @@ from typing import IO, Any
 import numpy as np
 
 from sentinel.core.engine import Engine
-from sentinel.core.views import Place, engine_view, fleet_detail, in_order, ranked, source_detail
+from sentinel.core.selection import in_order, ranked
+from sentinel.core.views import Place, attacked_items, engine_view, fleet_detail, group_names, source_detail
 from sentinel.pipeline.publications import to_json
 from sentinel.records import Batch, Judged, Rows
 from sentinel.replay.findings import Findings, worst_first
@@ -77,6 +78,8 @@ class Report:
                 for name in (fleet["fleet"] for fleet in stream["fleets"])
             ],
             "sources": self._sources(engine),
+            "items": attacked_items(engine),
+            "groups": group_names(engine, MOST_LISTED),
         }
         out.write(report_page(to_json(data)).html.encode())
 

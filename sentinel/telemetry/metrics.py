@@ -10,7 +10,8 @@ from prometheus_client.core import Metric
 from prometheus_client.exposition import generate_latest
 from prometheus_client.registry import Collector
 
-from sentinel.core.views import places, state_counts
+from sentinel.core.selection import places
+from sentinel.core.views import state_counts
 from sentinel.formats import reasons
 from sentinel.pipeline.service import Service
 from sentinel.pipeline.stream import TOO_FAST, Pipeline

@@ -6,7 +6,9 @@ from typing import Any
 
 from aiohttp import web
 
-from sentinel.core.views import WORST_FIRST, Place, fleet_detail, in_order, ranked, source_detail
+from sentinel.core.engine import Engine
+from sentinel.core.selection import WORST_FIRST, Wanted, found_items, in_order, ranked
+from sentinel.core.views import Place, fleet_detail, item_view, source_detail
 from sentinel.pipeline.publications import to_json
 from sentinel.pipeline.service import Service
 from sentinel.records import STATE_NAMES
@@ -15,6 +17,7 @@ from sentinel.web.guard import refusal
 from sentinel.web.views import brief, places_of, series_at, source_view, status_view
 
 _DEFAULT_LIMIT = 1000
+_DEFAULT_ITEMS, _MOST_ITEMS = 20, 200
 # Sources explained between two turns of the event loop, so that a long list holds up no message.
 _SOURCES_A_TURN = 100
 # A status that took longer than the first to make is served again, so as to take this share of the time.
@@ -68,6 +71,28 @@ def _required(request: web.Request, name: str) -> str:
     return request.query[name]
 
 
+def _engines(request: web.Request) -> dict[str, Engine]:
+    pipelines = request.app[SERVICE].pipelines.items()
+    return {name: each.engine for name, each in pipelines if request.query.get("stream", name) == name}
+
+
+def _wanted(request: web.Request) -> Wanted:
+    query = request.query
+    names = query["state"].split(",") if "state" in query else STATE_NAMES
+    if not set(names) <= set(STATE_NAMES):
+        raise refusal(web.HTTPBadRequest, f"state must be among {', '.join(STATE_NAMES)}")
+    if query.get("checked") not in (None, "true", "false"):
+        raise refusal(web.HTTPBadRequest, "checked must be true or false")
+    return Wanted(
+        states=tuple(state for state in WORST_FIRST if STATE_NAMES[state] in names),
+        fleet=query.get("fleet"),
+        source=query.get("source"),
+        search=query.get("q"),
+        checked=query["checked"] == "true" if "checked" in query else None,
+        group=query.get("group"),
+    )
+
+
 @routes.get("/api/v1/status")
 async def status(request: web.Request) -> web.Response:
     view = await request.app[STATUS].view()
@@ -100,24 +125,38 @@ async def source(request: web.Request) -> web.Response:
     return as_json({**view, **(past or {"points": None, "events": []})})
 
 
+@routes.get("/api/v1/item")
+async def item(request: web.Request) -> web.Response:
+    """A rated item as it is now."""
+    name = _required(request, "item")
+    async with request.app[SERVICE].pipelines_lock:
+        view = next(filter(None, (item_view(engine, name) for engine in _engines(request).values())), None)
+    if view is None:
+        raise refusal(web.HTTPNotFound, "no such item is known")
+    return as_json(view)
+
+
+@routes.get("/api/v1/items")
+async def items(request: web.Request) -> web.Response:
+    """The rated items that match a search, or else those that were ever attacked."""
+    limit = min(_whole_number(request, "limit", _DEFAULT_ITEMS), _MOST_ITEMS)
+    offset, search = _whole_number(request, "offset", 0), request.query.get("q")
+    async with request.app[SERVICE].pipelines_lock:
+        found = [(each, name) for each in _engines(request).values() for name in found_items(each, search)]
+        views = [item_view(*each) for each in found[offset:][:limit]]
+    return as_json({"total": len(found), "limit": limit, "offset": offset, "items": views})
+
+
 @routes.get("/api/v1/sources")
 async def sources(request: web.Request) -> web.StreamResponse:
     """A row for each source in each of its fleets, the worst first."""
-    service, query = request.app[SERVICE], request.query
+    service = request.app[SERVICE]
     limit, offset = _whole_number(request, "limit", _DEFAULT_LIMIT), _whole_number(request, "offset", 0)
-    wanted = query["state"].split(",") if "state" in query else STATE_NAMES
-    if not set(wanted) <= set(STATE_NAMES):
-        raise refusal(web.HTTPBadRequest, f"state must be among {', '.join(STATE_NAMES)}")
-    states = [state for state in WORST_FIRST if STATE_NAMES[state] in wanted]
+    wanted = _wanted(request)
     async with service.pipelines_lock:
-        engines = {
-            name: each.engine for name, each in service.pipelines.items() if query.get("stream", name) == name
-        }
         page: list[Place] = []
         total = 0
-        for stream, name, table, rows in ranked(
-            engines, states, query.get("fleet"), query.get("source"), query.get("q")
-        ):
+        for stream, name, table, rows in ranked(_engines(request), wanted):
             if len(page) < limit and total + len(rows) > offset:
                 chosen = in_order(table, rows)[max(offset - total, 0) :][: limit - len(page)]
                 page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]

@@ -5,7 +5,8 @@ from typing import Any
 
 from sentinel.core.dates import iso_times
 from sentinel.core.engine import Engine
-from sentinel.core.views import Place, engine_view, ranked, recent_limits, source_row
+from sentinel.core.selection import Wanted, ranked
+from sentinel.core.views import Place, engine_view, recent_limits, source_row
 from sentinel.pipeline.service import Service
 from sentinel.pipeline.stream import Pipeline
 from sentinel.storage.history.points import series_of
@@ -17,7 +18,7 @@ _CHARTS = {"histogram", "histograms", "accuracy_by_certainty", "flagged_bins", "
 def places_of(service: Service, source: str, stream: str | None, fleet: str | None) -> list[Place]:
     """Each fleet that a source is in, that in which it is worst off first."""
     engines = {name: each.engine for name, each in service.pipelines.items() if stream in (None, name)}
-    found = ranked(engines, fleet=fleet, source=source)
+    found = ranked(engines, Wanted(fleet=fleet, source=source))
     return [Place(stream, fleet, source) for stream, fleet, _, _ in found]
 
 

@@ -11,6 +11,7 @@ from sentinel.config.service import PublishSettings, Settings
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import Action
 from tests.support.embedded import Embedded
+from tests.support.lapses import LAPSES
 from tests.support.mosquitto import Mosquitto
 from tests.support.stage import SENSORS, faulty_fleet
 from tests.support.traffic import arriving
@@ -57,6 +58,15 @@ def test_only_a_finding_is_a_problem(state, problem):
         "OFF",
         "{}",
     )
+
+
+@pytest.mark.parametrize("reason", LAPSES)
+def test_a_source_that_is_not_checked_is_unknown_and_never_ok(reason):
+    pipeline = Pipeline(SENSORS, Settings(publish=PublishSettings(home_assistant=True)), "test")
+    entries, affected = LAPSES[reason]()
+    found = entities({each.topic: each.payload for each in pipeline.apply(entries).publications})
+    shown = {name: rendered(own["value_template"], state) for name, (own, state) in found.items()}
+    assert shown == dict.fromkeys(found, "OFF") | dict.fromkeys(affected, "None")
 
 
 def test_each_judged_source_gets_a_problem_entity_with_its_evidence(tmp_path):
