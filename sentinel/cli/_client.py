@@ -37,10 +37,18 @@ def place_options(command: Command) -> Command:
 
 
 def folder_of(state: str | None, config: Path | None) -> Path:
+    """With no folder named and no daemon on the usual one, a demo that is running is meant."""
+    from sentinel.cli._demo.folder import running_demo
     from sentinel.runtime.settings import load_settings, state_folder
+    from sentinel.web.access import read_address
 
     with one_line_errors():
-        return state_folder(load_settings(config, {"state": state}))
+        settings = load_settings(config, {"state": state})
+        folder = state_folder(settings)
+        if not (config or settings.state or read_address(folder)) and (demo := running_demo()):
+            click.echo("No daemon is running, so this is about the demo.", err=True)
+            return demo
+    return folder
 
 
 class Unknown(click.ClickException):

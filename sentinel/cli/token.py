@@ -24,4 +24,4 @@ def command(state: str | None, config: Path | None, link: bool) -> None:
         raise click.ClickException(
             f"{folder} holds no token: `sentinel run` makes it, in the folder of --state"
         )
-    click.echo(f"{connect(state, config, None).url}/#{urlencode({'token': token})}" if link else token)
+    click.echo(f"{connect(str(folder), None, None).url}/#{urlencode({'token': token})}" if link else token)

@@ -1,19 +1,36 @@
 """The demo, as its viewer meets it."""
 
+import os
 import re
 import socket
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import psutil
 import pytest
+from click.testing import CliRunner
 from rich.console import Console
 
+from sentinel.cli import main
 from sentinel.cli._demo.broker import free_port
 from sentinel.cli._demo.fleets import FLEETS
+from sentinel.cli._demo.folder import PREFIX, STATE
 from sentinel.cli._demo.tally import Tally, found_against_injected
 from tests.support import environment
 from tests.support.daemon import http_get
 from tests.support.demo import PATIENCE_SECONDS, Demo
+from tests.support.stage import Stage
+
+
+def token_beside(demo, folder):
+    """What `sentinel token` prints in another terminal, where no daemon has ever run."""
+    variables = os.environ | {"TMPDIR": str(demo.scratch), "XDG_STATE_HOME": str(folder)}
+    return subprocess.check_output(
+        [sys.executable, "-m", "sentinel", "token"], env=variables, text=True
+    ).strip()
 
 
 @pytest.mark.timeout(2 * PATIENCE_SECONDS)
@@ -24,6 +41,7 @@ def test_it_names_a_liar_of_each_kind_on_loopback_and_ctrl_c_leaves_nothing(tmp_
         for name in (offset, "labellers/", "user-"):
             demo.wait_for(f"quarantined +{name}")
         assert "sentinel_source_flagged{" in http_get(f"{demo.url}/metrics")[1]
+        assert f"#token={token_beside(demo, tmp_path)}\n" in demo.output
         family = [demo.process, *demo.process.children()]
         sockets = [each for process in family for each in process.net_connections()]
         assert [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN] == ["127.0.0.1"] * 2
@@ -49,6 +67,23 @@ def test_a_chosen_address_in_use_is_an_error_that_names_it(tmp_path):
             assert demo.wait() == 1
             assert not demo.left_anything()
     assert re.match(f"Error: .*{address}", demo.output.splitlines()[-1])
+
+
+def test_commands_fall_back_on_a_demo_only_if_it_is_private_and_nothing_else_is_meant(tmp_path, monkeypatch):
+    def token(*arguments):
+        return CliRunner().invoke(main, ["token", *arguments]).stdout.strip()
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.delenv("SENTINEL_STATE", raising=False)
+    folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+    with Stage(folder / STATE) as demo:
+        assert token() == demo.token
+        assert token("--state", str(tmp_path / "sentinel")) == ""
+        with Stage(tmp_path / "sentinel") as daemon:
+            assert token() == daemon.token
+        folder.chmod(0o777)
+        assert token() == daemon.token
 
 
 def test_the_usual_port_gives_way_when_it_is_taken():

@@ -1,7 +1,9 @@
 """What the viewer of the demo reads."""
 
+import shlex
 import time
 from collections import Counter
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
@@ -33,8 +35,9 @@ class Commentary:
         self._tallies: dict[str, Tally] = {}
         self._shown: Counter[str] = Counter()
 
-    def open(self, broker: str, page: str, token: str) -> None:
+    def open(self, broker: str, page: str, token: str, state: Path) -> None:
         links = {"Status page": f"{page}#token={token}", "Metrics": f"{page}metrics", "Broker": broker}
+        links["Commands"] = shlex.join(["sentinel", "status", "--state", str(state)])
         for name, value in links.items():
             self._console.print(Text.assemble((f"{name:<13}", "bold"), value), soft_wrap=True)
         self._console.print(

@@ -21,6 +21,7 @@ from sentinel.cli._demo.broker import LOOPBACK, embedded_broker, free_port
 from sentinel.cli._demo.children import Children, children_in
 from sentinel.cli._demo.commentary import Commentary
 from sentinel.cli._demo.fleets import DAEMON_CONFIG, FLEETS, DemoFleet
+from sentinel.cli._demo.folder import PREFIX, STATE
 from sentinel.config.service import Settings
 from sentinel.tasks import end_tasks
 from sentinel.web.access import new_token, read_address, write_token
@@ -39,7 +40,7 @@ async def run_demo(listen: str | None, duration: float | None, seed: int) -> Non
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    with tempfile.TemporaryDirectory(prefix="sentinel-demo-") as folder:
+    with tempfile.TemporaryDirectory(prefix=PREFIX) as folder:
         async with embedded_broker() as broker_port, children_in(Path(folder)) as children:
             show = _Show(Path(folder), broker_port, children, commentary, seed)
             try:
@@ -64,7 +65,7 @@ class _Show:
         config = self.folder / "sentinel.toml"
         config.write_text(DAEMON_CONFIG)
         # The state folder is temporary, so the link carries the token that the page's buttons need.
-        state, token = self.folder / "state", new_token()
+        state, token = self.folder / STATE, new_token()
         state.mkdir(mode=0o700)
         write_token(state, token)
         options = [f"--broker={self._broker_url}", f"--listen={address}", f"--state={state}"]
@@ -73,7 +74,7 @@ class _Show:
             await asyncio.sleep(_POLL_SECONDS)
             self.children.check()
         page = f"{url}/"
-        self.commentary.open(self._broker_url, page, token)
+        self.commentary.open(self._broker_url, page, token, state)
         ready, compiling = asyncio.Event(), asyncio.Lock()
         async with aiomqtt.Client(LOOPBACK, self.broker_port) as client:
             await client.subscribe([("sentinel/events/#", 0), (_CLOCK_TOPIC, 0)])
