@@ -18,12 +18,6 @@ from tests.support.traffic import LIAR, readings
 HONEST = "sensors/s5"
 
 
-@pytest.fixture
-def stage(tmp_path):
-    with Stage(tmp_path) as running:
-        yield running.feed(faulty_fleet())
-
-
 def states(stage, source):
     return {row["fleet"]: row["state"] for row in stage.read("sources", source=source)["sources"]}
 

@@ -37,12 +37,6 @@ LEAST_CONTRAST = """() => {
 }"""
 
 
-@pytest.fixture
-def stage(tmp_path):
-    with Stage(tmp_path) as running:
-        yield running.feed(faulty_fleet())
-
-
 def test_the_first_screen_says_which_sensor_is_wrong_how_and_why(stage, visit):
     page = visit(stage.url)
     expect(page.locator("h1")).to_have_text("1 sensor is quarantined")
@@ -173,8 +167,14 @@ def test_each_action_is_confirmed_and_needs_the_token(stage, visit):
     expect(page.locator("h1")).not_to_contain_text("quarantined")
     give("Unmute")
     expect(page.locator("h1")).to_have_text("1 sensor is quarantined")
-    for verb, state in (("Release", "Trusted"), ("Quarantine", "Quarantined"), ("Relearn", "Learning")):
+    for verb, state in (
+        ("Release", "Trusted"),
+        ("Quarantine", "Quarantined"),
+        ("Relearn", "Quarantined"),
+        ("Release", "Learning"),
+    ):
         give(verb)
+        expect(dialog).to_be_hidden()
         expect(page.locator("#subject")).to_have_text(f"{LIAR} {state}")
     give("Forget")
     expect(page.locator("#total")).to_have_text("11 sources")
@@ -184,6 +184,7 @@ def test_each_action_is_confirmed_and_needs_the_token(stage, visit):
         "release",
         "quarantine",
         "relearn",
+        "release",
         "forget",
     ]
     assert {(order.source, order.fleet) for order in stage.orders} == {(LIAR, "temperature")}

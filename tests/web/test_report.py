@@ -97,7 +97,14 @@ def test_ratings_show_the_attack_and_todays_place_on_the_robustness_curve(tmp_pa
     expect(attack).to_contain_text(re.compile(r"film-\d+ (is|was) pushed up by \d\d raters"))
     expect(attack.locator("rect.flagged").first).to_be_visible()
     expect(page.get_by_role("img", name="Error against the share")).to_contain_text("Today:")
-    attack.get_by_role("link").first.click()
+    film = attack.locator("h4 a").text_content()
+    page.get_by_label("Search sources").press_sequentially(f"{film}\n")
+    expect(page.locator("#subject")).to_have_text(film)
+    link = page.get_by_role("link", name="quarantined raters")
+    fakes = re.search(r"\d+", link.text_content())[0]
+    link.click()
+    expect(page.locator("#total")).to_have_text(f"{fakes} sources")
+    page.locator("#sources a").first.click()
     expect(page.locator("#subject")).to_contain_text("Quarantined")
     expect(page.locator("#series")).to_be_visible()
 
@@ -123,6 +130,18 @@ def test_a_report_of_many_sources_is_bounded_and_says_so(tmp_path, visit, monkey
 def test_a_file_that_is_too_short_gets_no_clean_bill(tmp_path, visit):
     sensors(tmp_path, readings(1))
     expect(visit(report(tmp_path)).locator("h1")).to_have_text("There was too little to judge by")
+
+
+def test_two_sensors_far_apart_get_no_clean_bill(tmp_path, visit):
+    messages = readings(150, sources=2)
+    for _, payload in messages[::2]:
+        payload["temperature"] += 15
+    sensors(tmp_path, messages)
+    page = visit(report(tmp_path))
+    expect(page.locator("h1")).to_have_text("2 sensors are not checked")
+    expect(page.locator(".icon.trusted")).to_have_count(0)
+    page.get_by_label("State").select_option("trusted")
+    expect(page.locator("#total")).to_have_text("No source matches.")
 
 
 def test_a_report_never_overwrites_its_input(tmp_path):

@@ -44,13 +44,13 @@ export class LiveBackend {
     throw new Refusal(response.status, answer.error);
   }
 
-  /** Null for a source or a fleet that is not known. */
+  /** Null for a source, an item or a fleet that is not known. */
   async get(path, query) {
     const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
     try {
       return await this.#ask(`${path}?${new URLSearchParams(given)}`);
     } catch (error) {
-      if (["source", "fleet"].includes(path) && [400, 404, 503].includes(statusOf(error))) return null;
+      if (["source", "item", "fleet"].includes(path) && [400, 404, 503].includes(statusOf(error))) return null;
       throw error;
     }
   }
@@ -58,6 +58,18 @@ export class LiveBackend {
   act(order) {
     return this.#ask("actions", { method: "POST", body: JSON.stringify(order) });
   }
+}
+
+/** 0 for the name itself, 1 if the search gives whole levels of it in any case, and else 2. The daemon does the same. */
+export function looseness(name, search) {
+  if (name === search.trim()) return 0;
+  return `/${name.toLowerCase()}/`.includes(`/${search.trim().toLowerCase()}/`) ? 1 : 2;
+}
+
+function searched(views, key, search = "") {
+  const words = search.toLowerCase().split(/\s+/);
+  const found = views.filter((view) => words.every((word) => view[key].toLowerCase().includes(word)));
+  return search.trim() ? found.sort((a, b) => looseness(a[key], search) - looseness(b[key], search)) : found;
 }
 
 export class ReportBackend {
@@ -68,17 +80,19 @@ export class ReportBackend {
   }
 
   async get(path, query) {
+    const { status, sources, items, groups } = this.report;
     const matches = (view) =>
-      ["source", "fleet"].every((name) => query[name] === undefined || query[name] === view[name]);
-    if (path === "status") return this.report.status;
+      ["source", "item", "fleet"].every((name) => query[name] === undefined || query[name] === view[name]);
+    const page = (key, all) => ({ total: all.length, [key]: all.slice(query.offset ?? 0).slice(0, query.limit) });
+    if (path === "status") return status;
+    if (path === "items") return page(path, searched(items, "item", query.q));
     if (path !== "sources") return this.report[`${path}s`].find(matches) ?? null;
-    const words = (query.q ?? "").toLowerCase().split(/\s+/);
-    const rows = this.report.sources.filter(
-      (row) =>
-        matches(row) &&
-        (!query.state || query.state.includes(row.state)) &&
-        words.every((word) => row.source.toLowerCase().includes(word)),
-    );
-    return { total: rows.length, sources: rows.slice(query.offset ?? 0).slice(0, query.limit) };
+    const members = new Set(groups.find((each) => each.fleet === query.fleet && each.group === query.group)?.sources);
+    const wanted = (row) =>
+      matches(row) &&
+      (!query.state || query.state.includes(row.state)) &&
+      (!query.checked || query.checked === String(row.checked)) &&
+      (!query.group || members.has(row.source));
+    return page(path, searched(sources.filter(wanted), "source", query.q));
   }
 }

@@ -16,8 +16,10 @@ import {
 } from "./format.js";
 import {
   aside,
+  cutShort,
   figures,
   icon,
+  listLink,
   named,
   notice,
   section,
@@ -27,12 +29,10 @@ import {
   tally,
   timeline,
 } from "./parts.js";
-import { Plot, extent, legend, numberTicks } from "./plot.js";
-import { NOUNS, awaited, caveats, troubles } from "./words.js";
-
-const percentTicks = (low, high, most) => numberTicks(low, high, most, percent);
-const EXPOSED_SHOWN = 8;
-const ENDED_SHOWN = 3;
+import { Plot, extent, legend, percentTicks } from "./plot.js";
+import { ratingsFleet } from "./ratings.js";
+import { robustnessCurve } from "./robustness.js";
+import { NOUNS, UNCHECKED, awaited, standingsOf, troubles } from "./words.js";
 
 function voteHistogram(fleet, width) {
   const { low, bin_width, shares, overfull } = fleet.histogram;
@@ -90,7 +90,7 @@ function readingsFleet(fleet, { width }) {
   const number = (value) => withUnit(amount(value, estimate?.deviation), fleet.unit);
   const overfull = (bin) => [
     h("h4", null, `${number(bin.low)} to ${number(bin.high)}: an excess of ${percent(bin.excess_share)} of all votes`),
-    sourceLinks(fleet, bin.sources.slice(0, 20), bin.source_count),
+    sourceLinks(fleet, bin.sources, bin.source_count, bin.group),
   ];
   return [
     estimate &&
@@ -98,42 +98,19 @@ function readingsFleet(fleet, { width }) {
         ["Clean mean", number(estimate.mean), estimate.assumption_holds ? "from clean batches" : "robust estimate"],
         ["Deviation", number(estimate.deviation), "between sensors"],
         [
-          "Corrupt votes",
-          percent(estimate.corrupt_votes / estimate.votes),
+          "Votes found corrupt",
+          percent(estimate.found_corrupt_votes / estimate.votes),
           `batches bear ${percent(estimate.tolerated_votes / estimate.votes)}`,
         ],
         ["Each round", capital(duration(fleet.tick_seconds * SECOND)), `${count(fleet.ticks)} so far`],
       ]),
+    fleet.conditions.includes("batch_assumption") &&
+      aside("Too many votes are corrupt for most batches to be clean, so the fleet's level is found another way."),
     section(
       "Where the sensors stand",
       fleet.histogram ? voteHistogram(fleet, width) : aside("The histogram begins after the first few rounds."),
     ),
     fleet.overfull_bins.length > 0 && section("Flagged bins", fleet.overfull_bins.map(overfull)),
-  ];
-}
-
-function robustnessCurve({ curve, beta, k, error_budget }, error, width, what) {
-  const top = Math.min(Math.max(error_budget * 2, error * 1.2, ...curve.map(([, y]) => y * 1.05)), 1);
-  const plot = new Plot({
-    width,
-    height: 220,
-    x: [0, curve.at(-1)[0]],
-    y: [0, top],
-    xTicks: percentTicks,
-    yTicks: percentTicks,
-  });
-  const today = `Today: ${percent(beta)} ${what}, ${percent(error)} error`;
-  const marks = [
-    plot.line("limit", [plot.xRange.map((x) => [x, error_budget])]),
-    plot.label("note", plot.right, plot.y(error_budget) - 6, `Error budget ${percent(error_budget)}`),
-    plot.line("expected strong", [curve]),
-    plot.line("cursor", [plot.yRange.map((y) => [beta, y])]),
-    plot.line("dot today", [[[beta, error]]]),
-    plot.label("flag", plot.x(beta) - 5, plot.top - 7, today),
-  ];
-  return [
-    plot.draw(`Error against the share that is ${what}. ${today}`, marks),
-    aside(`The error forecast for a plain vote of ${k} neighbours (up), by the share that is ${what} (across).`),
   ];
 }
 
@@ -170,6 +147,7 @@ function binName(bin) {
 function itemsFleet(fleet, { width, flagged }) {
   const { robustness } = fleet;
   const half = width >= 700 ? (width - 32) / 2 : width;
+  const accused = fleet.states.quarantined + fleet.states.suspect;
   const labeller = (row) => [
     [icon(row.state, true), " ", sourceLink(row, row.source)],
     percent(row.disagreement),
@@ -202,8 +180,13 @@ function itemsFleet(fleet, { width, flagged }) {
       section(
         "Suspect labellers",
         flagged.length ? table(["Labeller", "Contradicted", "Usual"], flagged.map(labeller)) : aside("None."),
+        cutShort(flagged.length, accused, listLink(fleet, { state: "quarantined,suspect" }, "List them all")),
       ),
-      section("Suspect features", fleet.suspect_features.length ? fleet.suspect_features.map(feature) : aside("None.")),
+      section(
+        "Suspect features",
+        fleet.suspect_features.length ? fleet.suspect_features.map(feature) : aside("None."),
+        cutShort(fleet.suspect_features.length, fleet.suspect_feature_count),
+      ),
       section(
         "Accuracy and certainty",
         fleet.accuracy_by_certainty.length
@@ -218,112 +201,26 @@ function itemsFleet(fleet, { width, flagged }) {
       ),
     ),
     fleet.flagged_bins.length > 0 &&
-      section("Flagged bins", table(["Feature", "Bin", "Flag", "Share now", "Usual"], fleet.flagged_bins.map(bin), 3)),
-  ];
-}
-
-function attackHistogram(attack, [low, high], width) {
-  const step = (high - low || 1) / (attack.histogram.length - 1);
-  const wholeTicks = (from, to, most) => numberTicks(from, to, most).filter(([value]) => Number.isInteger(value));
-  const plot = new Plot({
-    width,
-    height: 150,
-    x: [low - step, high + step],
-    y: [0, Math.max(...attack.histogram, 1)],
-    yTicks: wholeTicks,
-  });
-  const bars = attack.histogram.map((all, at) => {
-    const x = [low + (at - 0.5) * step, low + (at + 0.5) * step];
-    const honest = all - attack.fake_histogram[at];
-    return [
-      honest > 0 && plot.box("column", x, [0, honest]),
-      all > honest && plot.box("column flagged", x, [honest, all]),
-    ];
-  });
-  return [
-    plot.draw(`Ratings of ${visible(attack.item)}, of which ${percent(attack.beta)} are fake`, bars),
-    legend([
-      ["area", "column", "Believed"],
-      ["area", "column flagged", "By quarantined raters"],
-    ]),
-  ];
-}
-
-function attackSentence({ direction, attackers, since_ns, since_ms, until_ms }, now) {
-  const what = `pushed ${direction === "push" ? "up" : "down"} by ${counted(attackers, "rater")}`;
-  return until_ms
-    ? ` was ${what}, from ${moment(since_ms, now)} to ${moment(until_ms, now)}`
-    : ` is ${what} since ${moment(since_ns / 1e6, now)}`;
-}
-
-function ratingsFleet(fleet, { width }) {
-  const { robustness } = fleet;
-  const half = width >= 700 ? (width - 32) / 2 : width;
-  const attack = (each) =>
-    h(
-      "div",
-      { class: "columns attack", "data-key": `${each.direction} ${each.item}` },
-      h(
-        "div",
-        null,
-        h(
-          "h4",
-          null,
-          icon(each.until_ms ? "suspect" : "quarantined"),
-          " ",
-          named(each.item),
-          attackSentence(each, fleet.now),
-        ),
-        figures([
-          ["With them", amount(each.raw)],
-          ["Without", amount(each.purified)],
-          ["Fakes", percent(each.beta)],
-        ]),
-        sourceLinks(fleet, each.raters.slice(0, 8), each.attackers),
-      ),
-      h("div", null, attackHistogram(each, fleet.scale, half)),
-    );
-  // Fakes rate popular items too, as cover, and then their number says little. Their target moves most.
-  const shift = ({ raw, purified }) => Math.abs(raw - (purified ?? raw));
-  const ended = fleet.events.filter((event) => event.kind === "attack_ended").sort((a, b) => shift(b) - shift(a));
-  const exposed = (each) => [
-    named(each.item),
-    count(each.ratings),
-    count(each.fakes),
-    amount(each.raw),
-    amount(each.purified),
-    count(each.headroom),
-  ];
-  return [
-    figures([
-      ["Raters", count(fleet.raters)],
-      ["Items", count(fleet.items)],
-      ["Ratings", count(fleet.ratings)],
-      ["Under attack", count(fleet.items_under_attack)],
-    ]),
-    section("Items under attack", fleet.attacks.length ? fleet.attacks.map(attack) : aside("None now.")),
-    ended.length > 0 &&
-      section("Attacks that have ended, the most harmful first", ended.slice(0, ENDED_SHOWN).map(attack)),
-    section(
-      "Robustness",
-      robustness.item && h("p", null, "For ", named(robustness.item), ", the item that is worst off."),
-      robustnessCurve(robustness, robustness.error, width, "fake"),
-    ),
-    fleet.exposed.length > 0 &&
       section(
-        "Most exposed items",
-        table(
-          ["Item", "Ratings", "Fakes", "Raw", "Purified", "Headroom"],
-          fleet.exposed.slice(0, EXPOSED_SHOWN).map(exposed),
-        ),
-        aside("Headroom is how many more fakes would break the error budget."),
+        "Flagged bins",
+        table(["Feature", "Bin", "Flag", "Share now", "Usual"], fleet.flagged_bins.map(bin), 3),
+        cutShort(fleet.flagged_bins.length, fleet.flagged_bin_count),
       ),
   ];
 }
 
 const FLEET_BODIES = { readings: readingsFleet, items: itemsFleet, ratings: ratingsFleet };
 
-/** `look` holds the width, and the fleet's `flagged` sources. */
+function uncheckedSection(fleet, { reason, sources, source_count, group }) {
+  const [title, advice] = UNCHECKED[reason];
+  return section(
+    `${title}: ${counted(source_count, NOUNS[fleet.kind].source)} not checked`,
+    sourceLinks(fleet, sources, source_count, group),
+    aside(advice),
+  );
+}
+
+/** `look` holds the width, and the fleet's `flagged` labellers or `attacked` items. */
 export function fleetView(fleet, look) {
   const waiting = awaited(fleet, fleet.kind);
   return [
@@ -336,12 +233,11 @@ export function fleetView(fleet, look) {
         h("p", { class: "kicker" }, `Fleet of ${NOUNS[fleet.kind].source}s`),
         h("h2", { id: "subject", tabindex: -1 }, named(fleet.fleet)),
       ),
-      tally(fleet.states),
+      tally(standingsOf(fleet)),
     ),
     troubles(fleet).map(([title, text]) => notice("suspect", title, text)),
-    waiting
-      ? notice("learning", "Learning", waiting)
-      : caveats(fleet).map(([title, text]) => notice("learning", title, text)),
+    waiting && notice("learning", "Learning", waiting),
+    fleet.unchecked.map((group) => uncheckedSection(fleet, group)),
     FLEET_BODIES[fleet.kind](fleet, look),
     fleet.events.length > 0 && section("History", timeline(fleet.events, fleet.now)),
   ];

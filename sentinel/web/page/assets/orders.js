@@ -47,7 +47,17 @@ export function tokenField() {
     { class: "field" },
     "Token",
     h("input", { name: "token", type: "password", required: true, autocomplete: "current-password" }),
-    h("small", null, "Run ", h("code", null, "sentinel token"), " where the daemon runs."),
+    h(
+      "small",
+      null,
+      "Run ",
+      h("code", null, "sentinel token"),
+      " where the daemon runs, with the same ",
+      h("code", null, "--state"),
+      " or ",
+      h("code", null, "--config"),
+      " if it has one.",
+    ),
   );
 }
 
@@ -59,9 +69,12 @@ function orderForm(verb, view) {
     null,
     h("h2", { id: "dialog-title" }, `${label} `, named(view.source), "?"),
     h("p", null, consequence),
+    verb === "relearn" &&
+      view.reason === "operator" &&
+      h("p", null, "An operator's quarantine stays until you release it."),
     verb === "mute" &&
       h("label", { class: "field" }, "For", h("select", { name: "seconds" }, Object.entries(MUTES).map(length))),
-    view.other_fleets.length > 0 &&
+    view.other_fleet_count > 0 &&
       h(
         "label",
         null,
@@ -70,6 +83,7 @@ function orderForm(verb, view) {
         named(view.fleet),
       ),
     h("p", { class: "error", role: "alert" }),
+    h("p", { class: "pending", role: "status" }),
     h(
       "div",
       { class: "actions" },
@@ -79,48 +93,71 @@ function orderForm(verb, view) {
   );
 }
 
-/** Resolves when the dialog closes, to whether the order was carried out. */
-export function confirmOrder(backend, verb, view) {
+function orderOf(verb, view, { seconds, everywhere }) {
+  const order = verb === "unmute" ? { verb: "mute", seconds: 0 } : { verb, seconds: seconds && Number(seconds.value) };
+  return { ...order, source: view.source, stream: view.stream, fleet: everywhere?.checked ? null : view.fleet };
+}
+
+function refusalText(refusal) {
+  if (statusOf(refusal) === 401) return "That is not this daemon's token.";
+  // A proxy that gives up on the daemon says so itself.
+  const refused = refusal instanceof Refusal && ![502, 504].includes(refusal.status);
+  return refused ? `${capital(refusal.message)}.` : "The daemon did not answer, so this may or may not have been done.";
+}
+
+/**
+ * Resolves to whether the order was carried out, once the dialog has closed and no answer is awaited.
+ * An order that is sent cannot be called back, so nothing then offers to cancel it.
+ */
+export async function confirmOrder(backend, verb, view) {
   const dialog = byId("dialog", HTMLDialogElement);
   const form = orderForm(verb, view);
   const error = form.querySelector(".error");
   const askForToken = () => form.elements.token ?? error.before(tokenField());
-  let [done, waiting] = [false, false];
-  if (!backend.token) askForToken();
-  form.elements.cancel.addEventListener("click", () => dialog.close());
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (waiting) return;
-    const { token, seconds, everywhere } = form.elements;
-    if (token) backend.token = token.value.trim();
-    const order =
-      verb === "unmute" ? { verb: "mute", seconds: 0 } : { verb, seconds: seconds && Number(seconds.value) };
+  const onShow = () => dialog.open && form.isConnected;
+  let [outcome, waiting] = [Promise.resolve(false), false];
+
+  function setWaiting(now) {
+    waiting = now;
+    for (const button of form.querySelectorAll("button")) button.setAttribute("aria-disabled", String(now));
+    form.querySelector(".pending").textContent = now ? "The order is sent, and can no longer be cancelled." : "";
+  }
+
+  async function send() {
+    if (form.elements.token) backend.token = form.elements.token.value.trim();
+    error.textContent = "";
+    setWaiting(true);
     try {
-      waiting = true;
-      await backend.act({
-        ...order,
-        source: view.source,
-        stream: view.stream,
-        fleet: everywhere?.checked ? null : view.fleet,
-      });
-      done = true;
-      dialog.close();
+      await backend.act(orderOf(verb, view, form.elements));
+      if (onShow()) dialog.close();
       toast(`${VERBS[verb][1]} ${visible(view.source)}.`);
+      return true;
     } catch (refusal) {
-      error.textContent =
-        refusal instanceof Refusal
-          ? `${capital(refusal.message)}.`
-          : "The daemon did not answer, so this may not have been done.";
+      error.textContent = refusalText(refusal);
+      // A browser lets a second Escape close any dialog.
+      if (!onShow()) toast(`${VERBS[verb][0]} ${visible(view.source)}: ${error.textContent}`);
       if (statusOf(refusal) === 401) {
-        error.textContent = "That is not this daemon's token.";
         askForToken();
         form.elements.token.select();
       }
+      return false;
     } finally {
-      waiting = false;
+      setWaiting(false);
     }
+  }
+
+  if (!backend.token) askForToken();
+  form.elements.cancel.addEventListener("click", () => waiting || dialog.close());
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (!waiting) outcome = send();
   });
+  dialog.oncancel = (event) => {
+    if (waiting) event.preventDefault();
+  };
   dialog.replaceChildren(form);
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(done), { once: true }));
+  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  if (waiting) toast(`${VERBS[verb][0]} ${visible(view.source)}: the order is sent, and is not cancelled.`);
+  return outcome;
 }

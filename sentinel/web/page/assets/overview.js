@@ -1,15 +1,19 @@
-// What surrounds the subject: the headline, the fleets at a glance, and the list of sources.
+// What stands above the subject: the headline, the notices, and the fleets at a glance.
 
+import { address, pathOf } from "./address.js";
 import { h, svg } from "./dom.js";
 import { capital, count, counted, moment, spaced, visible } from "./format.js";
-import { address, aside, icon, named, notice, tally } from "./parts.js";
-import { FLAGGED, NOUNS, STATES, awaited, hasRecovered, sentence, troubles } from "./words.js";
+import { icon, named, notice, tally } from "./parts.js";
+import { FLAGGED, NOUNS, STANDINGS, STATES, UNCHECKED, awaited, standingName, standingsOf, troubles } from "./words.js";
 
 const FLEETS_AT_FIRST = 6;
-export const PAGE_SIZE = 50;
 
-const total = (states) => STATES.reduce((sum, state) => sum + states[state], 0);
-const unmuted = (fleet, state) => fleet.states[state] - fleet.muted[state];
+export const total = (states) => STATES.reduce((sum, state) => sum + states[state], 0);
+const unmuted = (fleet, standing) => standingsOf(fleet, true)[standing];
+
+/** Some of its sources are no longer checked, which is news. Having too few peers may be for ever. */
+export const hasLapsed = (fleet) =>
+  fleet.unchecked.some((each) => each.reason !== "too_few_peers" && each.source_count > each.muted);
 
 /** The limits that have acted of late: those of the whole service, and then each stream's. */
 const limitsOf = (status) => [
@@ -25,7 +29,7 @@ export function fleetsOf(status) {
   const rank = (fleet) =>
     unmuted(fleet, "quarantined") || troubles(fleet).length
       ? 0
-      : FLAGGED.some((state) => unmuted(fleet, state))
+      : FLAGGED.some((state) => unmuted(fleet, state)) || hasLapsed(fleet)
         ? 1
         : 2;
   // One publisher's stray keys make many fleets of one, which must not push real fleets out of sight.
@@ -43,7 +47,7 @@ export function verdictOf(status, report) {
     return (
       number && [
         state,
-        `${counted(number, kinds.length > 1 ? "source" : NOUNS[kinds[0]].source)} ${number === 1 ? "is" : "are"} ${state}`,
+        `${counted(number, kinds.length > 1 ? "source" : NOUNS[kinds[0]].source)} ${number === 1 ? "is" : "are"} ${standingName(state)}`,
       ]
     );
   };
@@ -64,9 +68,11 @@ export function verdictOf(status, report) {
         : `${troubles(troubled[0])[0][0]} in ${visible(troubled[0].fleet)}`,
     ];
   if (those("suspect") || those("silent")) return those("suspect") || those("silent");
-  if (limitsOf(status).length) return ["suspect", "A limit is reached"];
+  if (limitsOf(status).length && !fleets.some(hasLapsed)) return ["suspect", "A limit is reached"];
+  if (those("unchecked")) return those("unchecked");
   if (!sum((fleet) => fleet.states.trusted))
     return ["learning", report ? "There was too little to judge by" : "Learning what is normal"];
+  if (!sum((fleet) => standingsOf(fleet).trusted)) return ["unchecked", "No source is being checked"];
   return ["trusted", report ? "No source was quarantined" : "No source needs attention"];
 }
 
@@ -75,11 +81,17 @@ export function headline(status, report) {
   const states = Object.fromEntries(
     STATES.map((each) => [each, status.streams.reduce((sum, stream) => sum + stream.sources[each], 0)]),
   );
+  const unchecked = fleetsOf(status).reduce((sum, fleet) => sum + standingsOf(fleet).unchecked, 0);
   return h(
     "div",
     { class: "headline" },
     h("h1", { "aria-live": "polite" }, icon(state), h("span", null, text)),
-    h("div", null, report && total(states) > 0 && h("span", { class: "aside" }, "At the end:"), tally(states)),
+    h(
+      "div",
+      null,
+      report && total(states) > 0 && h("span", { class: "aside" }, "At the end:"),
+      tally({ ...states, unchecked, trusted: states.trusted - unchecked }),
+    ),
   );
 }
 
@@ -158,7 +170,8 @@ export function notices(status, report) {
 
 function shareBar(states) {
   // However few, the flagged stay visible.
-  const widths = STATES.map((state) => states[state] && Math.max(states[state] / total(states), 0.02));
+  const all = total(states) + states.unchecked;
+  const widths = STANDINGS.map((state) => states[state] && Math.max(states[state] / all, 0.02));
   const whole = widths.reduce((a, b) => a + b);
   const before = (at) => widths.slice(0, at).reduce((a, b) => a + b, 0);
   const part = (state, at) =>
@@ -169,11 +182,11 @@ function shareBar(states) {
       width: `${(100 * widths[at]) / whole}%`,
       height: 6,
     });
-  return svg("svg", { class: "shares", "aria-hidden": "true" }, STATES.map(part));
+  return svg("svg", { class: "shares", "aria-hidden": "true" }, STANDINGS.map(part));
 }
 
 function fleetCard(fleet, route, manyStreams) {
-  const current = route.source === undefined && route.fleet === fleet.fleet && route.stream === fleet.stream;
+  const current = pathOf(route) === "fleet" && route.fleet === fleet.fleet && route.stream === fleet.stream;
   const flagged = FLAGGED.filter((state) => fleet.states[state]).map(
     (state) => `${count(fleet.states[state])} ${state}`,
   );
@@ -182,20 +195,25 @@ function fleetCard(fleet, route, manyStreams) {
     ...flagged,
     ...(muted ? [`${count(muted)} of them muted`] : []),
     ...troubles(fleet).map(([title]) => title.toLowerCase()),
+    ...fleet.unchecked.map(({ source_count, reason }) => {
+      const why = troubles(fleet).length ? "" : `: ${UNCHECKED[reason][0].toLowerCase()}`;
+      return `${count(source_count)} not checked${why}`;
+    }),
   ];
+  const { learning } = fleet.states;
   const size =
     counted(total(fleet.states), NOUNS[fleet.kind].source) + (manyStreams ? ` in ${visible(fleet.stream)}` : "");
   const link = h(
     "a",
     { class: "card", href: address(fleet), "aria-current": current && "true" },
     h("div", null, h("b", null, named(fleet.fleet)), h("span", null, size)),
-    shareBar(fleet.states),
+    shareBar(standingsOf(fleet)),
     h(
       "p",
       null,
       capital(remarks.join(" · ")) ||
         awaited(fleet, fleet.kind) ||
-        (fleet.conditions?.includes("too_few_peers") ? "Too few to compare" : "All is well"),
+        (learning ? `No fault found · ${count(learning)} still learning` : "No fault found"),
     ),
   );
   return h("li", { "data-key": address(fleet) }, link);
@@ -221,96 +239,6 @@ export function fleetCards(status, route, showAll) {
       shown.map((fleet) => fleetCard(fleet, route, alike(fleet))),
     ),
     more,
-  );
-}
-
-function sourceRow(row, status, selected, tabStop) {
-  const now = status.streams.find((stream) => stream.stream === row.stream)?.now;
-  const manyFleets = status.streams.length > 1 || status.streams[0]?.fleets.length > 1;
-  const marks = [
-    hasRecovered(row) ? "was quarantined" : row.state,
-    row.muted && "muted",
-    manyFleets && visible(row.fleet),
-  ];
-  const link = h(
-    "a",
-    {
-      href: address(row),
-      class: row.muted && "muted",
-      "aria-current": address(row) === selected && "true",
-      tabindex: tabStop ? 0 : -1,
-    },
-    icon(hasRecovered(row) ? "past" : row.state),
-    h("b", null, named(row.source)),
-    h("small", null, marks.filter(Boolean).join(" · ")),
-    h("p", null, capital(sentence(row, now))),
-  );
-  return h("li", { "data-key": address(row) }, link);
-}
-
-export function sourceList({ status, listed, filter, route }, report) {
-  const selected = address(route);
-  // The list is one stop for Tab, and the arrow keys move within it.
-  const stop = Math.max(
-    listed.sources.findIndex((row) => address(row) === selected),
-    0,
-  );
-  const option = (state) =>
-    h("option", { value: state, selected: state === filter.state }, capital(state || "any state"));
-  const pager = (label, offset, possible) =>
-    h("button", { "data-do": "page", "data-offset": offset, "aria-disabled": String(!possible) }, label);
-  const last = filter.offset + listed.sources.length;
-  const unlisted =
-    report && status.streams.reduce((sum, stream) => sum + total(stream.sources), 0) > report.sources.length;
-  return h(
-    "section",
-    { class: "panel list", "aria-label": "Sources, the worst first" },
-    h(
-      "div",
-      { class: "filters", role: "search" },
-      h("input", {
-        id: "search",
-        type: "search",
-        value: filter.q,
-        placeholder: "Search sources",
-        "aria-label": "Search sources",
-        "aria-keyshortcuts": "/",
-        autocomplete: "off",
-        autocapitalize: "off",
-        spellcheck: "false",
-      }),
-      h("select", { id: "state", "aria-label": "State" }, ["", ...STATES].map(option)),
-    ),
-    filter.fleet !== undefined &&
-      h(
-        "p",
-        { class: "scope" },
-        h("span", null, "Only in ", named(filter.fleet)),
-        h("button", { class: "link", "data-do": "everywhere" }, "Show all fleets"),
-      ),
-    h(
-      "ul",
-      { id: "sources" },
-      listed.sources.map((row, at) => sourceRow(row, status, selected, at === stop)),
-    ),
-    h(
-      "footer",
-      null,
-      h(
-        "span",
-        { id: "total" },
-        listed.total > PAGE_SIZE
-          ? `${count(filter.offset + 1)}–${count(last)} of ${count(listed.total)}`
-          : listed.total
-            ? counted(listed.total, "source")
-            : "No source matches.",
-      ),
-      listed.total > PAGE_SIZE && [
-        pager("Previous", filter.offset - PAGE_SIZE, filter.offset > 0),
-        pager("Next", last, last < listed.total),
-      ],
-      unlisted && aside(`The report holds the worst ${count(report.sources.length)}.`),
-    ),
   );
 }
 

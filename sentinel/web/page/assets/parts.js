@@ -1,8 +1,9 @@
 // Pieces that several views use.
 
+import { address, routeOf } from "./address.js";
 import { h, svg } from "./dom.js";
 import { SECOND, capital, count, duration, moment, spaced, visible } from "./format.js";
-import { STATES } from "./words.js";
+import { STANDINGS, standingName } from "./words.js";
 
 // Each state has a shape of its own, so that none depends on colour.
 const SHAPES = {
@@ -10,13 +11,17 @@ const SHAPES = {
   past: ["M5.4 1.7h5.2l3.7 3.7v5.2l-3.7 3.7H5.4l-3.7-3.7V5.4z", "M5.8 5.8l4.4 4.4m0-4.4l-4.4 4.4"],
   suspect: ["M8 1l7.6 13.6H.4z", "M8 6v3.6m0 2.6v.1"],
   silent: ["M2 2h12v12H2z", "M5 8h6"],
+  unchecked: [
+    "M8 1.7a6.3 6.3 0 100 12.6A6.3 6.3 0 008 1.7z",
+    "M6.2 6.4a1.8 1.8 0 112.7 1.6c-.6.3-.9.6-.9 1.2M8 11.4v.1",
+  ],
   trusted: ["M8 1a7 7 0 100 14A7 7 0 008 1z", "M4.8 8.2l2.2 2.2 4.2-4.6"],
   learning: ["M8 .5L15.5 8 8 15.5.5 8z", "M5 8h.1M8 8h.1M11 8h.1"],
 };
 
 export function icon(state, labelled = false) {
   const [body, mark] = SHAPES[state];
-  const role = labelled ? { role: "img", "aria-label": state } : { "aria-hidden": "true" };
+  const role = labelled ? { role: "img", "aria-label": standingName(state) } : { "aria-hidden": "true" };
   return svg(
     "svg",
     { class: `icon ${state}`, viewBox: "0 0 16 16", ...role },
@@ -25,33 +30,50 @@ export function icon(state, labelled = false) {
   );
 }
 
-export const badge = (state) => h("span", { class: `badge ${state}` }, icon(state), capital(state));
+export const badge = (state) => h("span", { class: `badge ${state}` }, icon(state), capital(standingName(state)));
 export const named = (text) => h("bdi", { class: "name" }, visible(text));
 
-export function address(place) {
-  const names = ["source", "fleet", "stream"].filter((name) => typeof place[name] === "string");
-  return `#${new URLSearchParams(names.map((name) => [name, place[name]]))}`;
-}
-
 export const sourceLink = (place, source) => h("a", { href: address({ ...place, source }) }, named(source));
+export const itemLink = ({ fleet, stream }, item) => h("a", { href: address({ item, fleet, stream }) }, named(item));
 export const fleetLink = ({ fleet, stream }) => h("a", { href: address({ fleet, stream }) }, named(fleet));
 
-export function sourceLinks(place, sources, total = sources.length) {
-  const more = total > sources.length && h("li", null, `and ${count(total - sources.length)} more`);
+/** Leads to the list, narrowed to some of a fleet's sources. The subject stays, unless it is one source. */
+export const listLink = (place, filter, text) =>
+  h("a", { href: address({ ...routeOf(place), source: undefined }, filter) }, text);
+
+const NAMES_SHOWN = 12;
+
+/** The first few of `total` sources, and a link to the whole `group` if they are not all. */
+export function sourceLinks(place, sources, total = sources.length, group = "") {
+  const shown = group ? sources.slice(0, NAMES_SHOWN) : sources;
+  const rest = total - shown.length;
   return h(
     "ul",
     { class: "inline" },
-    sources.map((source) => h("li", null, sourceLink(place, source))),
-    more,
+    shown.map((source) => h("li", null, sourceLink(place, source))),
+    rest > 0 && h("li", null, listLink(place, { group }, `and ${count(rest)} more`)),
   );
 }
 
+/** Says so if a list holds fewer than there are. */
+export const cutShort = (shown, total, ...advice) =>
+  total > shown && aside(`These are ${count(shown)} of ${count(total)}. `, advice);
+
+/** The first `most` of a list, and the rest behind a line that counts them. `draw` takes a part of the list. */
+export function folded(list, most, draw, word = "more") {
+  const rest = list.slice(most);
+  return [
+    draw(list.slice(0, most)),
+    rest.length > 0 && h("details", null, h("summary", null, `${count(rest.length)} ${word}`), draw(rest)),
+  ];
+}
+
 export function tally(states) {
-  const present = STATES.filter((state) => states[state]);
+  const present = STANDINGS.filter((state) => states[state]);
   return h(
     "ul",
     { class: "tally" },
-    present.map((state) => h("li", null, icon(state), h("b", null, count(states[state])), ` ${state}`)),
+    present.map((state) => h("li", null, icon(state), h("b", null, count(states[state])), ` ${standingName(state)}`)),
   );
 }
 
@@ -135,10 +157,5 @@ export function timeline(events, now, zooms = false) {
       h("p", null, event.text ?? eventText(event)),
     );
   };
-  const list = (part) => h("ol", { class: "timeline" }, part.map(entry));
-  const rest = events.slice(EVENTS_AT_FIRST);
-  return [
-    list(events.slice(0, EVENTS_AT_FIRST)),
-    rest.length > 0 && h("details", null, h("summary", null, `${count(rest.length)} earlier`), list(rest)),
-  ];
+  return folded(events, EVENTS_AT_FIRST, (part) => h("ol", { class: "timeline" }, part.map(entry)), "earlier");
 }

@@ -12,6 +12,7 @@ import {
   count,
   dayOf,
   known,
+  percent,
   rowAt,
   yearOf,
   zoneOffset,
@@ -186,3 +187,5 @@ export function patterns() {
     svg("pattern", stripes, svg("rect", { class: "stripe", width: 2.5, height: 5 })),
   );
 }
+
+export const percentTicks = (low, high, most) => numberTicks(low, high, most, percent);

@@ -18,12 +18,13 @@ import {
   withUnit,
 } from "./format.js";
 import { aside } from "./parts.js";
-import { Plot, extent, legend, numberTicks, timeTicks } from "./plot.js";
-import { FLAGGED, hasRecovered } from "./words.js";
+import { Plot, extent, legend, percentTicks, timeTicks } from "./plot.js";
+import { FLAGGED, hasRecovered, isUnheard } from "./words.js";
 
 const SPANS = { "1 h": HOUR, "24 h": DAY, "7 d": 7 * DAY, "30 d": 30 * DAY };
 // Before a fault, at least this many points show how the source used to behave.
 const POINTS_BEFORE = 30;
+const POINTS_AFTER = 20;
 const LABELS_A_STEP = 20;
 
 function pointsOf(columns) {
@@ -49,13 +50,18 @@ function stretchesOf(view, end) {
       lasts: true,
     });
   }
+  if (isUnheard(view) && !FLAGGED.includes(view.state))
+    stretches.push({ state: "silent", from: toMs(view.last_seen), to: end, lasts: true });
   return stretches;
 }
 
+/** A stretch of time with points on both sides where there are any, so that no zoom is empty. */
 function around(points, from, to, end) {
   const before = points.filter((point) => point.time_ms < from);
   const start = Math.min(from - (to - from) * 0.7, before.at(-POINTS_BEFORE)?.time_ms ?? points[0].time_ms);
-  return [Math.max(start, Math.min(points[0].time_ms, from)), Math.min(to + (to - start) / 2, end)];
+  const after = points.filter((point) => point.time_ms > to).slice(0, POINTS_AFTER);
+  const stop = Math.max(to + (to - start) / 2, after.at(-1)?.time_ms ?? to);
+  return [Math.max(start, Math.min(points[0].time_ms, from)), Math.min(stop, end)];
 }
 
 /** The ranges on offer, by name. The first is the default. */
@@ -194,7 +200,7 @@ const ITEMS = {
       .filter((point) => point.count >= LABELS_A_STEP / 2);
   },
   range: () => [0, 1],
-  ticks: (low, high, most) => numberTicks(low, high, most, percent),
+  ticks: percentTicks,
   marks: (plot, points) => plot.line("value", [pairs(points, (p) => p.value)]),
   legend: () => [["line", "value", `Share of its last ${LABELS_A_STEP} labels or so`]],
   readout: (p) => `${percent(p.value)} of ${counted(p.count, "label")}`,
@@ -273,7 +279,7 @@ export function seriesChart(view, look) {
   const end = Math.max(toMs(view.now), all.at(-1).time_ms);
   const stretches = stretchesOf(view, end);
   const ranges = rangesOf(view, all, stretches, end);
-  const chosen = look.zoom ? null : look.range in ranges ? look.range : ranges.Fault ? "Fault" : "All";
+  const chosen = look.zoom ? null : Object.hasOwn(ranges, look.range) ? look.range : ranges.Fault ? "Fault" : "All";
   let [from, to] = ranges[chosen] ?? around(all, ...look.zoom, end);
   if (view.kind === "ratings") [from, to] = [from - (to - from) / 30 - MINUTE, to + (to - from) / 30 + MINUTE];
   from = Math.min(from, to - 5 * SECOND);

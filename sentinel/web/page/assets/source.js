@@ -1,5 +1,6 @@
 // One source: what is wrong, the chart that shows it, why it is believed, and what can be done.
 
+import { address } from "./address.js";
 import { h } from "./dom.js";
 import {
   amount,
@@ -16,12 +17,13 @@ import {
   withUnit,
 } from "./format.js";
 import {
-  address,
   aside,
   badge,
+  cutShort,
   figures,
   fleetLink,
   icon,
+  itemLink,
   meter,
   named,
   notice,
@@ -32,7 +34,7 @@ import {
   timeline,
 } from "./parts.js";
 import { seriesChart } from "./series.js";
-import { CHECKS, NOUNS, hasRecovered, isAccused, sentence } from "./words.js";
+import { CHECKS, NOUNS, UNCHECKED, hasRecovered, isAccused, isUnheard, sentence, standingOf } from "./words.js";
 
 // A check's evidence stops at this, which is twice what quarantines.
 const MOST_EVIDENCE = 2;
@@ -42,6 +44,7 @@ function standing(view) {
   if (view.reason === "operator") return `Its ${records} are marked bad until an operator releases it.`;
   if (hasRecovered(view))
     return `That was ${view.episodes > 1 ? `the longest of ${count(view.episodes)} stays` : "its only stay"} in quarantine. At the end it is ${view.state}.`;
+  if (view.unchecked in UNCHECKED && !isAccused(view)) return UNCHECKED[view.unchecked][1];
   const lasted = duration(toMs(view.now) - toMs(view.state === "silent" ? view.last_seen : view.since));
   return {
     quarantined: `This has lasted ${lasted}. It has no say in how others are judged.`,
@@ -53,7 +56,7 @@ function standing(view) {
 
 function sensorEvidence(view) {
   // `expected` follows the fleet, and would accuse a source that has stopped sending. Its last point does not.
-  const then = view.points?.expected.at(-1) ?? (view.state === "silent" ? null : view.expected);
+  const then = view.points?.expected.at(-1) ?? (isUnheard(view) ? null : view.expected);
   const gap = known(view.value) && known(view.expected) && known(then) ? view.value - then : null;
   const within = Math.max(Math.abs(gap ?? 0), Math.min(Math.abs(view.value) / 20, 1)) / 3;
   const number = (value) => withUnit(amount(value, within, true), view.unit);
@@ -75,10 +78,12 @@ function sensorEvidence(view) {
       known(gap) && ["Difference", (gap > 0 ? "+" : "") + number(gap)],
     ]),
     checks.map(bar),
-    aside(checks.length ? "Evidence builds up, and 1.0 quarantines." : "No check holds anything against it."),
+    checks.length > 0
+      ? aside("Evidence builds up, and 1.0 quarantines.")
+      : aside(view.checked ? "No check holds anything against it." : "It is not being checked just now."),
     view.colluding_with?.length > 0 && [
       h("h4", null, "It moves together with"),
-      sourceLinks(view, view.colluding_with),
+      sourceLinks(view, view.colluding_with, view.colluding_count, view.group),
     ],
   ];
 }
@@ -90,7 +95,7 @@ function labellerEvidence(view) {
       "Its labels that others contradict",
       view.disagreement,
       percent(view.disagreement),
-      isAccused(view) ? view.state : "trusted",
+      isAccused(view) || view.checked ? view.state : "unchecked",
     ),
     meter("Usual for items like these", view.expected_disagreement, percent(view.expected_disagreement), "learning"),
     isAccused(view) &&
@@ -115,7 +120,7 @@ function raterEvidence(view) {
   const likeness = odds >= 1000 ? "Far more like a fake's" : odds >= 3 ? "More like a fake's" : "Like a person's";
   return [
     figures([
-      view.item && [view.direction === "push" ? "Pushed up" : "Pushed down", named(view.item)],
+      view.item && [view.direction === "push" ? "Pushed up" : "Pushed down", itemLink(view, view.item)],
       ["Its profile", likeness, `of ${counted(view.ratings, "rating")}`],
       ["Weight", percent(view.weight), "in predictions"],
       ["Usual offset", (view.offset > 0 ? "+" : "") + amount(view.offset, 1), "from other raters"],
@@ -131,17 +136,20 @@ function peers(view) {
   const scale = Math.min(Math.max(...view.peers_now.map((peer) => Math.abs(peer.value))), 100);
   const reading = (peer) => withUnit(amount(peer.value, scale / 100, true), view.unit);
   const peer = (each) =>
-    h("li", null, icon(each.state, true), sourceLink(view, each.source), h("span", null, reading(each)));
+    h("li", null, icon(standingOf(each), true), sourceLink(view, each.source), h("span", null, reading(each)));
   return [h("ul", { class: "peers" }, view.peers_now.map(peer)), aside("Its usual offset from each is allowed for.")];
 }
 
 function otherFleets(view) {
   const row = (other) => [
     h("a", { href: address({ ...other, stream: view.stream }) }, named(other.fleet)),
-    badge(other.state),
+    badge(standingOf(other)),
     amount(other.value),
   ];
-  return table(["Fleet", "State", "Last read"], view.other_fleets.map(row), 2);
+  return [
+    table(["Fleet", "State", "Last read"], view.other_fleets.map(row), 2),
+    cutShort(view.other_fleets.length, view.other_fleet_count, "A search for its name lists them all."),
+  ];
 }
 
 function actions(view) {
@@ -162,7 +170,7 @@ export function sourceView(view, look) {
     time_ms: toMs(view.first_seen),
     text: [h("b", null, "First heard"), `; ${counted(view.records, NOUNS[view.kind].record)} since`],
   };
-  const tone = hasRecovered(view) ? "past" : view.state;
+  const tone = hasRecovered(view) ? "past" : standingOf(view);
   return [
     h(
       "header",
@@ -171,7 +179,7 @@ export function sourceView(view, look) {
         "div",
         null,
         h("p", { class: "kicker" }, `${capital(NOUNS[view.kind].source)} in `, fleetLink(view)),
-        h("h2", { id: "subject", tabindex: -1 }, named(view.source), " ", badge(view.state)),
+        h("h2", { id: "subject", tabindex: -1 }, named(view.source), " ", badge(standingOf(view))),
       ),
       look.canAct && actions(view),
     ),
@@ -183,6 +191,9 @@ export function sourceView(view, look) {
     ),
     view.muted &&
       notice("silent", `Muted until ${moment(view.muted_until, view.now)}`, "It is still judged, but raises no alert."),
+    view.unchecked in UNCHECKED &&
+      (isAccused(view) || hasRecovered(view)) &&
+      notice("unchecked", ...UNCHECKED[view.unchecked]),
     view.bad_clock && notice("suspect", "Its clock is wrong", "Arrival times are used in place of its own."),
     seriesChart(view, look),
     h(

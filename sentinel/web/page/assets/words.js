@@ -4,6 +4,20 @@ import { SECOND, count, counted, duration, moment, spaced, visible } from "./for
 
 export const STATES = ["quarantined", "suspect", "silent", "trusted", "learning"];
 export const FLAGGED = STATES.slice(0, 3);
+/** How a source is shown: by its state, except that a trusted one that is not being checked stands apart. */
+export const STANDINGS = [...FLAGGED, "unchecked", "trusted", "learning"];
+
+export const standingOf = (row) => (row.state === "trusted" && !row.checked ? "unchecked" : row.state);
+export const standingName = (standing) => (standing === "unchecked" ? "not checked" : standing);
+
+/** A fleet's sources by standing. With `unmuted`, the muted are left out. */
+export function standingsOf(fleet, unmuted = false) {
+  const counts = Object.fromEntries(
+    STATES.map((state) => [state, fleet.states[state] - (unmuted ? fleet.muted[state] : 0)]),
+  );
+  const unchecked = fleet.unchecked.reduce((sum, each) => sum + each.source_count - (unmuted ? each.muted : 0), 0);
+  return { ...counts, unchecked, trusted: counts.trusted - unchecked };
+}
 
 export const NOUNS = {
   readings: { source: "sensor", record: "reading" },
@@ -12,15 +26,24 @@ export const NOUNS = {
 };
 
 export const CHECKS = {
-  impossible: "Sends errors or impossible values",
-  repeats: "Repeats one value for too long",
-  mirroring: "Moves against its peers",
-  roughness: "Is noisier than it used to be",
-  departure: "Has left the band that its peers imply",
-  isolation: "Stands apart from the whole fleet",
-  creep: "Creeps away from where it used to be",
-  crowding: "Sits in an overfull bin",
-  outliers: "Sends lone wild values",
+  "lasting fault": "Reading after reading looks faulty",
+  "single readings": "Sends bad readings among good ones",
+  "overfull bin": "Crowds a narrow range with many others",
+};
+
+// For each reason why a source is not being checked: a title, and what to do about it.
+export const UNCHECKED = {
+  too_few_peers: [
+    "Too few peers",
+    "It takes three sound sensors, or two labellers, to compare. Until then a source can be wrong by any amount unnoticed, though a sensor that sticks, spikes or turns noisy is still found.",
+  ],
+  unknown_range: ["Range not known", "Checks go on once its values have been seen to move."],
+  late: ["Late readings", "Its peers have moved on by the time that its readings arrive."],
+  fleet_frozen: ["Frozen together", "The readings may be old copies. Look at the gateway that these sensors share."],
+  fleet_split: ["Fleet split", "Relearn or quarantine the side that moved, or wait until the sides agree."],
+  fleet_silent: ["Silent together", "Look at the gateway or the power that these sensors share."],
+  gateway_offline: ["Gateway offline", "The gateway has said so itself, and no reading has come through it since."],
+  unreadable: ["Unreadable messages", "The command “sentinel decode” shows what is wrong with them."],
 };
 
 const CONDITIONS = {
@@ -28,25 +51,19 @@ const CONDITIONS = {
     "Fleet split",
     "Many sensors parted from the rest at once. There is no telling which side is right, so neither is blamed.",
   ],
-  frozen: ["Fleet frozen", "Many sensors stopped changing together. Look at the gateway that they share."],
-  silent: ["Fleet silent", "Many sensors fell silent together. Look at the gateway or the power that they share."],
+  frozen: ["Fleet frozen", "Many sensors stopped changing together."],
+  silent: ["Fleet silent", "Many sensors fell silent together."],
   overfull: ["Overfull bin", "More votes crowd a narrow range than an honest fleet would put there."],
 };
 
 // These change how a fleet is judged, and are no trouble in themselves: a home may never own three barometers.
-const CAVEATS = {
-  too_few_peers: ["Too few peers", "With fewer than three trusted sensors, each is checked only against its own past."],
-  batch_assumption: [
-    "Robust estimate in use",
-    "Too many votes are corrupt for most batches to be clean, so the fleet's level is found another way.",
-  ],
-};
+const CAVEATS = ["too_few_peers", "batch_assumption"];
 
-export const caveats = (fleet) =>
-  (fleet.conditions ?? []).filter((name) => name in CAVEATS).map((name) => CAVEATS[name]);
 export const isAccused = (row) => row.state === "quarantined" || row.state === "suspect";
 /** In a report: it was quarantined, and is no longer accused at the end. */
 export const hasRecovered = (row) => Boolean(row.past_fault) && !isAccused(row);
+
+export const isUnheard = (row) => ["silent", "fleet_silent", "gateway_offline", "unreadable"].includes(row.unchecked);
 
 /** Such as "2.4 °C above its peers since 03:10". */
 export function sentence(row, now) {
@@ -55,15 +72,14 @@ export function sentence(row, now) {
     const { summary: past, since_ms, until_ms } = row.past_fault;
     return `${visible(past)}, from ${moment(since_ms, now)} to ${moment(until_ms, now)}`;
   }
-  if (row.state === "silent") return `${summary}, last heard at ${moment(row.last_seen, now)}`;
   if (isAccused(row) && row.direction) return `${summary}; flagged since ${moment(row.since, now)}`;
   if (isAccused(row)) return `${summary}${summary.includes(", ") ? "," : ""} since ${moment(row.since, now)}`;
-  return summary;
+  return isUnheard(row) ? `${summary}, last heard at ${moment(row.last_seen, now)}` : summary;
 }
 
 /** What is wrong with a fleet as a whole, each as a title and an explanation. */
 export function troubles(fleet) {
-  const conditions = (fleet.conditions ?? []).filter((name) => !(name in CAVEATS));
+  const conditions = (fleet.conditions ?? []).filter((name) => !CAVEATS.includes(name));
   const found = conditions.map((name) => CONDITIONS[name] ?? [spaced(name), ""]);
   if (fleet.items_under_attack) {
     found.push([
@@ -73,9 +89,10 @@ export function troubles(fleet) {
   }
   if (fleet.suspect_features?.length) {
     const names = fleet.suspect_features.map((each) => visible(each.feature)).join(", ");
+    const more = fleet.suspect_feature_count - fleet.suspect_features.length;
     found.push([
-      counted(fleet.suspect_features.length, "suspect feature"),
-      `Ignored for as long as this lasts: ${names}.`,
+      counted(fleet.suspect_feature_count, "suspect feature"),
+      `Ignored for as long as this lasts: ${names}${more ? ` and ${count(more)} more` : ""}.`,
     ]);
   }
   if (fleet.robustness?.headroom_low) {
