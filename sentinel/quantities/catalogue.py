@@ -50,14 +50,16 @@ _HUMIDITY = Quantity(-5, 110, rest_low=math.nan, rest_high=100, inert=True)
 _BURSTY, _SWITCHED = Quantity(low=-20, bursty=True), Quantity(switched=True)
 _ENTRIES = (
     Entry("temperature temp tmp temperatur temperaturesensor airtemperature airtemp", "°C", _TEMPERATURE),
-    Entry("dewpoint", "°C", _TEMPERATURE),
-    Entry(unit="°C", kin="heatindex windchill humidex feelslike wetbulb"),
+    Entry("dewpoint dewpt dewp dpt", "°C", _TEMPERATURE),
+    Entry(unit="°C", kin="heatindex windchill humidex feelslike wetbulb apparenttemperature"),
     Entry(kin="colortemperature colourtemperature colortemp powerfactor"),
     Entry(
         "humidity rh hum humi humid relativehumidity relhumidity humiditysensor airhumidity", "%", _HUMIDITY
     ),
     Entry(unit="g/m³", physics=_HUMIDITY, kin="absolutehumidity abshumidity"),
     Entry("pressure pres press barometer barometricpressure airpressure atmosphericpressure baro", "hPa"),
+    Entry(unit="hPa", kin="pressuretendency ptdy"),
+    Entry(unit="kPa", kin="vpd"),
     Entry("co2 carbondioxide", "ppm", Quantity(-100, 1e6, rest_low=400, bursty=True)),
     Entry("eco2", "ppm"),
     Entry("co carbonmonoxide", "ppm"),
