@@ -6,7 +6,7 @@ PYTEST := -m pytest -n auto --maxprocesses 4
 DETECTORS := tests/readings tests/items tests/ratings tests/stateful
 # Between them, these use every dependency.
 SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tables/test_layouts.py \
-	tests/stats/test_compiler.py \
+	tests/stats/test_compiler.py tests/tables/test_workbooks.py \
 	tests/tables/test_spellings.py tests/runtime/test_outputs.py tests/telemetry/test_text_logs.py \
 	tests/mqtt/test_broker.py::test_every_transport_carries_messages \
 	tests/simulator/test_publishing.py::test_in_real_time_no_record_is_sent_before_its_stamp \

@@ -83,5 +83,6 @@ def read_options(given: dict[str, Any]) -> "ReadOptions":
         header=tuple(given["header"].split(",")) if given["header"] else (),
         metric=given["metric"],
         encoding=given["encoding"],
+        corrected=given.get("corrected", False),
         spelling=Spelling(given["timezone"], given["date_order"], given["time_unit"], given["decimal"]),
     )

@@ -33,13 +33,20 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
 
 
 @click.command("replay")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
+@click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+)
 @click.option(
     "--verdicts", type=_OUT, callback=_csv_name, help="Write a CSV row for each record, in input order."
 )
 @click.option(
     "--clean", type=_OUT, callback=_csv_name, help="Write the data without its bad records, as CSV."
 )
+@click.option("--corrected", is_flag=True, help="In --clean, put marked estimates in place of bad readings.")
 @click.option("--events", type=_OUT, help="Write every transition, as JSON Lines.")
 @click.option("--report", type=_OUT, help="Write the status page's views as one HTML file.")
 @click.option(
@@ -57,17 +64,20 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
 @reading_flags
 @click.option("--message-time", is_flag=True, help="In a capture, go by the payloads' times, not by arrival.")
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress and no summary.")
-def command(file: Path, **given: Any) -> None:
+def command(files: tuple[Path, ...], **given: Any) -> None:
     """Judge a file of readings, labelled items or ratings.
 
-    FILE is CSV (long, or with a column for each sensor), JSON Lines, Parquet, a mosquitto_sub capture,
-    or an export of Home Assistant or InfluxDB. It may be gzipped, and - is standard input or output.
+    FILE is CSV (long, or with a column for each sensor), JSON Lines, Parquet, a workbook, a
+    mosquitto_sub capture, or an export of a logger, Home Assistant, InfluxDB or Prometheus. It may be
+    gzipped, or a folder or zip of such files. - is standard input or output.
 
     \b
     readings  time,source,metric,value
     items     time,source,label, and every other column is a feature
     ratings   time,user,item,rating
     """
+    if given["corrected"] and not given["clean"]:
+        raise click.UsageError("--corrected changes what --clean writes: add --clean OUT.csv")
     _spare_the_collector()
     from sentinel.replay.findings import Findings
     from sentinel.replay.input_summary import bad_row_report
@@ -82,14 +92,14 @@ def command(file: Path, **given: Any) -> None:
     written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events", "report") if given[name]}
     outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"], given["report"])
     findings, progress = Findings(), ProgressLine(sys.stderr)
-    name = "standard input" if file == STANDARD_STREAM else harmless(str(file), 200)
+    name = "standard input" if files[0] == STANDARD_STREAM else harmless(str(files[0]), 200)
     try:
-        check_apart([path for path in (file, given["config"]) if path], written)
+        check_apart([path for path in (*files, given["config"]) if path], written)
         shown = None if given["quiet"] else progress
         with reporting_compiles(progress=not given["quiet"]):
-            outcome = replay(file, read_options(given), _settings_chooser(given), outputs, [findings], shown)
+            outcome = replay(files, read_options(given), _settings_chooser(given), outputs, [findings], shown)
     except FileError as error:
-        raise click.ClickException(f"{name}: {error}") from None
+        raise click.ClickException(f"{name}: {error}" if len(files) == 1 else str(error)) from None
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,8 @@ from sentinel.tables.clean import CleanRecords
 from sentinel.tables.json_rows import parse_object
 from sentinel.tables.loading import Loaded, SettingsFor
 from sentinel.tables.options import ReadOptions
-from sentinel.tables.problems import Problem, Problems, harmless, quoted
+from sentinel.tables.parts import Part
+from sentinel.tables.problems import Problem, Problems, harmless, line_of, quoted
 from sentinel.tables.readers import is_parquet, opened
 from sentinel.tables.times import NO_TIME
 
@@ -57,36 +58,39 @@ def _kind_of(head: list[str]) -> Kind:
     return kinds.most_common(1)[0][0]
 
 
-def load_capture(
-    path: Path,
+def load_captures(
+    parts: Sequence[Part],
     options: ReadOptions,
     settings_for: SettingsFor,
     state: Path | None,
     on_progress: Callable[[float], None],
 ) -> Loaded:
-    # A payload may be any bytes at all, and has to reach the decoder unchanged.
-    with opened(path, options.encoding, errors="surrogateescape") as lines:
+    """One decoder reads them all, so that what one file announces holds in the next."""
+    with parts[0].named_in_errors(), opened(parts[0].path, options.encoding) as lines:
         head = [line for line in lines.peek(_HEAD_LINES) if line.strip()]
-        exported = _is_line_protocol(head)
-        settings = settings_for(options.kind or _kind_of(head))
-        if exported:
-            settings = replace(settings, topic="#", message_time=True)
-        reader = _Messages(settings, exported)
-        if saved := read_state(state, settings.kind).get("decoder"):
-            reader.decoder.load(saved)
-        what = "InfluxDB line protocol" if exported else f"{settings.kind} in a capture of MQTT messages"
-        loaded = Loaded(settings, what)
-        clean = loaded.clean = CleanRecords(settings.kind, loaded.names)
-        try:
-            while chunk := lines.take(_LINES_AT_ONCE):
-                block, problems = reader.block(chunk, lines.taken - len(chunk) + 1, loaded)
-                loaded.add(block, problems)
-                if options.keep_cells:
-                    clean.add(block)
-                on_progress(lines.share_read)
-        except BaseException:
-            loaded.close()
-            raise
+    exported = _is_line_protocol(head)
+    settings = settings_for(options.kind or _kind_of(head))
+    if exported:
+        settings = replace(settings, topic="#", message_time=True)
+    reader = _Messages(settings, exported)
+    if saved := read_state(state, settings.kind).get("decoder"):
+        reader.decoder.load(saved)
+    what = "InfluxDB line protocol" if exported else f"{settings.kind} in a capture of MQTT messages"
+    loaded = Loaded(settings, what + (f", from {len(parts):,} files" if len(parts) > 1 else ""))
+    clean = loaded.clean = CleanRecords(settings.kind, loaded.names, True, options.corrected)
+    try:
+        for done, part in enumerate(parts):
+            # A payload may be any bytes at all, and has to reach the decoder unchanged.
+            with part.named_in_errors(), opened(part.path, options.encoding, "surrogateescape") as lines:
+                while chunk := lines.take(_LINES_AT_ONCE):
+                    block, problems = reader.block(chunk, part.name, lines.taken - len(chunk) + 1, loaded)
+                    loaded.add(block, problems)
+                    if options.keep_cells:
+                        clean.add(block)
+                    on_progress((done + lines.share_read) / len(parts))
+    except BaseException:
+        loaded.close()
+        raise
     loaded.decoder = reader.decoder.save() if state else None
     return loaded
 
@@ -101,7 +105,7 @@ class _Messages:
         self._router = Router({settings.topic: settings.key}, "sentinel")
         self._exported = exported
 
-    def block(self, chunk: list[str], first_line: int, loaded: Loaded) -> tuple[Block, Problems]:
+    def block(self, chunk: list[str], file: str, first_line: int, loaded: Loaded) -> tuple[Block, Problems]:
         """A row for each record, and one for each line that is refused in whole or in part."""
         messages: list[Message] = []
         numbers: list[int] = []
@@ -129,7 +133,7 @@ class _Messages:
         order = np.argsort(lines, kind="stable")
         places = np.argsort(order)[length(records) :].tolist()
         return rows_of(joined([records, _blank(records, len(problems))]), order), {
-            place: Problem(reason, f"line {number}: {detail}")
+            place: Problem(reason, f"{line_of(file, number)}: {detail}")
             for place, (number, (reason, detail)) in zip(places, problems, strict=True)
         }
 

@@ -1,30 +1,48 @@
 """The input of a replay: files to a spool of records, and its blocks to the engine's batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from sentinel.records import Batch, Items, Ratings, Readings, Signal
-from sentinel.replay.capture import is_capture, load_capture
+from sentinel.replay.capture import is_capture, load_captures
 from sentinel.tables.block import Block
-from sentinel.tables.loading import Loaded, SettingsFor, load_table
-from sentinel.tables.opening import rereadable
+from sentinel.tables.loading import Loaded, SettingsFor, load_tables
 from sentinel.tables.options import ReadOptions
+from sentinel.tables.parts import Part, Parts, unpacked
 from sentinel.tables.problems import FileError
+from sentinel.tables.verdicts import is_verdicts
 
 
 def load(
-    path: Path,
+    paths: Sequence[Path],
     options: ReadOptions,
     settings_for: SettingsFor,
     state: Path | None,
     on_progress: Callable[[float], None],
 ) -> Loaded:
-    with rereadable(path) as file:
-        if is_capture(file, options):
-            return load_capture(file, options, settings_for, state, on_progress)
-        return load_table(file, options, settings_for, on_progress)
+    with unpacked(paths) as parts:
+        captures, tables = _sorted_out(parts, options)
+        if not captures:
+            return load_tables(Parts(tables, parts.left_out), options, settings_for, on_progress)
+        for part in tables:
+            with parts.trying(part):
+                raise FileError(f"it is no capture of messages, as {captures[0].name} is. Replay it apart.")
+        loaded = load_captures(captures, options, settings_for, state, on_progress)
+        loaded.files_left_out = parts.left_out
+        return loaded
+
+
+def _sorted_out(parts: Parts, options: ReadOptions) -> tuple[list[Part], list[Part]]:
+    captures: list[Part] = []
+    tables: list[Part] = []
+    for part in parts.found:
+        with parts.trying(part):
+            if not part.required and is_verdicts(part.path):
+                raise FileError("it holds the verdicts of a replay.")
+            (captures if is_capture(part.path, options) else tables).append(part)
+    return captures, tables
 
 
 def check_readable(loaded: Loaded) -> None:

@@ -37,5 +37,5 @@ def write_records(
         if clean_out and loaded.clean:
             kept = results["verdict"] != Verdict.BAD
             kept[[at for at, problem in problems.items() if problem.reason != NO_MEASUREMENT]] = False
-            loaded.clean.write(clean_out, number, block, kept)
+            loaded.clean.write(clean_out, number, block, results, kept)
         on_progress(done / loaded.spool.count)

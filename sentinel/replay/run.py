@@ -46,7 +46,7 @@ class Outcome:
 
 
 def replay(
-    path: Path,
+    paths: Sequence[Path],
     options: ReadOptions,
     settings_for: SettingsFor,
     outputs: Outputs,
@@ -64,7 +64,7 @@ def replay(
         if outputs.state:
             outputs.state.mkdir(parents=True, exist_ok=True)
         options = replace(options, keep_cells=clean_out is not None)
-        loaded = load(path, options, settings_for, outputs.state, partial(progress, "Reading"))
+        loaded = load(paths, options, settings_for, outputs.state, partial(progress, "Reading"))
         stack.callback(loaded.close)
         check_readable(loaded)
 
@@ -81,7 +81,7 @@ def replay(
         if report_out:
             from sentinel.replay.report import Report
 
-            observers = [*observers, report := Report(path)]
+            observers = [*observers, report := Report(paths[0])]
         verdicts = Verdicts(kind, engine.reasons, loaded.names, timed=loaded.timed)
         _judge(loaded, engine, verdicts, observers, partial(progress, "Judging"))
         if verdicts_out or clean_out:

@@ -1,4 +1,4 @@
 """Files to records, and back.
 
-reader -> sheets of cells -> layout -> blocks of records -> spool -> engine -> outputs
+paths -> parts -> reader -> sheets of cells -> layout -> blocks of records -> spool -> engine -> outputs
 """

@@ -37,6 +37,25 @@ def cells_of(texts: Sequence[str]) -> Cells:
     return Cells(*factorized(texts))
 
 
+def combined(*columns: Cells) -> tuple[list[tuple[str, ...]], Column]:
+    """The combinations of cells that rows have, and each row's position among them."""
+    keys: list[tuple[str, ...]] = [()]
+    which: Column = np.zeros(len(columns[0].codes), np.intp)
+    for distinct, codes in columns:
+        if len(distinct) == 1:
+            keys = [(*key, distinct[0]) for key in keys]
+            continue
+        pairs = which * len(distinct) + codes
+        if len(keys) * len(distinct) <= len(codes):
+            # Counting is much cheaper than sorting.
+            occurs = np.bincount(pairs) > 0
+            used, which = np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[pairs]
+        else:
+            used, which = np.unique(pairs, return_inverse=True)
+        keys = [(*keys[pair // len(distinct)], distinct[pair % len(distinct)]) for pair in used.tolist()]
+    return keys, which
+
+
 class Names:
     """Every source, metric, user, item and label of a file, so that records hold only numbers."""
 

@@ -13,7 +13,7 @@ from sentinel.records import DAY_NS, SECOND_NS, Floats, Times
 from sentinel.tables.block import Column
 from sentinel.tables.cells import Cells
 from sentinel.tables.kernels import Spans, join_rows
-from sentinel.tables.numbers import marks_of, without_unit
+from sentinel.tables.numbers import is_number
 from sentinel.tables.times import NO_TIME
 
 _NEEDS_CARE = re.compile(r'[",;\t|\r\n]|^\s*[=+\-@]')
@@ -28,7 +28,7 @@ def guarded(cell: str, delimiter: str = ",") -> str:
     >>> [guarded(cell) for cell in ("=1+1", "-4.5", "-", "a,b")]
     ["'=1+1", '-4.5', '-', '"a,b"']
     """
-    if _FORMULA.match(cell) and not marks_of(without_unit(cell)):
+    if _FORMULA.match(cell) and not is_number(cell):
         cell = f"'{cell}"
     # A spreadsheet may split at semicolons or tabs whatever we meant.
     if any(char in cell for char in f'";\t\r\n{delimiter}'):

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from sentinel.quantities.vocabulary import Vocabulary
 from sentinel.tables import roles
 from sentinel.tables.cells import cells_of
-from sentinel.tables.delimited import split
 from sentinel.tables.numbers import NO_NUMBER, marks_of
 from sentinel.tables.opening import Lines
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError, Problem, quoted
-from sentinel.tables.sheet import SHEET_CELLS, Sheet
+from sentinel.tables.sheet import SHEET_CELLS, Heading, Sheet
+from sentinel.tables.splitting import split
 
 _COLUMNS = ("time", "source", "metric", "value", "unit")
 _MEASUREMENTS = ("_measurement", "iox::measurement", "name")
@@ -64,7 +64,7 @@ def read_influx(lines: Lines, delimiter: str, options: ReadOptions) -> Iterator[
                 numbers.append(number)
         if numbers and (len(cells) >= SHEET_CELLS or not lines.peek(1)):
             columns = {name: cells_of(cells[at :: len(_COLUMNS)]) for at, name in enumerate(_COLUMNS)}
-            yield Sheet(columns, numbers, broken, delimiter, dump=True)
+            yield Sheet(columns, numbers, broken, Heading(delimiter), dump="an InfluxDB export")
             cells, numbers, broken = [], [], {}
 
 

@@ -13,7 +13,6 @@ from sentinel.tables.sheet import MAX_COLUMNS, MAX_LINE_CHARS, SHEET_CELLS, Shee
 _MAX_DEPTH = 16
 _LINES_AT_ONCE = 4096
 _WORDS = {None: "", True: "true", False: "false"}
-_ROLE_KEYS = {key for keys in roles.USUAL.values() for key in keys}
 # Numbers stay as they are written, so that an id or a label comes back unchanged.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
@@ -38,19 +37,32 @@ def read_json_lines(lines: Lines) -> Iterator[Sheet]:
     return _sheets(rows())
 
 
-def read_json_list(lines: Lines) -> Iterator[Sheet]:
-    """A list has to be parsed whole, so it has a limit. Its objects are numbered in place of lines."""
+def read_document(lines: Lines) -> Any:
+    """A list or an object that is not one of many lines has to be parsed whole, so it has a limit."""
     text = ""
     while chunk := lines.take(_LINES_AT_ONCE):
         text += "\n".join(chunk) + "\n"
         if len(text) > MAX_LINE_CHARS:
             raise FileError(
-                f"a JSON list may have {MAX_LINE_CHARS:,} characters. Write one object a line: jq -c '.[]'."
+                f"a JSON document may have {MAX_LINE_CHARS:,} characters. "
+                "Write one object a line: jq -c '.[]'."
             )
     try:
-        document = _DECODER.decode(text)
+        return _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
-        raise FileError(f"this begins as a JSON list, but is not valid JSON: {error}.") from None
+        raise FileError(
+            f"this begins as JSON, but is not valid JSON: {error}. "
+            "If it is many objects, write one a line: jq -c."
+        ) from None
+
+
+def rows_in(document: Any) -> Iterator[Sheet]:
+    """The objects of a list, numbered in place of lines. A service may wrap the list in an object."""
+    if isinstance(document, dict):
+        lists = [each for each in document.values() if isinstance(each, list) and each]
+        lists = [each for each in lists if isinstance(each[0], dict)]
+        is_record = any(roles.ROLE_OF.get(roles.key_of(key)) == "time" for key in document)
+        document = max(lists, key=len) if lists and not is_record else [document]
     return _sheets(enumerate(map(_cells, _objects(document)), 1))
 
 
@@ -71,10 +83,10 @@ def _cells(document: object) -> dict[str, str] | Problem:
         if isinstance(document.get("features"), dict):
             # The payload of an item: its `id` is the caller's, and no feature.
             _flatten(
-                {key: document[key] for key in document if roles.key_of(key) in _ROLE_KEYS}, "", cells, 0
+                {key: document[key] for key in document if roles.key_of(key) in roles.ROLE_OF}, "", cells, 0
             )
             for name, value in document["features"].items():
-                _flatten({name: value}, "features." if roles.key_of(name) in _ROLE_KEYS else "", cells, 1)
+                _flatten({name: value}, "features." if roles.key_of(name) in roles.ROLE_OF else "", cells, 1)
         else:
             _flatten(document, "", cells, 0)
         # An escape can spell half a character, which nothing could write out again.

@@ -1,25 +1,22 @@
 """From a table's header and first rows: its kind of stream, and what each column is for."""
 
-import re
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from typing import Literal
 
 from sentinel.config.stream import Kind
-from sentinel.tables import roles
-from sentinel.tables.cells import Cells, cells_of
-from sentinel.tables.numbers import NO_NUMBER, marks_of, parse_number, without_unit
+from sentinel.tables import roles, unused
+from sentinel.tables.block import Column
+from sentinel.tables.cells import Cells
+from sentinel.tables.numbers import parse_number
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError, harmless, quoted
 from sentinel.tables.roles import Header, key_of
 from sentinel.tables.sheet import Sheet
-from sentinel.tables.times import looks_like_date
+from sentinel.tables.time_columns import TIME_ROLES, assign_time, time_cells
 
 Shape = Literal["long", "by_metric", "by_sensor", "items", "ratings"]
 
-_SAMPLE_ROWS = 200
-_CLOCK = re.compile(r"\s*\d\d?:\d\d(?!:\w\w:)")
-_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_FEW_ROWS = 50
 _EXPECTED = {
     "readings": "time,source,metric,value (or time and a column for each sensor)",
     "items": "time,source,label and features",
@@ -30,10 +27,12 @@ _EXPECTED = {
 @dataclass(frozen=True)
 class Layout:
     shape: Shape
-    # Column names by role. Where a time is spread over several columns, `time` is the finest of them, and
-    # the others have the roles `date`, or those in `_CALENDAR`.
+    # Column names by role. A `place` goes before the source's name, where sources' names alone repeat.
     columns: dict[str, str]
-    ignored: frozenset[str] = field(default_factory=frozenset)
+    # Columns that are not read, each with the reason.
+    ignored: dict[str, str] = field(default_factory=dict)
+    # Ignored columns that have held one name so far. Another name would be another device's.
+    watched: dict[str, str] = field(default_factory=dict)
 
     @property
     def kind(self) -> Kind:
@@ -43,29 +42,34 @@ class Layout:
     def timed(self) -> bool:
         return "time" in self.columns
 
+    @property
+    def time_headers(self) -> list[str]:
+        return [self.columns[role] for role in TIME_ROLES if role in self.columns]
+
     def time_cells(self, sheet: Sheet) -> Cells:
-        spread = [role for role in ("date", *_CALENDAR) if role in self.columns]
-        if not spread:
-            return sheet.coded(self.columns["time"])
-        rows = zip(*(sheet.cells(self.columns[role]) for role in (*spread, "time")), strict=True)
-        return cells_of([_one_time([cell.strip() for cell in row], spread[0] == "date") for row in rows])
+        return time_cells(sheet, self.columns)
 
     def others(self, sheet: Sheet) -> list[str]:
         """The columns with no role: the sensors, metrics or features."""
-        taken = self.ignored.union(self.columns.values())
-        names = [name for name in sheet.columns if name not in taken and not roles.is_unnamed(name)]
-        if self.shape == "items":
-            return names
-        return [name for name in names if key_of(name) not in roles.BOOKKEEPING]
+        taken = {*self.ignored, *self.columns.values()}
+        why_not = roles.is_unnamed if self.shape == "items" else unused.by_name
+        return [name for name in sheet.columns if name not in taken and not why_not(name)]
+
+    def left_out(self, sheet: Sheet) -> dict[str, str]:
+        """Why each column is not read. A delimiter at the end of each line makes no column."""
+        read = {*self.columns.values(), *(() if self.shape in ("long", "ratings") else self.others(sheet))}
+        return {
+            name: self.ignored.get(name) or unused.by_name(name) or "not needed"
+            for name, cells in sheet.columns.items()
+            if name not in read and (not roles.is_unnamed(name) or any(map(str.strip, cells.distinct)))
+        }
 
     def describe(self, sheet: Sheet) -> str:
         if sheet.dump:
-            return "an InfluxDB export"
+            return sheet.dump
         parts = [f"{role} from {quoted(name)}" for role, name in self.columns.items() if key_of(name) != role]
         if self.shape == "items":
             parts.append(f"{len(self.others(sheet)):,} features")
-            parts += [] if "source" in self.columns else ["no source column, so all from one source"]
-        parts += [f"without {harmless(', '.join(sorted(self.ignored)))}"] if self.ignored else []
         parts += [] if self.timed else ["no times, so in row order"]
         wide = {"by_metric": " with a column for each metric", "by_sensor": " with a column for each sensor"}
         return self.kind + wide.get(self.shape, "") + (f" ({', '.join(parts)})" if parts else "")
@@ -83,14 +87,14 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     columns = header.columns
     for role, name in options.columns.items():
         columns[role] = _named(header, name, f"--{role}-column", sheet)
-    ignored = frozenset(_named(header, name, "--ignore-column", sheet) for name in options.ignored)
+    ignored = {_named(header, name, "--ignore-column", sheet): "as asked" for name in options.ignored}
     present = {role for role in roles.ROLES if role in columns or header.find(roles.USUAL[role])}
     kind = options.kind or _kind(
         present, set(columns), spelled_out=bool(header.count("metric") and header.count("value"))
     )
-    ignored |= _assign_time(sheet, header, kind, ignored)
+    ignored |= dict.fromkeys(assign_time(sheet, header, kind, ignored), "empty")
     if kind == "readings":
-        return _readings(sheet, header, ignored, options)
+        return _with_place(sheet, _readings(sheet, header, ignored, options), options)
     for role in ("label",) if kind == "items" else ("user", "item", "rating"):
         header.assign(role)
         if role not in columns:
@@ -100,61 +104,11 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     return Layout(kind, columns, ignored)
 
 
-def _assign_time(sheet: Sheet, header: Header, kind: Kind, ignored: frozenset[str]) -> set[str]:
-    """Find the column of the time, or the columns of its parts. Return the name of one that is empty."""
-    columns, told = header.columns, "time" in header.columns
-    header.assign("time")
-    if (
-        "time" in columns
-        and not told
-        and kind != "readings"
-        and not "".join(sheet.cells(columns["time"])).strip()
-    ):
-        return {columns.pop("time")}
-    if "time" in columns and _holds_clock(sheet, columns["time"]):
-        header.assign("date", ["date", "day", "datum"])
-        return set()
-    if "time" not in columns and (dated := _dated_column(sheet, kind, ignored)) is not None:
-        columns["time"] = dated
-    # Among features, an hour or a month is something to learn from.
-    if kind == "items":
-        return set()
-    parts: dict[str, str] = {}
-    if "time" not in columns:
-        parts = _run_of(header, _CALENDAR) if all(map(header.count, _CALENDAR[:3])) else {}
-    elif all(looks_like_date(cell) and ":" not in cell for cell in _sample(sheet.cells(columns["time"]))[:5]):
-        clocks = (
-            name for name in list(sheet.columns)[:20] if name not in ignored and _holds_clock(sheet, name)
-        )
-        finer = {"clock": clock} if (clock := next(clocks, None)) else _run_of(header, _CALENDAR[3:])
-        parts = {"date": columns["time"], **finer} if finer else {}
-    if parts:
-        columns["time"] = parts.popitem()[1]
-        columns |= parts
-    return set()
-
-
-def _run_of(header: Header, keys: tuple[str, ...]) -> dict[str, str]:
-    """The columns of these keys, up to the first that is missing."""
-    return {key: header.take([key]) or "" for key in takewhile(header.count, keys)}
-
-
-def _one_time(parts: list[str], dated: bool) -> str:
-    """
-    >>> _one_time(["2024", "3", "9", "7"], False), _one_time(["9 Mar 2024", "7:30 pm"], True)
-    ('2024-3-9 7:00', '9 Mar 2024 7:30 pm')
-    """
-    day, clock = (parts[0], parts[1:]) if dated else ("-".join(parts[:3]), parts[3:])
-    if len(clock) == 1 and clock[0].isdigit():
-        clock.append("0")
-    return f"{day} {':'.join(clock[:1] + [part.zfill(2) for part in clock[1:]])}".strip()
-
-
-def _items(sheet: Sheet, header: Header, ignored: frozenset[str], options: ReadOptions) -> Layout:
+def _items(sheet: Sheet, header: Header, ignored: dict[str, str], options: ReadOptions) -> Layout:
     header.assign("source", ["source", *roles.LABELLERS, *roles.USUAL["source"], "user", "userid"])
     layout = Layout("items", header.columns, ignored)
     label, told = header.columns["label"], options.kind or "label" in options.columns
-    if not told and layout.timed and key_of(label) == "target" and not _holds_words(sheet.cells(label)):
+    if not told and layout.timed and key_of(label) == "target" and not sheet.holds_words(label):
         raise FileError(
             f"the column {quoted(label)} may be a label or a set point. Add --kind items or --kind readings."
         )
@@ -163,35 +117,45 @@ def _items(sheet: Sheet, header: Header, ignored: frozenset[str], options: ReadO
     return layout
 
 
-def _readings(sheet: Sheet, header: Header, ignored: frozenset[str], options: ReadOptions) -> Layout:
+def _readings(sheet: Sheet, header: Header, ignored: dict[str, str], options: ReadOptions) -> Layout:
     columns = header.columns
     for role in ("source", "metric", "value"):
         header.assign(role)
     header.assign("unit", roles.UNITS)
+    told = "source" in options.columns
+    # Beside STATION, an archive's SOURCE says where the data came from.
+    if columns.get("source") == "SOURCE" and not told and (device := header.take(roles.USUAL["source"])):
+        ignored["SOURCE"], columns["source"] = "a description", device
     if "value" in columns and ("metric" in columns or not _value_is_one_of_many(sheet, columns, ignored)):
         header.assign("source", roles.POSSIBLE["source"])
         header.assign("metric", roles.POSSIBLE["metric"])
+        if "source" in columns and not told and _numbers_rows(sheet, columns["source"]):
+            del columns["source"]
+        layout = Layout("long", columns, ignored)
         if "source" in columns:
-            return Layout("long", columns, ignored)
-        if "metric" in columns or "value" in options.columns or _has_other_words(sheet, columns, ignored):
+            return layout
+        others = layout.others(sheet)
+        layout = _identified(sheet, layout, others)
+        if "source" in layout.columns or unused.WORDS in unused.by_cells(sheet, others).values():
             raise _lacking(sheet, "no source column", "--source-column", "readings")
-    if "metric" in columns and ("metric" in options.columns or _holds_words(sheet.cells(columns["metric"]))):
+        if "metric" in columns or "value" in options.columns:
+            return layout
+    if "metric" in columns and ("metric" in options.columns or _holds_metrics(sheet, columns)):
         raise _lacking(sheet, "no value column", "--value-column", "readings")
     # In a wide table, a sensor may happen to be called "field", "source" or "Sensor (1)".
-    columns.pop("metric", None)
+    if (metric := columns.pop("metric", None)) and sheet.holds_words(metric):
+        ignored[metric] = "a description"
     columns.pop("value", None)
-    if "source" in columns and "source" not in options.columns:
+    if "source" in columns and not told:
         source = columns["source"]
-        if header.count(key_of(source)) or _holds_fractions(sheet.cells(source)):
+        if header.count(key_of(source)) or _holds_fractions(sheet.sample(source)):
             del columns["source"]
     if "time" not in columns and options.kind is None:
         raise _lacking(sheet, "no time, value, label or rating column", "--time-column and its like", None)
     for key in roles.POSSIBLE["source"]:
-        if (name := header.find([key])) is not None and _names_sources(sheet.cells(name), key):
+        if (name := header.find([key])) is not None and _names_sources(sheet, name):
             header.assign("source", [key])
-    return _wide(
-        sheet, Layout("by_metric" if "source" in columns else "by_sensor", columns, ignored), options
-    )
+    return _wide(sheet, Layout("by_sensor", columns, ignored), options)
 
 
 def _kind(present: set[str], flagged: set[str], *, spelled_out: bool) -> Kind:
@@ -213,66 +177,91 @@ def _kind(present: set[str], flagged: set[str], *, spelled_out: bool) -> Kind:
 
 
 def _wide(sheet: Sheet, layout: Layout, options: ReadOptions) -> Layout:
-    """Words in a wide table may be labels or names, and then its columns are no sensors."""
-    worded = [name for name in layout.others(sheet) if _holds_words(sheet.cells(name))]
-    if worded and options.kind is None:
+    """Words beside numbers that nothing explains may be labels, and then the numbers are no sensors."""
+    others = layout.others(sheet)
+    whys = unused.by_cells(sheet, others)
+    layout = replace(layout, ignored=layout.ignored | whys)
+    worded = [name for name, why in whys.items() if why == unused.WORDS]
+    if worded and options.kind is None and not unused.says_what_is_measured(sheet, layout.others(sheet)):
         raise FileError(
             f"the column {quoted(worded[0])} holds words, so it is unclear what this table is. Name it with "
             "--label-column or --source-column, or add --kind readings to judge the numbers alone."
         )
-    layout = replace(layout, ignored=layout.ignored.union(worded))
+    if "source" not in layout.columns:
+        layout = _identified(sheet, layout, others)
     if not layout.others(sheet):
-        raise _lacking(sheet, "no column of values", "--value-column", "readings")
-    return layout
+        raise FileError(
+            f"there is no column of numbers among {_listed(sheet)}. If the first rows have none, name the "
+            "column with --value-column."
+        )
+    return replace(layout, shape="by_metric") if "source" in layout.columns else layout
 
 
-def _value_is_one_of_many(sheet: Sheet, columns: dict[str, str], ignored: frozenset[str]) -> bool:
+def _identified(sheet: Sheet, layout: Layout, names: list[str]) -> Layout:
+    """For a table in which no column is named as the source is: one that tells rows of one time apart."""
+    if not layout.timed:
+        return layout
+    keys = [layout.time_cells(sheet).codes, *_codes(sheet, layout, "metric")]
+    if source := unused.telling_apart(sheet, keys, names):
+        return replace(layout, columns=layout.columns | {"source": source})
+    sole = {name: cells[0].strip() for name in names if len(cells := sheet.coded(name).distinct) == 1}
+    watched = {name: cell for name, cell in sole.items() if cell and unused.may_name_sensors(sheet, name)}
+    return replace(layout, watched=watched)
+
+
+def _with_place(sheet: Sheet, layout: Layout, options: ReadOptions) -> Layout:
+    """Each site may have its own sensor 1. A column that is called or chosen as the source is enough."""
+    source = layout.columns.get("source", "source")
+    if source == "source" or "source" in options.columns or not layout.timed:
+        return layout
+    taken = {*layout.columns.values(), *(name for name, why in layout.ignored.items() if why == "as asked")}
+    names = [name for name in sheet.columns if name not in taken]
+    keys = (
+        [layout.time_cells(sheet).codes, *_codes(sheet, layout, "source", "metric", "unit")] if names else []
+    )
+    place = keys and unused.telling_apart(sheet, keys, names)
+    return replace(layout, columns=layout.columns | {"place": place}) if place else layout
+
+
+def _codes(sheet: Sheet, layout: Layout, *wanted: str) -> list[Column]:
+    return [sheet.coded(layout.columns[role]).codes for role in wanted if role in layout.columns]
+
+
+def _value_is_one_of_many(sheet: Sheet, columns: dict[str, str], ignored: dict[str, str]) -> bool:
     """Whether a column called `state` is a status beside the measurements."""
     others = Layout("by_metric", columns, ignored).others(sheet)
     return (
-        bool(others)
-        and key_of(columns["value"]) == "state"
+        key_of(columns["value"]) == "state"
         and key_of(columns.get("source", "")) != "entityid"
+        and any(key_of(name) not in roles.USUAL["time"] for name in others)
     )
 
 
-def _has_other_words(sheet: Sheet, columns: dict[str, str], ignored: frozenset[str]) -> bool:
-    return any(_holds_words(sheet.cells(name)) for name in Layout("long", columns, ignored).others(sheet))
+def _holds_metrics(sheet: Sheet, columns: dict[str, str]) -> bool:
+    """A `sensor_type` that is the same in all of a sensor's rows, beside several values, is its model."""
+    layout = Layout("by_metric", columns)
+    numeric = sum(not sheet.holds_words(name) for name in layout.others(sheet))
+    sources = sheet.cells(columns["source"]) if "source" in columns else [""] * len(sheet)
+    varies = len(set(zip(sources, sheet.cells(columns["metric"]), strict=True))) > len(set(sources))
+    return sheet.holds_words(columns["metric"]) and (varies or numeric < 2)
 
 
-def _sample(cells: list[str]) -> list[str]:
-    return [cell for cell in cells[:_SAMPLE_ROWS] if cell.strip().lower() not in NO_NUMBER]
-
-
-def _holds_words(cells: list[str]) -> bool:
-    sample = _sample(cells)
-    return sum(not marks_of(without_unit(cell)) for cell in sample) * 2 > len(sample)
-
-
-def _holds_fractions(cells: list[str]) -> bool:
+def _holds_fractions(sample: list[str]) -> bool:
     """Whether these are measurements. Ids such as 1.1 and 1.2 would repeat."""
-    numbers = [parse_number(cell, "point") for cell in _sample(cells)]
+    numbers = [parse_number(cell, "point") for cell in sample]
     fractions = {number for number in numbers if number is not None and not number.is_integer()}
     return len(fractions) * 4 > len(numbers)
 
 
-def _names_sources(cells: list[str], key: str) -> bool:
+def _numbers_rows(sheet: Sheet, name: str) -> bool:
+    return key_of(name) == "id" and len(sheet.coded(name).distinct) == len(sheet) > _FEW_ROWS
+
+
+def _names_sources(sheet: Sheet, name: str) -> bool:
+    if not key_of(name).endswith(("id", "no", "index", "stn")):
+        return sheet.holds_words(name)
     # An `id` that never repeats numbers the rows.
-    return len(set(cells)) < len(cells) if key == "id" else _holds_words(cells)
-
-
-def _holds_clock(sheet: Sheet, name: str) -> bool:
-    sample = _sample(sheet.cells(name))[:5]
-    return any(map(_CLOCK.match, sample)) and not any(map(looks_like_date, sample))
-
-
-def _dated_column(sheet: Sheet, kind: Kind, ignored: frozenset[str]) -> str | None:
-    """A time column under a name that we do not know. Among features, only the first column may be one."""
-    for name in list(sheet.columns)[: 1 if kind == "items" else 20]:
-        sample = _sample(sheet.cells(name))[:5]
-        if name not in ignored and sum(map(looks_like_date, sample)) * 2 > len(sample):
-            return name
-    return None
+    return key_of(name) != "id" or len(sheet.coded(name).distinct) < len(sheet)
 
 
 def _named(header: Header, wanted: str, flag: str, sheet: Sheet) -> str:
@@ -287,6 +276,7 @@ def _lacking(sheet: Sheet, lack: str, flag: str, kind: Kind | None) -> FileError
     return FileError(
         f"there is {lack} among {_listed(sheet)}. Expected {expected}. "
         f"Use {flag} for other names, or --header if the file has none."
+        + ("" if kind else " For readings with no times, add --kind readings.")
     )
 
 

@@ -1,11 +1,8 @@
-"""The first pass over a table: into a spool, with all that later passes need to know."""
+"""The first pass over the tables: into a spool, with all that later passes need to know."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from pathlib import Path
-from zoneinfo import ZoneInfo
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,15 +12,14 @@ from sentinel.records import Saved
 from sentinel.tables.block import Block, length
 from sentinel.tables.cells import Names
 from sentinel.tables.clean import CleanRecords, CleanTable
-from sentinel.tables.extract import Extractor
+from sentinel.tables.extract import Shared
 from sentinel.tables.features import FeatureTypes
-from sentinel.tables.layout import find_layout
-from sentinel.tables.options import ReadOptions, Unsettled
+from sentinel.tables.options import ReadOptions
+from sentinel.tables.parts import Parts
 from sentinel.tables.problems import FileError, Problem, Problems
-from sentinel.tables.readers import read_sheets
-from sentinel.tables.sheet import Sheet
+from sentinel.tables.readings import Meanings
 from sentinel.tables.spool import Shelf, Spool
-from sentinel.tables.survey import settle
+from sentinel.tables.table import Respelled, Table, describe, name_devices
 from sentinel.tables.verdicts import RESULT
 
 SettingsFor = Callable[[Kind], StreamSettings]
@@ -48,6 +44,9 @@ class Loaded:
     first_bad_rows: list[str] = field(default_factory=list)
     # Sound records that hold nothing to judge, by cause.
     skipped: Counter[str] = field(default_factory=Counter)
+    # Why each column that is not judged is not, and a sentence for each file that is not read.
+    columns_left_out: dict[str, str] = field(default_factory=dict)
+    files_left_out: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.names = Names()
@@ -78,39 +77,70 @@ class Loaded:
             self.clean.close()
 
 
-def load_table(
-    path: Path, options: ReadOptions, settings_for: SettingsFor, on_progress: Callable[[float], None]
+def load_tables(
+    parts: Parts, options: ReadOptions, settings_for: SettingsFor, on_progress: Callable[[float], None]
 ) -> Loaded:
-    """Where a cell is ambiguous, survey the whole file and begin again."""
-
-    def from_the_top() -> Iterator[Sheet]:
-        return read_sheets(path, options, on_progress)
-
-    sheets = from_the_top()
-    first = next(sheets, None)
-    if first is None:
-        raise FileError("there are no rows below the header.")
-    # An export has been put in long form already, under the usual names.
-    layout = find_layout(first, ReadOptions(kind=options.kind) if first.dump else options)
-    settings = settings_for(layout.kind)
-    spelling = options.spelling
-    if spelling.zone is None and settings.decoding.timezone:
-        spelling = replace(spelling, zone=ZoneInfo(settings.decoding.timezone))
-    sheets = chain([first], sheets)
+    """Where a cell is ambiguous, survey its whole file and begin again."""
+    tables = _open(parts, options)
+    first = tables[0]
+    settings = settings_for(first.layout.kind)
+    for table in tables:
+        table.choose_zone(settings.decoding.timezone)
+    meanings = Meanings(settings.decoding, options.metric)
+    if len(tables) > 1:
+        name_devices(tables, meanings)
     while True:
-        loaded = Loaded(settings, layout.describe(first), layout.timed)
-        loaded.types = FeatureTypes(spelling.decimal, options.categorical)
-        clean = loaded.clean = CleanTable(layout) if options.keep_cells else None
-        extractor = Extractor(layout, spelling, settings.decoding, options.metric, loaded.names)
+        loaded = Loaded(settings, describe(tables), first.layout.timed, files_left_out=parts.left_out)
         try:
-            for sheet in sheets:
-                loaded.add(*extractor.block(sheet))
-                if clean is not None:
-                    clean.add(sheet)
+            _fill(loaded, tables, options, meanings, on_progress)
             return loaded
         except BaseException as error:
             loaded.close()
-            if not isinstance(error, Unsettled):
+            if not isinstance(error, Respelled):
                 raise
-            spelling = settle(error.args[0], from_the_top(), layout, spelling)
-            sheets = from_the_top()
+
+
+def _open(parts: Parts, options: ReadOptions) -> list[Table]:
+    """The tables that hold what the largest one holds."""
+    tables: list[Table] = []
+    for part in parts.found:
+        with parts.trying(part):
+            tables.append(Table(part, options, alone=len(parts.found) == 1))
+    if not tables:
+        raise parts.nothing_to_read()
+    largest = max(tables, key=lambda table: (table.part.required, table.size))
+    alike: list[Table] = []
+    for table in tables:
+        with parts.trying(table.part):
+            if table.content != largest.content:
+                raise FileError(f"it holds {table.content}, and {largest.part.name} holds {largest.content}.")
+            alike.append(table)
+            table.siblings = alike
+    return alike
+
+
+def _fill(
+    loaded: Loaded,
+    tables: list[Table],
+    options: ReadOptions,
+    meanings: Meanings,
+    on_progress: Callable[[float], None],
+) -> None:
+    first, shared = tables[0], Shared(loaded.settings.decoding, loaded.names)
+    if options.keep_cells and all(table.goes_under(first) for table in tables):
+        loaded.clean = CleanTable(first.layout, corrected=options.corrected)
+    elif options.keep_cells:
+        loaded.clean = CleanRecords(first.layout.kind, loaded.names, loaded.timed, options.corrected)
+    done, total = 0, sum(table.size for table in tables)
+    for table in tables:
+        for sheet, (block, problems, origins) in table.records(shared, meanings):
+            loaded.add(block, problems)
+            if isinstance(loaded.clean, CleanTable):
+                loaded.clean.add(sheet, origins, table.spelling.decimal)
+            elif loaded.clean:
+                loaded.clean.add(block)
+            on_progress((done + table.share_read * table.size) / total)
+        done += table.size
+        loaded.columns_left_out |= table.left_out
+    decimal = next(filter(None, (table.spelling.decimal for table in tables)), None)
+    loaded.types = FeatureTypes(decimal, options.categorical)

@@ -4,11 +4,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sentinel.quantities.numbers import parse_quantity
+from sentinel.quantities.units import unit_named
 from sentinel.records import Floats
 from sentinel.tables.options import Unsettled
 from sentinel.tables.problems import Problem, quoted
@@ -16,7 +16,7 @@ from sentinel.tables.problems import Problem, quoted
 # What people and programs write where there is no value, in lower case.
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "unavailable"})
 # Among numbers these mean the same. Among words they may well be a category.
-NO_NUMBER = MISSING | {"none", "nil", "unknown", "missing", "-", "--", "–", "—"}
+NO_NUMBER = MISSING | {"none", "nil", "unknown", "missing", "-", "--", "–", "—", "---", "--.-", "mm"}
 
 _PLAIN_CHARS = dict.fromkeys(map(ord, "0123456789+-.eE"))
 _NEGATIVE = re.compile(r"\((.+)\)|(.*\d)-")
@@ -29,8 +29,7 @@ _NUMBER = {
     )
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
-_WITH_UNIT = re.compile(r"(.{0,30}?\d)\s?([^\d\s.,]\S{0,11})")
-_FAHRENHEIT = re.compile(r"[°º]F|℉|degF|fahrenheit", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"(.{0,30}?\d)\s?([^\d\s.,].{0,15})")
 _TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
 
 
@@ -68,40 +67,60 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def without_unit(cell: str) -> str:
-    """Drop a unit that a dashboard or a spreadsheet wrote after the number.
+def split_unit(cell: str) -> tuple[str, str]:
+    """Part a number from the unit that a dashboard or a spreadsheet wrote after it.
 
-    >>> without_unit("21,5 °C"), without_unit("40%"), without_unit("2nd")
-    ('21,5', '40', '2nd')
+    >>> split_unit("21,5 °C"), split_unit("40%"), split_unit("2nd")
+    (('21,5', '°C'), ('40', '%'), ('2nd', ''))
     """
     match = _WITH_UNIT.fullmatch(cell.strip())
-    return match[1] if match and parse_quantity(f"1 {match[2]}") else cell
+    return (match[1], match[2]) if match and unit_named(match[2]) else (cell, "")
 
 
-def in_fahrenheit(cells: list[str]) -> NDArray[np.bool_]:
-    """Which cells end in that unit. A bare F may be a farad.
-
-    >>> in_fahrenheit(["68 °F", "20 °C", "1 F"]).tolist()
-    [True, False, False]
-    """
-    if not _FAHRENHEIT.search("\n".join(cells)):
-        return np.zeros(len(cells), bool)
-    return np.array([_FAHRENHEIT.search(cell) is not None for cell in cells], bool)
+def is_number(cell: str) -> bool:
+    return bool(marks_of(split_unit(cell)[0]))
 
 
-def parse_numbers(cells: list[str], decimal: str | None) -> tuple[Floats, dict[int, Problem]]:
-    """A gap is NaN. So is a cell that is no number, which also gets a problem under its row."""
+class Numbers(NamedTuple):
+    """A gap is NaN. So is a cell that is no number, which also has a problem under its place."""
+
+    values: Floats
+    problems: dict[int, Problem]
+    # Each cell's own unit. The list is empty if no cell has one.
+    units: list[str]
+
+
+def parse_numbers(cells: list[str], decimal: str | None) -> Numbers:
     if decimal != "comma" and (plain := _parse_plain(cells)) is not None:
-        return plain, {}
+        return Numbers(plain, {}, [])
     known: dict[str, float] = {}
+    units: dict[str, str] = {}
     wrong: dict[str, Problem] = {}
     for cell in set(cells):
-        number = parse_number(without_unit(cell), decimal)
+        text, units[cell] = split_unit(cell)
+        number = parse_number(text, decimal)
         known[cell] = math.nan if number is None else number
         if number is None and cell.strip().lower() not in NO_NUMBER:
             wrong[cell] = Problem("not_a_number", f"{quoted(cell)} is not a finite number")
-    problems = {row: wrong[cell] for row, cell in enumerate(cells) if cell in wrong} if wrong else {}
-    return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells)), problems
+    return Numbers(
+        np.fromiter(map(known.__getitem__, cells), np.float64, len(cells)),
+        {row: wrong[cell] for row, cell in enumerate(cells) if cell in wrong} if wrong else {},
+        [units[cell] for cell in cells] if any(units.values()) else [],
+    )
+
+
+def respelled(cell: str, number: float, decimal: str | None) -> str:
+    """Another number, with a cell's own decimal mark and unit.
+
+    >>> respelled("21,5 °C", 20.25, None), respelled("99", 20.25, "comma"), respelled("1.2kW", 0.9, "comma")
+    ('20,25 °C', '20,25', '0.9kW')
+    """
+    text, unit = split_unit(cell)
+    marks = marks_of(text)
+    digits = np.format_float_positional(number + 0.0, precision=7, fractional=False, trim="-")
+    if (marks[0] if len(marks) == 1 else decimal) == "comma":
+        digits = digits.replace(".", ",")
+    return digits + (cell.strip().removeprefix(text) if unit else "")
 
 
 def _parse_plain(cells: list[str]) -> Floats | None:

@@ -1,13 +1,8 @@
-"""A file or standard input, gzipped or not, as lines that can be read more than once."""
+"""A file, gzipped or not, as lines of text."""
 
-import contextlib
 import gzip
 import io
 import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -19,29 +14,12 @@ STANDARD_STREAM = Path("-")
 NOT_TEXT = "\ufffd"
 
 _BLOCK_CHARS = 1 << 21
-_SAVE_AS_CSV = "Save or unpack it as CSV."
 _OTHER_FORMATS = {
-    b"PK\x03\x04": f"a workbook or a zip archive. {_SAVE_AS_CSV}",
-    b"\xd0\xcf\x11\xe0": f"an old Excel workbook. {_SAVE_AS_CSV}",
     b"SQLite format": "an SQLite database. Export its table as CSV.",
     b"\xfd7zXZ": "compressed with xz. Pipe it through xzcat into `sentinel replay -`.",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Pipe it through zstdcat into `sentinel replay -`.",
     b"BZh91AY": "compressed with bzip2. Pipe it through bzcat into `sentinel replay -`.",
 }
-
-
-@contextlib.contextmanager
-def rereadable(path: Path) -> Iterator[Path]:
-    """The file itself, or a copy of what a pipe holds."""
-    if path != STANDARD_STREAM and path.is_file():
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="sentinel-") as folder:
-        copy = Path(folder, "input")
-        piped = contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb")
-        with piped as source, copy.open("wb") as target:
-            shutil.copyfileobj(source, target)
-        yield copy
 
 
 class Lines:

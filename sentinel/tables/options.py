@@ -43,3 +43,5 @@ class ReadOptions:
     spelling: Spelling = field(default_factory=Spelling)
     # Keep every cell for the purified copy.
     keep_cells: bool = False
+    # In that copy, put estimates in place of bad readings.
+    corrected: bool = False

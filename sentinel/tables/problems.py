@@ -32,5 +32,10 @@ def quoted(text: str) -> str:
     return f"'{harmless(text, 40)}'"
 
 
+def line_of(file: str, number: int) -> str:
+    """`file` is empty if there is only one."""
+    return f"{file}, line {number}" if file else f"line {number}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

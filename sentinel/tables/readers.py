@@ -7,15 +7,17 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sentinel.tables.delimited import HEAD_LINES, read_delimited
+from sentinel.tables.delimited import read_delimited
+from sentinel.tables.header import HEAD_LINES
 from sentinel.tables.influx import influx_delimiter, read_influx
-from sentinel.tables.json_rows import parse_object, read_json_lines, read_json_list
+from sentinel.tables.json_rows import parse_object, read_document, read_json_lines, rows_in
 from sentinel.tables.opening import Lines
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError
+from sentinel.tables.prometheus import is_prometheus, read_prometheus
 from sentinel.tables.sheet import Sheet
 
-_JSON_LIST = re.compile(r"\s*\[\s*[\[\]{]")
+_JSON_DOCUMENT = re.compile(r"\s*(\[\s*[\[\]{]|\{\s*\n)")
 
 
 def is_parquet(path: Path) -> bool:
@@ -52,12 +54,12 @@ def _reader(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
     filled = [line for line in head if line.strip()]
     if filled and "\0" in filled[0]:
         raise FileError("this is not UTF-8 text. If Excel saved it as Unicode Text, add --encoding utf-16.")
-    if _JSON_LIST.match("".join(filled[:2])):
-        return read_json_list(lines)
+    alone = len(filled) == 1 and len(head) < HEAD_LINES and parse_object(filled[0])
+    if alone or _JSON_DOCUMENT.match("\n".join(filled[:2])):
+        document = read_document(lines)
+        return read_prometheus(document, options) if is_prometheus(document) else rows_in(document)
     if any(parse_object(line) for line in filled[:5]):
         return read_json_lines(lines)
-    if filled and filled[0].strip() == "{":
-        raise FileError("this is JSON spread over several lines. Write one object a line: jq -c.")
     if head and (delimiter := influx_delimiter(head)):
         return read_influx(lines, delimiter, options)
     return read_delimited(lines, options)

@@ -18,18 +18,25 @@ _NAMES = {
 }
 USUAL = {role: names.split() for role, names in _NAMES.items()}
 ROLES = tuple(USUAL)
+ROLE_OF = {key: role for role, keys in USUAL.items() for key in keys}
 LABELLERS = ["labeller", "labeler", "annotator", "annotatorid", "worker", "workerid"]
 # These are as often something else, so they count only where the table's shape calls for the role.
 POSSIBLE = {
-    "source": ["topic", "host", "name", "location", "room", "site", "probe", "serial", "mac", "tag", "id"],
+    "source": [
+        *("topic", "host", "name", "location", "room", "site", "probe", "serial", "mac", "tag", "stationsid"),
+        *("stationno", "siteid", "siteno", "sensorindex", "loggerid", "locationid", "feedid", "stn", "id"),
+    ],
     "metric": ["type", "kind", "key", "channel"],
 }
 UNITS = ["unit", "units", "unitofmeasurement", "uom", "attributesunitofmeasurement"]
 # Never a sensor or a metric.
 BOOKKEEPING = {
     *("", "id", "index", "row", "entryid", "note", "notes", "comment", "comments", "remark", "remarks"),
-    *("lat", "latitude", "lon", "lng", "longitude", "fault", "lastreported", *UNITS, *USUAL["time"]),
+    *("lat", "latitude", "lon", "lng", "longitude", "fault", "lastreported", "correction", *UNITS),
+    *("elevation", "ele", "rowid"),
 }
+# A table may have one of these after each of its values, all under one name.
+ONE_FOR_EACH_VALUE = {"flag", "flags", "status", "quality", "qc", *UNITS}
 
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _UNNAMED = re.compile(r"Unnamed: \d+")

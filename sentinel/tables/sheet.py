@@ -1,17 +1,30 @@
 """What every reader of tables yields: a stretch of rows, as columns of text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from sentinel.tables.cells import Cells
+from sentinel.tables.numbers import NO_NUMBER, is_number
 from sentinel.tables.problems import Problem
 
 # The size of a sheet, and so of everything that replay holds in memory at once.
 SHEET_CELLS = 1 << 18
 MAX_COLUMNS = 250_000
 MAX_LINE_CHARS = 1 << 24
+
+_SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What a file says above its rows, besides the columns' names."""
+
+    delimiter: str = ","
+    titles: Sequence[str] = ()
+    # From the row of units, by column.
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -21,9 +34,10 @@ class Sheet:
     columns: dict[str, Cells]
     lines: Sequence[int]
     broken: dict[int, Problem] = field(default_factory=dict)
-    delimiter: str = ","
-    # From a database of everything, in which much is no measurement. An empty metric marks an entity.
-    dump: bool = False
+    heading: Heading = field(default_factory=Heading)
+    # What it is, if it comes from a database of everything, in which much is no measurement. It is then a
+    # long table under the usual names, and an empty metric marks a Home Assistant entity.
+    dump: str = ""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -33,5 +47,19 @@ class Sheet:
         return self.columns.get(name) or Cells([""], np.zeros(len(self), np.int32))
 
     def cells(self, name: str) -> list[str]:
+        return self.coded(name).tolist()
+
+    def sample(self, name: str) -> list[str]:
+        """Some of a column's first cells, without the gaps."""
         distinct, codes = self.coded(name)
-        return [distinct[code] for code in codes.tolist()]
+        top = [distinct[code] for code in codes[:_SAMPLE_ROWS].tolist()]
+        return _filled(top) or _filled(distinct[:_SAMPLE_ROWS])
+
+    def holds_words(self, name: str) -> bool:
+        sample = self.sample(name)
+        words = {cell for cell in set(sample) if not is_number(cell)}
+        return sum(cell in words for cell in sample) * 2 > len(sample)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell for cell in map(str.strip, cells) if cell.lower() not in NO_NUMBER]

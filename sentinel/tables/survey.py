@@ -7,21 +7,25 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import date
+from itertools import permutations
 
 import numpy as np
 
 from sentinel.tables.cells import Cells
 from sentinel.tables.layout import Layout
-from sentinel.tables.numbers import marks_of, without_unit
+from sentinel.tables.numbers import marks_of, split_unit
 from sentinel.tables.options import Spelling
 from sentinel.tables.problems import FileError, quoted
 from sentinel.tables.sheet import Sheet
-from sentinel.tables.times import date_orders, other_unit
+from sentinel.tables.times import DATE_ORDERS, date_readings, other_unit
 
 # One mistyped cell must not decide how all the others are read, so a file needs this many to be
 # taken at its word, unless they are a tenth of all those in question.
 _ENOUGH_CELLS = 3
 _DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d{4}")
+_SPELLED = re.compile(r"([dmy])[dmy]*[-/.]([dm])[dm]*[-/.]([dy])", re.IGNORECASE)
+_FIRST = {"d": "day", "m": "month", "y": "year"}
 
 
 class _Tally:
@@ -34,7 +38,7 @@ class _Tally:
 
     def add(self, sheet: Sheet, cells: Cells) -> None:
         for code, count in enumerate(np.bincount(cells.codes).tolist()):
-            if ways := tuple(self.ways_of(cells.distinct[code])):
+            if ways := tuple(self.ways_of(cells.distinct[code]) if count else ()):
                 self.counts[ways] += count
                 if ways not in self.examples:
                     line = sheet.lines[int(np.argmax(cells.codes == code))]
@@ -62,19 +66,19 @@ def settle(question: str, sheets: Iterable[Sheet], layout: Layout, spelling: Spe
     """The spelling with the field that `question` names filled in."""
     if question == "decimal":
         return replace(spelling, decimal=_decimal(sheets, layout))
-    tally = _Tally(date_orders if question == "date_order" else _units_of)
+    if question == "date_order":
+        return replace(spelling, date_order=_date_order(sheets, layout))
+    tally = _Tally(_units_of)
     for sheet in sheets:
         tally.add(sheet, layout.time_cells(sheet))
-    if question == "date_order":
-        return replace(spelling, date_order=_date_order(tally))
     return replace(spelling, time_unit=_time_unit(tally))
 
 
 def _decimal(sheets: Iterable[Sheet], layout: Layout) -> str:
-    tally = _Tally(lambda cell: marks_of(without_unit(cell)) if "," in cell or "." in cell else ())
+    tally = _Tally(lambda cell: marks_of(split_unit(cell)[0]) if "," in cell or "." in cell else ())
     delimiter = ","
     for sheet in sheets:
-        delimiter = sheet.delimiter
+        delimiter = sheet.heading.delimiter
         for name in layout.number_columns(sheet):
             tally.add(sheet, sheet.coded(name))
     if mark := tally.winner("point", "comma"):
@@ -90,23 +94,65 @@ def _decimal(sheets: Iterable[Sheet], layout: Layout) -> str:
     )
 
 
-def _date_order(tally: _Tally) -> str:
-    order = tally.winner("dmy", "mdy")
-    usual = max(tally.support("dmy"), tally.support("mdy"))
-    if tally.support("ymd") > usual:
-        order = tally.winner("ymd", order or "dmy")
-    elif order and tally.support("ymd") == usual and all("-" in cell for cell in tally.examples.values()):
-        # 24-01-31 is as likely to begin with its year as to end with it.
-        order = None
-    if order is None and tally.support("dmy") == usual and _DOTTED.search(tally.example()):
-        # Wherever dates are written with dots, the day comes first.
-        order = "dmy"
-    if order is None:
-        raise FileError(
-            f"{tally.example()} is ambiguous: the file does not settle which number is the day and which "
-            "the month. Add --date-order dmy (day first), mdy (month first) or ymd (year first)."
-        )
-    return order
+class _Steps:
+    """How the date changes from row to row, when it is read in one order."""
+
+    def __init__(self) -> None:
+        self._last: date | None = None
+        self._forward = self._back = self._new_years = 0
+
+    def add(self, day: date) -> None:
+        if self._last and day != self._last:
+            self._forward += day > self._last
+            self._back += day < self._last
+            self._new_years += day.year != self._last.year
+        self._last = day
+
+    @property
+    def yearly(self) -> bool:
+        return self._new_years * 2 > self._forward + self._back
+
+    @property
+    def disorder(self) -> int:
+        """A file may have its newest row first."""
+        return min(self._forward, self._back)
+
+    def more_orderly(self, other: "_Steps") -> bool:
+        # A file that goes source by source turns back for each, and a shuffled one says nothing.
+        sorted_enough = self.disorder * 4 <= self._forward + self._back
+        return sorted_enough and other.disorder >= max(1, 2 * self.disorder)
+
+
+def _date_order(sheets: Iterable[Sheet], layout: Layout) -> str:
+    tally, steps = _Tally(date_readings), {order: _Steps() for order in DATE_ORDERS}
+    for sheet in sheets:
+        cells = layout.time_cells(sheet)
+        tally.add(sheet, cells)
+        readings = list(map(date_readings, cells.distinct))
+        for code in cells.codes[np.diff(cells.codes, prepend=-1) != 0].tolist():
+            for order, day in readings[code].items():
+                steps[order].add(day)
+    possible = [order for order in DATE_ORDERS if tally.support(order)]
+    beaten = {one for one, other in permutations(possible, 2) if tally.winner(one, other) == other}
+    possible = [order for order in possible if order not in beaten]
+    # Days that follow one another would be years, if the year came first. That order is the rare one.
+    if "ymd" in possible and steps["ymd"].yearly and not all(steps[order].yearly for order in possible):
+        possible.remove("ymd")
+    for order in possible:
+        rivals = [steps[other] for other in possible if other != order]
+        if not rivals or (not steps[order].yearly and all(map(steps[order].more_orderly, rivals))):
+            return order
+    spelled = _SPELLED.search(" ".join(layout.time_headers))
+    if spelled and (stated := "".join(map(str.lower, spelled.groups()))) in possible:
+        return stated
+    # Wherever dates are written with dots and a whole year, the day comes first.
+    if "dmy" in possible and _DOTTED.search(tally.example()):
+        return "dmy"
+    flags = " or ".join(f"{order} ({_FIRST[order[0]]} first)" for order in possible or DATE_ORDERS)
+    raise FileError(
+        f"{tally.example()} is ambiguous: the file does not settle which number is the day, the month and "
+        f"the year. Add --date-order {flags}."
+    )
 
 
 def _units_of(cell: str) -> list[str]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS, Times
 from sentinel.tables.options import Spelling, Unsettled
 from sentinel.tables.problems import Problem, quoted
+from sentinel.tables.zones import abbreviated, fixed_zone, several_zones
 
 NO_TIME = int(np.iinfo(np.int64).min)
 UNIT_NS = {"days": DAY_NS, "hours": HOUR_NS, "minutes": 60 * SECOND_NS, "s": SECOND_NS}
@@ -27,12 +28,14 @@ _TO_SHAPE = str.maketrans("123456789", "000000000")
 _BYTES_TO_SHAPE = bytes.maketrans(b"123456789", b"000000000")
 _ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?(Z|\+00:00|\+00)?")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?", re.ASCII)
-_DIGITS = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:(?:[01]\d|2[0-3])(?:[0-5]\d){1,2})?")
+_DIGIT = re.compile(r"\d")
+_DIGITS = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:(?:[01]\d|2[0-3])(?:[0-5]\d){0,2})?")
 _CLOCK = re.compile(
     r"(?:^|[\s,T_])(?:at )?(?P<hour>\d\d?)(?P<mark>[:.])(?P<minute>\d\d)"
     r"(?:(?P=mark)(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?![\d.])"
-    r"\s*(?:(?P<half>[AP])\.?M\b\.?)?"
-    r"\s*(?P<utc>Z\b|UTC|GMT)?\s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?:\s*(?:UTC|\(.*\)|\[.*\]))?",
+    r"\s*(?:(?P<half>[AP])(?:\.?M)?\b\.?)?"
+    r"\s*(?:(?P<utc>Z\b|UTC|GMT)|(?!OCT|SEPT|SAT)(?P<zone>(?-i:[A-Z]{2,4}T|MES?Z))\b)?"
+    r"\s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?:\s*(?:UTC|\(.*\)|\[.*\]))?",
     re.ASCII | re.IGNORECASE,
 )
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?", re.ASCII)
@@ -70,9 +73,9 @@ def parse_time(cell: str, spelling: Spelling) -> int:
 
 def looks_like_date(cell: str) -> bool:
     """Whether a cell spells out a date. A plain number does not."""
-    if _NUMBER.fullmatch(cell.strip()):
+    if _NUMBER.fullmatch(cell.strip()) or not _DIGIT.search(cell):
         return False
-    return any(parse_time(cell, Spelling(date_order=order)) != NO_TIME for order in DATE_ORDERS)
+    return any(parse_time(cell, Spelling(UTC, order)) != NO_TIME for order in DATE_ORDERS)
 
 
 def other_unit(cell: str) -> str | None:
@@ -84,10 +87,10 @@ def other_unit(cell: str) -> str | None:
     return "excel" if re.fullmatch(r"[345]\d{4}(?:[.,]\d*)?", text) else None
 
 
-def date_orders(cell: str) -> list[str]:
-    """The orders in which a cell is a date. It is empty unless the cell needs one."""
+def date_readings(cell: str) -> dict[str, date]:
+    """The day that a cell is in each order in which it is one. It is empty unless the cell needs an order."""
     text = _split_clock(" ".join(cell.split()))[0] if len(cell) <= _LONGEST_CELL else ""
-    return list(_readings_of(text)) if _needs_order(text) else []
+    return _readings_of(text) if _needs_order(text) else {}
 
 
 def readable(time_ns: int) -> str:
@@ -97,9 +100,8 @@ def readable(time_ns: int) -> str:
 def _problem(cell: str) -> Problem:
     if not cell.strip():
         return Problem("no_time", "the time is empty")
-    rest, _, last = cell.strip().rpartition(" ")
-    if re.fullmatch("[A-Z]{2,4}T", last) and looks_like_date(rest):
-        return Problem("not_a_time", f"{last} may mean several zones: take it out, and add --timezone")
+    if looks_like_date(cell) and (clock := _CLOCK.search(cell)) and clock["zone"]:
+        return Problem("not_a_time", several_zones(clock["zone"]))
     return Problem("not_a_time", f"{quoted(cell)} is not a date and time between the years 1824 and 2116")
 
 
@@ -116,7 +118,9 @@ def _parse_uniform(cells: list[str], spelling: Spelling) -> Times | None:
     matrix = np.frombuffer(joined, np.uint8).reshape(len(cells), -1)
     texts = np.ascontiguousarray(matrix[:, :size]).view(f"S{size}").ravel()
     if not iso:
-        plain = spelling.time_unit in (None, "epoch", "s") and matrix[:, 0].max() < ord("4")
+        # 2024072021 may be an hour in July.
+        plain = spelling.time_unit in ("epoch", "s") or not (spelling.time_unit or other_unit(cells[0]))
+        plain = plain and matrix[:, 0].max() < ord("4")
         return texts.astype(np.int64) * SECOND_NS if plain else None
     centuries = texts.astype("S2")
     if not np.all((centuries == b"19") | (centuries == b"20")) or np.any(
@@ -150,7 +154,9 @@ def _from_number(text: str, spelling: Spelling) -> int:
 
 
 def _split_clock(text: str) -> tuple[str, re.Match[str] | None]:
-    clock = _CLOCK.search(text)
+    # With dots, a date and a clock look alike.
+    leading = _NUMERIC_DATE.match(text)
+    clock = _CLOCK.search(text, leading.end() if leading else 0)
     if clock is None:
         return text, None
     return f"{text[: clock.start()]} {text[clock.end() :]}".strip(" ,"), clock
@@ -171,14 +177,18 @@ def _from_words(text: str, spelling: Spelling) -> int:
     if clock["half"]:
         hour = hour % 12 + (12 if clock["half"] in "Pp" else 0)
     moment += timedelta(hours=hour, minutes=minute, seconds=second)
-    zone = _fixed_zone(clock["offset"]) if clock["offset"] else UTC if clock["utc"] else spelling.zone
+    zone = _zone_of(clock, spelling, day.year)
     return _since_epoch_ns(moment, zone) + int((clock["fraction"] or "")[:9].ljust(9, "0"))
 
 
-def _fixed_zone(offset: str) -> tzinfo:
-    digits = offset[1:].replace(":", "")
-    minutes = int(digits) * 60 if len(digits) <= 2 else int(digits[:-2]) * 60 + int(digits[-2:])
-    return timezone(timedelta(minutes=-minutes if offset[0] == "-" else minutes))
+def _zone_of(clock: re.Match[str], spelling: Spelling, year: int) -> tzinfo | None:
+    if clock["offset"] or clock["utc"]:
+        return fixed_zone(clock["offset"] or "+0")
+    if not clock["zone"]:
+        return spelling.zone
+    if (zone := abbreviated(clock["zone"], spelling.zone, year)) is None:
+        raise ValueError(clock["zone"])
+    return zone
 
 
 def _needs_order(text: str) -> bool:

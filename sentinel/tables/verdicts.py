@@ -1,5 +1,6 @@
 """The verdicts file: one row for each record, in input order."""
 
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -38,6 +39,12 @@ _ESTIMATE_COLUMNS = ("corrected", "uncertainty", "correction", "qartod")
 # Those that a float holds exactly.
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 _NO_STATE = len(STATE_NAMES)
+
+
+def is_verdicts(path: Path) -> bool:
+    """Whether replay wrote this file. A folder of inputs may well hold the last run's."""
+    with path.open("rb") as file:
+        return ",".join(_JUDGED_COLUMNS).encode() in file.readline(1000)
 
 
 def record_columns(block: Block, kind: Kind, names: Names) -> list[Spans]:
@@ -80,7 +87,7 @@ class Verdicts:
         if self._kind == "items":
             predicted = csv_out.text_column(self._names.cells(results["predicted"].astype(np.int32)))
         else:
-            predicted = csv_out.number_column(_significant(results["predicted"]))
+            predicted = csv_out.number_column(significant(results["predicted"]))
         reasons = Cells(list(self._reasons), results["reason"].astype(np.int32))
         details = Cells([""], np.zeros(len(results), np.int32))
         for cells, texts in zip((reasons, details), zip(*problems.values(), strict=True), strict=False):
@@ -99,11 +106,11 @@ class Verdicts:
         ]
         if self._kind == "readings":
             changed = results["corrected"] != block["value"]
-            corrected = csv_out.number_column(_significant(np.where(changed, results["corrected"], np.nan)))
+            corrected = csv_out.number_column(significant(np.where(changed, results["corrected"], np.nan)))
             flags = qartod_flags(results["verdict"], results["reason"], block["value"], self._reasons)
             columns += [
                 csv_out.either(changed, corrected, record[-1]),
-                csv_out.number_column(_significant(results["uncertainty"], 2)),
+                csv_out.number_column(significant(results["uncertainty"], 2)),
                 csv_out.word_columns(
                     Cells(list(CORRECTION_NAMES), results["correction"]), Cells(list("0123456789"), flags)
                 ),
@@ -111,7 +118,7 @@ class Verdicts:
         csv_out.write_rows(out, columns)
 
 
-def _significant(numbers: Column, digits: int = 7) -> Column:
+def significant(numbers: Column, digits: int = 7) -> Column:
     """Round away the digits that only make the file longer."""
     rounded = np.array(numbers)
     rows = np.flatnonzero(np.isfinite(rounded) & (rounded != 0))

@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import IO, cast
 
 from sentinel.tables.opening import STANDARD_STREAM
+from sentinel.tables.parts import files_in
 from sentinel.tables.problems import FileError, harmless
+from sentinel.tables.verdicts import is_verdicts
 
 
 def check_apart(inputs: Sequence[Path], outputs: Mapping[str, Path]) -> None:
     """Refuse an output, given by its flag, that is an input or another output under any name."""
-    claimed = {_identity(path, sys.stdin): "the input" for path in inputs}
+    files = [path for path in inputs if not path.is_dir()]
+    files += [file for path in inputs if path.is_dir() for file in files_in(path) if not is_verdicts(file)]
+    claimed = {_identity(path, sys.stdin): "the input" for path in files}
     for flag, path in outputs.items():
         identity = _identity(path, sys.stdout)
         if identity in claimed and not path.is_char_device():

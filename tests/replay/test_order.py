@@ -113,8 +113,9 @@ def test_the_spool_sorts_as_python_does_and_puts_results_back(runs):
 
 def test_memory_does_not_follow_the_length_of_the_file(tmp_path, monkeypatch):
     from sentinel.config.stream import StreamSettings
-    from sentinel.tables.loading import load_table
+    from sentinel.tables.loading import load_tables
     from sentinel.tables.options import ReadOptions
+    from sentinel.tables.parts import Part, Parts
 
     monkeypatch.setattr("sentinel.tables.opening._BLOCK_CHARS", 65_536)
     monkeypatch.setattr(spool, "_PAGE_ROWS", 128)
@@ -125,7 +126,9 @@ def test_memory_does_not_follow_the_length_of_the_file(tmp_path, monkeypatch):
         path.write_text("time,source,metric,value\n" + "".join(rows))
         tracemalloc.start()
         try:
-            loaded = load_table(path, ReadOptions(), lambda kind: StreamSettings(), lambda share: None)
+            loaded = load_tables(
+                Parts([Part((), path)]), ReadOptions(), lambda kind: StreamSettings(), lambda share: None
+            )
             assert sum(len(block["slot"]) for block in loaded.spool.in_time_order()) == 5 * steps
             loaded.close()
             return tracemalloc.get_traced_memory()[1]

@@ -11,10 +11,12 @@ import numpy as np
 from click.testing import CliRunner
 
 from sentinel.cli import main
-from sentinel.records import Items, Judged, Ratings, Readings, State, Verdict
+from sentinel.records import Correction, Items, Judged, Ratings, Readings, State, Verdict
 from sentinel.trust.refusals import Refusals
 
 LIE = 99.0
+# A lie that has an estimate.
+MENDABLE, MENDED = 98.0, 20.25
 
 
 def records_of(batch):
@@ -26,6 +28,13 @@ def records_of(batch):
         numbers = batch.rating if isinstance(batch, Ratings) else batch.value
         fields = (*names, [None if math.isnan(number) else number for number in numbers.tolist()])
     return list(zip([time / 10**9 for time in batch.time_ns.tolist()], *fields, strict=True))
+
+
+def estimates_of(values):
+    return {
+        "corrected": np.select([values == MENDABLE, values == LIE], [MENDED, np.nan], values),
+        "correction": np.where(values == MENDABLE, Correction.OFFSET, Correction.NONE).astype(np.uint8),
+    }
 
 
 class Witness:
@@ -47,13 +56,14 @@ class Witness:
         for record in records:
             self.digest = zlib.crc32(repr(record).encode(), self.digest)
             certainty.append(self.digest / 2**32)
-        lies = np.array([record[-1] == LIE or record[2] == "lie" for record in records], np.uint8)
+        lies = np.array([record[-1] in (LIE, MENDABLE) or record[2] == "lie" for record in records], np.uint8)
         return Judged(
             np.where(lies, Verdict.BAD, Verdict.GOOD).astype(np.uint8),
             lies,
             np.full(len(records), State.TRUSTED, np.uint8),
             np.array(certainty),
             batch.label if isinstance(batch, Items) else np.full(len(records), -1.5),
+            **(estimates_of(batch.value) if isinstance(batch, Readings) else {}),
         )
 
     def save(self):
@@ -81,6 +91,14 @@ class Run:
     def signals(self):
         readings = [batch for batch in self.batches if isinstance(batch, Readings)]
         return [code for b in readings for code in ([0] * len(b.source) if b.signal is None else b.signal)]
+
+    @property
+    def fleets(self):
+        """The sources of each metric."""
+        fleets = {}
+        for _, source, metric, _ in self.records:
+            fleets.setdefault(metric, set()).add(source)
+        return fleets
 
     def column(self, name):
         return [row[name] for row in self.verdicts]

@@ -18,11 +18,6 @@ LONG = [
 RECORDS = [(S0, "007", "temperature", 20.5), (S1, "b", "temperature", -3)]
 
 
-@pytest.fixture
-def replay(tmp_path):
-    return lambda content, *flags, **options: witnessed(tmp_path / "in", content, *flags, **options)
-
-
 def lines(*documents):
     return "".join(json.dumps(document) + "\n" for document in documents)
 
@@ -330,7 +325,7 @@ def test_a_bad_first_cell_does_not_make_a_tag_of_an_influx_field(replay, content
     [
         (json.dumps([{"tst": T0, "topic": "a", "qos": 0, "payloadlen": 1, "payload": 4}]), "jq -c"),
         (f"time,Büro (°F),Küche (°F)\n{T0},1,2\n".encode("cp1252"), "--encoding cp1252"),
-        ("time,a,b\n2024-01-01 10:00 CET,1,2\n", "--timezone"),
+        ("time,a,b\n2024-01-01 10:00 CST,1,2\n", "--timezone"),
     ],
 )
 def test_a_file_that_would_be_misread_is_refused_with_the_fix(replay, content, advice):

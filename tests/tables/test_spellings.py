@@ -66,6 +66,7 @@ SAME = {
     "an offset": text(lambda moment: (moment + timedelta(hours=5.5)).strftime("%Y-%m-%dT%H:%M:%S+05:30")),
     "day first": text("%d/%m/%Y %H:%M:%S"),
     "month first": text("%m/%d/%y %I:%M:%S %p"),
+    "a and p": text("%m/%d/%y %I:%M:%S %p").replace("AM", "a").replace("PM", "p"),
     "dots": text("%d.%m.%Y %H:%M:%S"),
     "slashes": text("%Y/%m/%d %H:%M:%S"),
     "month names": text("%a, %d %b %Y %H:%M:%S GMT", cell=quote),

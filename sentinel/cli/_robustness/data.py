@@ -12,9 +12,9 @@ from sentinel.config.stream import Kind, StreamSettings
 from sentinel.replay.input_summary import bad_row_report
 from sentinel.stats.knn_attack import Draw, Labels, Points
 from sentinel.tables.block import Block, joined, rows_of
-from sentinel.tables.loading import Loaded, load_table
-from sentinel.tables.opening import rereadable
+from sentinel.tables.loading import Loaded, load_tables
 from sentinel.tables.options import ReadOptions
+from sentinel.tables.parts import unpacked
 from sentinel.tables.problems import FileError, quoted
 
 # These bound the experiment's time and memory, whatever the file's size.
@@ -106,8 +106,8 @@ def read_data(path: Path, options: ReadOptions, k: int, positive: str | None = N
     if "label" in options.columns:
         options = replace(options, kind="items")
     with (
-        rereadable(path) as file,
-        closing(load_table(file, options, _settings, lambda share: None)) as loaded,
+        unpacked([path]) as parts,
+        closing(load_tables(parts, options, _settings, lambda share: None)) as loaded,
     ):
         blocks = [rows_of(block, block["sound"]) for block in loaded.spool.in_time_order()]
         if not blocks:
