@@ -71,6 +71,8 @@ class Signal(IntEnum):
     OFFLINE = 4
     GATEWAY_ONLINE = 5
     GATEWAY_OFFLINE = 6
+    # It reports, and has nothing to measure for now, as a plug that is off has no voltage.
+    IDLE = 7
 
 
 class Message(NamedTuple):
@@ -89,6 +91,7 @@ class Readings:
     NaN with no signal is a gap. `topic` is absent for a table, where fleet rules match the source.
     `gateway` names what relayed each row, or is empty where the format does not say.
     `device` names the device that a source is one channel of, or is empty for a source that stands alone.
+    `unconverted` is NaN, but for the first reading of a series in a newly declared unit: its value as sent.
     """
 
     time_ns: Times
@@ -100,6 +103,7 @@ class Readings:
     topic: list[str] | None = None
     gateway: list[str] | None = None
     device: list[str] | None = None
+    unconverted: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,5 +71,7 @@ def batch_of(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
         block.get("taken_ns"),
         signal if signal.any() else None,
         topic,
-        *(names(column) if column in block else None for column in ("gateway", "device")),
+        names("gateway") if "gateway" in block else None,
+        names("device") if "device" in block else None,
+        block.get("unconverted"),
     )
