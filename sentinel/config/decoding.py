@@ -12,7 +12,9 @@ from sentinel.config.base import Count, Positive, Section
 PATH_STEP = re.compile(r"\.([^.\[\]{}]+)|\[(-?\d+)\]|\['([^']*)'\]")
 PATH = re.compile(rf"[$@](?:{PATH_STEP.pattern})*")
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
-_LEVEL = re.compile(r"-?[1-9]\d*|topic")
+_LEVEL = re.compile(r"-?[1-9]\d*|topic|parent|key")
+# Between alternatives, of which the first that is present counts. Any other bar is part of a key.
+ALTERNATIVE = re.compile(rf"\|(?=[$@]|(?:{_LEVEL.pattern})$)")
 _FILTER = re.compile(r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)")
 
 
@@ -22,7 +24,8 @@ def _check_filter(setting: str, text: str) -> None:
 
 
 def _check_template(setting: str, text: str) -> None:
-    for part in [text] if text.startswith(("$", "@")) else PLACEHOLDER.findall(text):
+    places = [text] if text.startswith(("$", "@")) else PLACEHOLDER.findall(text)
+    for part in (part for place in places for part in ALTERNATIVE.split(place)):
         if not PATH.fullmatch(part) and not _LEVEL.fullmatch(part):
             raise ValueError(
                 f"{setting} {text!r} is not understood: write a topic level as {{1}} or {{-1}}, "
@@ -37,7 +40,7 @@ class Mapping(Section, frozen=True):
     """
 
     topic: str
-    # A list in the payload that holds one record in each element.
+    # A list in the payload that holds one record in each element. `$.a.*` is the values of an object.
     each: str = ""
     source: str = ""
     metric: str = ""
@@ -50,14 +53,20 @@ class Mapping(Section, frozen=True):
     user: str = ""
     item: str = ""
     rating: str = ""
+    # The sender's mark, such as `false` or `Bad`, that a value is its own error.
+    quality: str = ""
+    # Characters that part a name such as `line1.oven.temp` into parts of the source and a metric.
+    separators: str = ""
+    # What the sender's names stand for, as `part/metric (unit)`. An empty one is not judged. `*` is the rest.
+    names: dict[str, str] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_filter("topic", self.topic)
-        for name in self.__struct_fields__[1:]:
+        for name in self.__struct_fields__[1:-2]:
             text = getattr(self, name)
-            if text and name in ("each", "features") and not PATH.fullmatch(text):
+            if text and name in ("each", "features") and not text.startswith(("$", "@")):
                 raise ValueError(f"{name} {text!r} must be a JSON path, such as $.{name}")
-            if text and name in ("value", "time", "rating") and not {"$", "@", "{"} & set(text):
+            if text and name in ("value", "time", "rating", "quality") and not {"$", "@", "{"} & set(text):
                 raise ValueError(f"{name} {text!r} would be a constant: for that field, write $.{text}")
             _check_template(name, text)
 

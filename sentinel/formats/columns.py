@@ -1,6 +1,7 @@
 """Records gathered one by one, and handed on as a batch of columns."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ class Columns:
         self.values: list[float] = []
         # By row, for the readings that are channels of a device.
         self.devices: dict[int, str] = {}
+        # By row, as in `Readings`.
+        self.unconverted: dict[int, float] = {}
         # Items and ratings: (origin, time_ns, topic, record).
         self.records: list[tuple[int, int, str, Any]] = []
         self.refused: list[tuple[int, str]] = []
@@ -44,20 +47,24 @@ class Columns:
             groups = self.groups
             if len(groups) < len(self.values):
                 groups = [group for group in groups for _ in range(group[8])]
-            origin, time_ns, taken_ns, signal, source, topic, gateway, ids, _ = _transposed(groups, 9)
+            origin, time_ns, taken_ns, signal, source, topic, gateway, ids = _transposed(groups, 8)
             device = [""] * len(source)
             for row, name in self.devices.items():
                 device[row] = name
+            unconverted = np.full(len(source), np.nan)
+            if self.unconverted:
+                unconverted[list(self.unconverted)] = list(self.unconverted.values())
             batch = Readings(
                 np.array(time_ns, np.int64),
                 source,
                 self.metrics,
                 np.array(self.values, np.float64),
                 np.array(taken_ns, np.int64),
-                np.array(signal, np.uint8),
+                np.frombuffer(bytearray(signal), np.uint8),
                 topic,
                 gateway,
                 device,
+                unconverted,
             )
         else:
             origin, time_ns, topic, records = _transposed(self.records, 4)
@@ -71,4 +78,5 @@ class Columns:
 
 
 def _transposed(rows: list[Any], width: int) -> list[list[Any]]:
-    return [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]
+    """The first `width` columns."""
+    return [list(column) for column in islice(zip(*rows, strict=True), width)] or [[] for _ in range(width)]

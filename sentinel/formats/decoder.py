@@ -12,7 +12,7 @@ from zlib import crc32
 from sentinel.config.stream import StreamSettings
 from sentinel.formats import reasons
 from sentinel.formats.columns import Columns, Decoded
-from sentinel.formats.memory import Memory, fingerprint
+from sentinel.formats.memory import Memory, NumberMemory, fingerprint
 from sentinel.formats.payload import decode_json
 from sentinel.formats.plain import PRESENCE_LEVELS, id_of, split_topic
 from sentinel.formats.reasons import Unusable
@@ -48,7 +48,15 @@ class Decoder:
         self._context = Context(settings)
         self._router = Router(settings, own_prefix)
         self._repeats = Repeats(self._limits.max_remembered)
-        self._memories: dict[str, Memory[Any, Any]] = {**self._repeats.memories, "notes": self._context.notes}
+        self._declarations = self._context.declarations
+        # For each series that is converted, a checksum of the unit that it comes in.
+        self._units = NumberMemory(self._limits.max_remembered)
+        self._memories: dict[str, Memory[Any, Any]] = {
+            **self._repeats.memories,
+            "notes": self._context.notes,
+            "declarations": self._declarations.memory,
+            "units": self._units,
+        }
         # Under message time, the latest stamp: it dates the messages that have none.
         self._latest_ns = 0
         self._undecoded: dict[str, str] = {}
@@ -90,8 +98,10 @@ class Decoder:
     def load(self, saved: Saved) -> None:
         self._latest_ns = saved["latest_ns"]
         self._undecoded = dict(saved["undecoded"])
-        for name, memory in self._memories.items():
-            memory.load(saved[name])
+        for name in self._memories.keys() & saved.keys():
+            self._memories[name].load(saved[name])
+        if "declarations" not in saved:
+            self._declarations.take_from_format_1(self._context.notes)
 
     def _learn(self, topic: str) -> _Topic:
         longest = self._limits.max_name_length
@@ -99,7 +109,7 @@ class Decoder:
             why = f"the topic is far longer than {longest} characters (max_name_length)"
             return _Topic(Route(reason=reasons.NAME_TOO_LONG, why=why), "")
         route = self._router.route(topic)
-        simple = route is PLAIN and len(topic) <= longest
+        simple = route is PLAIN and len(topic) <= longest and self._declarations.memory.get(topic) is None
         simple = simple and topic.rpartition("/")[2].lower() not in PRESENCE_LEVELS
         if len(self._topics) >= _MOST_TOPICS:
             self._topics.clear()
@@ -133,7 +143,7 @@ class Decoder:
                 if "id" in document:
                     id = id_of(document)
             else:
-                values = list(document.values())
+                values = [*document.values()]
         else:
             source, metrics = self._bare.get(topic) or self._learn_bare(topic)
             values = [document]
@@ -198,6 +208,9 @@ class Decoder:
             report.abandon(
                 reasons.DECODER_ERROR, f"reading it raised {type(error).__name__}: please report this"
             )
+        while self._declarations.news:
+            # The quick path knows nothing of declarations.
+            self._topics.pop(self._declarations.news.pop(), None)
         if self._limits.aliases:
             report.rename(self._limits.alias_of)
         if report.readings:
@@ -279,6 +292,11 @@ class Decoder:
             )
             if source in report.devices:
                 columns.devices[len(columns.values)] = report.devices[source]
+            if report.converted and (converted := report.converted.pop((source, metric), None)):
+                series, unit = _series(source, metric), crc32(converted[0].encode())
+                if self._units.recall(series) != unit:
+                    self._units.put(series, unit)
+                    columns.unconverted[len(columns.values)] = converted[1]
             columns.metrics.append(metric)
             columns.values.append(value)
         for record in report.examples or report.ratings:

@@ -33,6 +33,9 @@ class Memory(Generic[Key, Value]):
     def __len__(self) -> int:
         return len(self._young) + len(self._old)
 
+    def items(self) -> list[tuple[Key, Value]]:
+        return [*self._old.items(), *self._young.items()]
+
     def get(self, key: Key) -> Value | None:
         value = self._young.get(key)
         return self._old.get(key) if value is None else value

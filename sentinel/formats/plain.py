@@ -1,65 +1,38 @@
 """Plain and nested JSON, and bare values: the native payload, and what most producers wrap."""
 
 import re
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
+from sentinel.formats.declarations import UNDECLARED, Declared
+from sentinel.formats.keys import TIME_KEYS, VALUE_KEYS, is_bad, keys_of, units_in
+from sentinel.formats.place import Place
 from sentinel.formats.reasons import UNDECODED, Unusable
-from sentinel.formats.report import NOT_A_NUMBER, Report
-from sentinel.formats.stamps import Stamp
+from sentinel.formats.report import DOUBTED, NOT_A_NUMBER, Report
 from sentinel.formats.values import name_of, words_of
 from sentinel.quantities.numbers import parse_quantity
+from sentinel.quantities.vocabulary import IGNORED
 
 NATIVE = "native"
-# In order of preference.
-TIME_KEYS = (
-    *("time", "timestamp", "ts", "datetime", "_time", "@timestamp", "epoch", "unixtime", "unix_time"),
-    *("measured_at", "recorded_at", "created_at", "received_at", "updated_at", "last_seen"),
-)
-VALUE_KEYS = ("value", "val")
-UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement", "tempunit", "temp_unit", "temperature_unit")
-# Gateways to industrial protocols pass on OPC's word for a value: Good, Uncertain or Bad.
-QUALITY_KEY = "quality"
 _METRIC_KEYS = ("metric", "measurement", "quantity", "type", "name", "sensor", "key")
-_PART_KEYS = ("id", "sensor_id", "device_id", "address", "channel", "name", "sensor")
+_PART_KEYS = (
+    *("id", "sensor_id", "device_id", "address", "channel", "sensorId", "deviceId", "device", "mac"),
+    *("name", "sensor"),
+)
+_BESIDE_VALUE = words_of("min max raw accuracy uatype sourcepicoseconds serverpicoseconds")
 # Objects that only wrap their fields, and name no part of a device.
 _WRAPPERS = words_of(
     "data payload values readings measurements sensors sensor fields telemetry metrics state reported d"
+)
+# The same, for lists.
+_BACKLOGS = _WRAPPERS | words_of(
+    "history backlog batch buffer samples records entries items log points series"
 )
 _NOT_WALKED = words_of("desired meta metadata tags system sys device network radio diagnostics")
 PRESENCE_LEVELS = words_of("status state availability available lwt online connected connection")
 _SWITCHED = words_of("true false on off open closed yes no unknown unavailable")
 _FAILED = words_of("err error fail failed fault")
+_NOT_NAMED = "not among the producer's measurements"
 _CHANNEL = re.compile(r"(Temp[CF]|Hum)_(\w+)|(.+?)[_ -]?([lL]?\d{1,3})(_[cfCF])?")
-
-
-class Place(NamedTuple):
-    """Where in a message a walk has got to."""
-
-    source: str
-    stamp: Stamp | None = None
-    # The producer's reason not to judge what is here.
-    skip: str = ""
-    # The source and the name that a field called `value` takes.
-    above: tuple[str, str] | None = None
-    # The producer numbers channels within names, as in `temperature_2`.
-    numbered: bool = False
-    # Its lists of numbers are channels, whatever they are called.
-    listed: bool = False
-    # It mixes countless settings with its measurements, so only a name that is surely sensed is taken.
-    strict: bool = False
-    # The device of which the source is one channel, if it is.
-    device: str = ""
-
-    def below(self, part: object) -> "Place":
-        return self._replace(source=f"{self.source}/{part}")
-
-    def channel(self, part: object) -> "Place":
-        """Below, where only a position or a key under the quantity tells one value from the next.
-
-        An object with a name or an id of its own may be a device behind a gateway, so it is no channel.
-        """
-        return self.below(part)._replace(device=self.device or self.source)
 
 
 def split_topic(topic: str) -> tuple[str, str]:
@@ -72,11 +45,6 @@ def split_topic(topic: str) -> tuple[str, str]:
     if name.lower() in (*VALUE_KEYS, "state") and "/" in source:
         source, _, name = source.rpartition("/")
     return (source, name) if source else (topic, "value")
-
-
-def time_key(keys: Collection[str]) -> str | None:
-    spelled = {key.lower(): key for key in keys}
-    return next((spelled[key] for key in TIME_KEYS if key in spelled), None)
 
 
 def id_of(fields: dict[str, Any]) -> Any:
@@ -112,9 +80,12 @@ def read_plain(report: Report, content: Any) -> None:
         read_bare(report, *split_topic(topic), content)
 
 
-def read_bare(report: Report, source: str, name: str, text: str, unit: str = "", skip: str = "") -> None:
+def read_bare(
+    report: Report, source: str, name: str, text: str, skip: str = "", declared: Declared | None = None
+) -> None:
     """Read a payload that is one value."""
-    field = report.field(name)
+    field, declared = report.field(name), declared or report.declared()
+    unit, skip = "" if field.declared else declared.unit, _skip(skip, declared)
     if field.known and text.lower() in _FAILED:
         report.fault(source, name, skip=skip)
         return
@@ -125,54 +96,81 @@ def read_bare(report: Report, source: str, name: str, text: str, unit: str = "",
 
 def walk(report: Report, fields: dict[str, Any], place: Place) -> None:
     """Take every measurement in an object, at any depth."""
-    lower = {key.lower(): raw for key, raw in fields.items()}
-    if (key := time_key(fields)) and (stamp := report.stamp(fields[key])):
+    keys = keys_of(fields)
+    if keys.time and (stamp := report.stamp(fields[keys.time])):
         place = place._replace(stamp=stamp)
-    unit = next((lower[key] for key in UNIT_KEYS if isinstance(lower.get(key), str)), "")
-    valued = any(key in lower for key in VALUE_KEYS)
-    on_battery = _is_on_battery(report, fields)
-    marked_bad = str(lower.get(QUALITY_KEY)).lower().startswith("bad")
-    for key, given in fields.items():
-        # A null is the device's own error.
-        name, raw = key.lower(), None if marked_bad and parse_quantity(given) else given
-        field = report.field(key)
-        if name in TIME_KEYS or name in UNIT_KEYS:
+    units = units_in(fields, keys) if keys.units else {}
+    if units:
+        place = place._replace(units={**place.units, **units} if place.units else units)
+    failed = {subject for key, subject in keys.marks.items() if is_bad(fields[key])} if keys.marks else ()
+    if "" in failed:
+        place = place._replace(failed=True)
+    # A unit that names no field is that of the only one, if its name tells nothing against that.
+    lone = units.get("", "") if units and len(_measured(report, fields)) == 1 else ""
+    on_battery = lists = None
+    for key, raw in fields.items():
+        name, field = key.lower(), report.field(key)
+        here = place._replace(failed=True) if name in failed else place
+        if name in TIME_KEYS or (key in keys.units and isinstance(raw, str)):
             continue
+        if on_battery is None and field.metric == "voltage":
+            on_battery = _is_on_battery(report, fields)
+        if lists is None and type(raw) is list:
+            lists = [each for each in fields if _lists_devices(report, each, fields[each])]
         if name in VALUE_KEYS and not field.wanted:
-            source, name = _subject(report, lower, place)
-            take(report, name, raw, place._replace(source=source), unit)
-        elif valued and name in ("min", "max", "raw", "accuracy") and not field.wanted:
+            source, subject = _subject(report, fields, here)
+            unit = units.get(name) or units.get("", "")
+            take(report, subject, raw, here._replace(source=source), unit, report.declared())
+        elif keys.valued and name in _BESIDE_VALUE and not field.wanted:
             report.skipped[key] = "describes the value"
-        elif field.metric == "voltage" and on_battery:
-            take(report, key, raw, place._replace(skip="battery"))
+        elif key in keys.marks and not field.wanted:
+            report.skipped[key] = "a quality flag"
+        elif field.skipped and not place.dialect and not isinstance(raw, (dict, list)):
+            report.skipped[key] = field.skipped
+        elif on_battery and field.metric == "voltage":
+            take(report, key, raw, here._replace(skip="battery"))
+        elif lists and len(lists) > 1 and _lists_devices(report, key, raw):
+            # The ids in one list may be those of the next.
+            take(report, "data", raw, here.below(key))
         else:
-            take(report, key, raw, place, unit if field.thermal and not field.declared else "")
+            take(report, key, raw, here, "" if field.dimension else lone)
 
 
-def take(report: Report, name: str, raw: Any, place: Place, unit: str = "") -> None:
+def take(
+    report: Report, name: str, raw: Any, place: Place, unit: str = "", declared: Declared | None = None
+) -> None:
     """Take one field, whatever it holds."""
     if not report.fits(place.source, name):
         return
+    if type(raw) is dict and "Body" in raw and "Type" in raw:
+        # OPC UA's envelope for a value of any type.
+        raw = raw["Body"]
+    if not isinstance(raw, (dict, list)):
+        _take_value(report, name, raw, place, unit, declared or report.declared(name))
+        return
     field = report.field(name)
-    if not isinstance(raw, dict | list):
-        if place.numbered and not field.known and not field.wanted and (split := _CHANNEL.fullmatch(name)):
-            quantity = split[1] or split[3] + (split[5] or "")
-            if report.field(quantity).known:
-                place, name = place.channel(split[2] or split[4]), quantity
-        _add(report, name, raw, place, unit, place.skip or (report.doubt(name) if place.strict else ""))
+    if place.dialect and place.dialect.names.get(name, place.dialect.names.get("*")) == "":
+        report.skipped[name] = _NOT_NAMED
         return
     if name.lower() in _NOT_WALKED and not field.wanted:
         place = place._replace(skip="housekeeping")
-    elif field.wanted or name.lower() not in _WRAPPERS:
+    elif field.wanted or name.lower() not in (_BACKLOGS if isinstance(raw, list) else _WRAPPERS):
         # A block named for energy holds power and voltage beside its totals.
-        why = "" if name.lower() == "energy" else field.skipped
+        is_path = place.dialect and place.dialect.separators
+        why = "" if name.lower() == "energy" or is_path else field.skipped
         place = place._replace(skip="" if field.wanted else place.skip or why)
     if isinstance(raw, list):
         _walk_list(report, name, raw, place, unit)
     elif name.lower() in _WRAPPERS:
         walk(report, raw, place)
-    elif any(key.lower() in VALUE_KEYS for key in raw):
+    elif (keys := keys_of(raw)).valued:
         walk(report, raw, place._replace(above=(place.source, name)))
+    elif is_bad(raw.get("StatusCode", raw.get("Status"))) and all(
+        key.startswith(("Status", "Source", "Server")) for key in raw
+    ):
+        # OPC UA leaves out a value that is bad.
+        stamp = report.stamp(raw[keys.time]) if keys.time else None
+        take(report, name, None, place._replace(failed=True, stamp=stamp or place.stamp))
     elif not any(report.field(key).known and key != "current" for key in raw) and (
         field.known or all(map(str.isdigit, raw))
     ):
@@ -181,21 +179,58 @@ def take(report: Report, name: str, raw: Any, place: Place, unit: str = "") -> N
         walk(report, raw, place.below(name)._replace(above=None))
 
 
-def _add(report: Report, name: str, raw: Any, place: Place, unit: str, skip: str) -> None:
+def _take_value(report: Report, name: str, raw: Any, place: Place, unit: str, declared: Declared) -> None:
+    field = report.field(name)
+    # The user's synonym or exclusion for a producer's own name comes first.
+    if place.dialect and field.skipped != IGNORED and not (field.wanted and field.metric != name.lower()):
+        part, usual = place.dialect.translate(name)
+        usual = usual or (name if field.wanted else "")
+        if not usual or (raw == 0 and name in place.dialect.zero_if_absent):
+            report.skipped[name] = "zero stands for no value" if usual else _NOT_NAMED
+            return
+        place, name, field = place.below(part) if part else place, usual, report.field(usual)
+        if part and report.field(part.rpartition("/")[2]).skipped == "a setting":
+            place = place._replace(skip="a setting")
+    if place.numbered and not field.known and not field.wanted and (split := _CHANNEL.fullmatch(name)):
+        quantity = split[1] or split[3] + (split[5] or "")
+        if report.field(quantity).known:
+            place, name, field = place.channel(split[2] or split[4]), quantity, report.field(quantity)
+    skip = place.skip or (DOUBTED if place.strict and not (field.sensed or field.wanted) else "")
+    unit = unit or place.unit_for(name, field)
+    if declared is not UNDECLARED:
+        unit, skip = unit or ("" if field.declared else declared.unit), _skip(skip, declared)
     if place.device:
         report.devices[place.source] = place.device
-    report.add(place.source, name, raw, place.stamp, unit, skip)
+    if place.failed and (raw == "" or parse_quantity(raw)):
+        report.fault(place.source, name, place.stamp, skip, unit)
+    else:
+        report.add(place.source, name, raw, place.stamp, unit, skip)
+
+
+def _skip(own: str, declared: Declared) -> str:
+    """A declaration ends a doubt, but overrules no reason."""
+    return own if declared.skip is None or own not in ("", DOUBTED) else declared.skip
+
+
+def _lists_devices(report: Report, name: str, raw: Any) -> bool:
+    if not (type(raw) is list and raw and type(raw[0]) is dict) or keys_of(raw[0]).valued:
+        return False
+    field = report.field(name)
+    return not (field.known or field.skipped or name.lower() in _BACKLOGS or name.lower() in _NOT_WALKED)
+
+
+def _measured(report: Report, fields: dict[str, Any]) -> list[str]:
+    return [key for key, raw in fields.items() if parse_quantity(raw) and not report.field(key).skipped]
 
 
 def _walk_channels(report: Report, name: str, channels: dict[str, Any], place: Place, unit: str) -> None:
-    """The quantity comes first, and then the channel, the scale or the statistic."""
+    """The quantity comes first, and then the channel, the unit or the statistic."""
     for key, raw in channels.items():
-        if (
-            report.field(name).thermal
-            and report.field(name, key).declared
-            and not isinstance(raw, dict | list)
-        ):
-            _add(report, name, raw, place, key, place.skip)
+        in_unit = report.field(name, key)
+        # One letter is a phase or a channel, unless it is a temperature's scale.
+        is_unit = in_unit.known and in_unit.declared and (len(key) > 1 or in_unit.thermal)
+        if is_unit and not isinstance(raw, dict | list):
+            take(report, name, raw, place, key)
         elif key.lower() in ("current", "now", "avg", "mean"):
             take(report, name, raw, place, unit)
         elif why := report.field(key).skipped or (key.lower() in ("min", "max") and "describes the value"):
@@ -206,7 +241,10 @@ def _walk_channels(report: Report, name: str, channels: dict[str, Any], place: P
 
 def _walk_list(report: Report, name: str, elements: list[Any], place: Place, unit: str = "") -> None:
     """Numbers are channels. Objects are parts of the device or, if only time tells them apart, a backlog."""
-    wrapped = not name or name.lower() in _WRAPPERS
+    wrapped = not name or name.lower() in _BACKLOGS
+    # A dated element's id is as likely the message's as the part's, unless elements share their time.
+    times = [name_of(each[key]) for each in elements if type(each) is dict and (key := keys_of(each).time)]
+    is_backlog = len(set(times)) == len(times)
     for index, element in enumerate(elements):
         if not isinstance(element, dict):
             # Any other list of numbers is as likely raw bytes or a waveform.
@@ -214,17 +252,15 @@ def _walk_list(report: Report, name: str, elements: list[Any], place: Place, uni
             why = "" if field.known or field.thermal or place.listed else "a list"
             take(report, name, element, place.channel(index)._replace(skip=place.skip or why), unit)
             continue
-        valued = any(key.lower() in VALUE_KEYS for key in element)
+        valued, dated = keys_of(element).valued, keys_of(element).time is not None
         names = (name_of(element.get(key)) for key in _PART_KEYS[: -2 if valued else None])
         part = next(filter(None, names), None)
-        dated = time_key(element) is not None
-        # A dated element's id is as likely the message's as the part's.
-        if dated and part is not None and part == name_of(element.get("id")):
+        if dated and is_backlog and part is not None and part == name_of(element.get("id")):
             part = next(filter(None, names), None)
         if part is not None:
             inner = place.below(part)
         elif dated or len(elements) == 1 or (valued and any(key in element for key in _METRIC_KEYS)):
-            inner = place
+            inner = place if wrapped or valued else place.below(name)
         else:
             inner = place.channel(index if wrapped or valued else f"{name}/{index}")
         if not wrapped or inner is not place:
@@ -232,9 +268,9 @@ def _walk_list(report: Report, name: str, elements: list[Any], place: Place, uni
         walk(report, element, inner)
 
 
-def _subject(report: Report, lower: dict[str, Any], place: Place) -> tuple[str, str]:
+def _subject(report: Report, fields: dict[str, Any], place: Place) -> tuple[str, str]:
     """The source and name of a `value`: a known quantity beside it, or else the name above it."""
-    above = place.above or (place.source, "value")
+    above, lower = place.above or (place.source, "value"), {key.lower(): raw for key, raw in fields.items()}
     beside = [lower[key] for key in _METRIC_KEYS if isinstance(lower.get(key), str)]
     if report.field(above[1]).known and "metric" not in lower:
         return above

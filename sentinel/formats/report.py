@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from sentinel.config.stream import StreamSettings
+from sentinel.formats.declarations import UNDECLARED, WHOLE, Declarations, Declared
 from sentinel.formats.memory import Memory
 from sentinel.formats.payload import document_of, text_of, too_many_fields
 from sentinel.formats.reasons import MALFORMED, NAME_TOO_LONG, NO_MEASUREMENT, NON_FINITE, Unusable
@@ -17,6 +18,7 @@ from sentinel.quantities.vocabulary import Field, Vocabulary
 from sentinel.records import Message, Signal
 
 NOT_A_NUMBER = "not a number"
+DOUBTED = "no known quantity"
 # Measurements more often than not, though too often settings for a strict reader.
 _LIKELY = ("level", "speed", "light", "rpm", "vibration", "altitude")
 # With three digits after it, the comma might part thousands.
@@ -70,6 +72,7 @@ class Context:
         self.vocabulary = Vocabulary(settings.decoding)
         # What producers announce once and rely on afterwards, such as Sparkplug's aliases: JSON values.
         self.notes: Memory[str, Any] = Memory(settings.decoding.max_remembered)
+        self.declarations = Declarations(settings.decoding.max_remembered)
 
 
 class Report:
@@ -94,7 +97,10 @@ class Report:
         # The first thing that kept all or part of the message from counting.
         self.reason = ""
         self.why = ""
-        self._places: dict[tuple[str, str, Stamp | None], tuple[int, int]] = {}
+        # By source and metric, the declared unit and the value as sent of the first that was converted.
+        self.converted: dict[tuple[str, str], tuple[str, float]] = {}
+        self._places: dict[tuple[str, str, Stamp | None], tuple[int, str, Field]] = {}
+        self._is_declared: bool | None = None
 
     def text(self) -> str:
         return text_of(self.message.payload)
@@ -133,6 +139,7 @@ class Report:
         self.ratings = [each._replace(user=alias(each.user)) for each in self.ratings]
         self.presence = [(alias(source), signal) for source, signal in self.presence]
         self.gateway = alias(self.gateway)
+        self.converted = {(alias(source), metric): sent for (source, metric), sent in self.converted.items()}
         self.devices = {alias(source): alias(device) for source, device in self.devices.items()}
 
     def ignore(self, why: str) -> NoReturn:
@@ -140,10 +147,21 @@ class Report:
 
     def fits(self, *names: str) -> bool:
         longest = self.context.limits.max_name_length
-        if max(map(len, names), default=0) > longest:
-            self.note(NAME_TOO_LONG, f"a name is longer than {longest} characters (max_name_length)")
-            return False
+        for name in names:
+            if len(name) > longest:
+                self.note(NAME_TOO_LONG, f"a name is longer than {longest} characters (max_name_length)")
+                return False
         return True
+
+    def declared(self, key: str = WHOLE) -> Declared:
+        """What other messages have said of a value in this one."""
+        if self._is_declared is None:
+            self._is_declared = self.context.declarations.cover(self.message.topic)
+        return self.context.declarations.of(self.message.topic, key) if self._is_declared else UNDECLARED
+
+    def declare(self, topic: str, key: str, declared: Declared) -> None:
+        if self.fits(topic, key, declared.unit, declared.quantity):
+            self.context.declarations.put(topic, key, declared)
 
     def add(
         self,
@@ -169,20 +187,23 @@ class Report:
         elif self.fits(source, field.metric):
             if raw is not None and math.isnan(quantity[0]):
                 self.note(NON_FINITE, f"{field.metric} is not a finite number")
-            self._keep(Reading(source, field.metric, field.convert(quantity[0]), stamp), field)
+            sent = quantity[0]
+            self._keep(Reading(source, field.metric, field.convert(sent), stamp), name, field, sent)
 
-    def fault(self, source: str, name: str, stamp: Stamp | None = None, skip: str = "") -> None:
+    def fault(
+        self, source: str, name: str, stamp: Stamp | None = None, skip: str = "", unit: str = ""
+    ) -> None:
         """The device says that it could not measure this."""
-        field = self.field(name)
+        field = self.field(name, unit)
         if why := field.skipped or ("" if field.wanted else skip):
             self.skipped[name] = why
         elif self.fits(source, field.metric):
-            self._keep(Reading(source, field.metric, math.nan, stamp), field)
+            self._keep(Reading(source, field.metric, math.nan, stamp), name, field, math.nan)
 
     def doubt(self, name: str) -> str:
         """A reason to skip a field that is not surely a measurement, and otherwise nothing."""
         field = self.field(name)
-        return "" if field.sensed or field.wanted else "no known quantity"
+        return "" if field.sensed or field.wanted else DOUBTED
 
     def relayed_by(self, gateway: str, remember: bool = False) -> None:
         """`remember` is for a gateway whose last will looks like any device's."""
@@ -201,6 +222,10 @@ class Report:
         if self.fits(source):
             self.presence.append((source, signals[online]))
 
+    def idle(self, source: str) -> None:
+        if not self.message.retain and (source, Signal.IDLE) not in self.presence and self.fits(source):
+            self.presence.append((source, Signal.IDLE))
+
     def availability(self, source: str, content: Any, gateway: bool = False, truth: bool = False) -> bool:
         """Take `online` or `offline`, bare or as an object's state. `truth` allows `true` and `false`."""
         if isinstance(content, dict):
@@ -211,18 +236,33 @@ class Report:
             self.announce(source, online, gateway or self.is_gateway(source))
         return online is not None
 
-    def _keep(self, reading: Reading, field: Field) -> None:
-        """Two spellings of a quantity, such as °C and °F, are one reading. The unconverted one wins."""
-        rank = 1 if not field.declared else 2 if field.conversion is UNCHANGED else 0
-        key = (reading.source, reading.metric, reading.stamp)
-        place, best = self._places.setdefault(key, (len(self.readings), rank))
-        if place == len(self.readings) or (rank == best and not field.declared):
+    def _keep(self, reading: Reading, name: str, field: Field, sent: float) -> None:
+        """A quantity in two units is one reading. Under two names, it is two series."""
+        key, end = (reading.source, reading.metric, reading.stamp), len(self.readings)
+        place, first_name, first = self._places.setdefault(key, (end, name, field))
+        if place < end and field.declared != first.declared:
+            if _rank(field) <= _rank(first):
+                return
+            self.converted.pop(key[:2], None)
+            self.readings[place], self._places[key] = reading, (place, name, field)
+        else:
+            if place < end and name != first_name:
+                # The metric goes to the field that spells it, or else to the first.
+                if name.lower() == reading.metric:
+                    self.readings[place] = self.readings[place]._replace(metric=first_name.lower())
+                    self._places[key] = (end, name, field)
+                else:
+                    reading = reading._replace(metric=name.lower())
             self.readings.append(reading)
-            if len(self.readings) > self.context.limits.max_fields:
+            if end >= self.context.limits.max_fields:
                 raise too_many_fields(self.context.limits)
-        elif rank > best:
-            self.readings[place] = reading
-            self._places[key] = (place, rank)
+        if field.conversion is not UNCHANGED and not math.isnan(reading.value):
+            self.converted.setdefault(reading[:2], (field.declared, sent))
+
+
+def _rank(field: Field) -> int:
+    """A value that needs no conversion is the more exact."""
+    return 1 if not field.declared else 2 if field.conversion is UNCHANGED else 0
 
 
 Reader = Callable[[Report], None]

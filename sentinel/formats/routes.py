@@ -16,6 +16,13 @@ from sentinel.formats.report import Reader, Report
 _COMMAND = re.compile(r"(^|/)(cmnd|cmd|commands?)(/|$)|/(set|get)$")
 _HOUSEKEEPING = re.compile(
     r"\$.*|homeassistant/(.+/config|status)|(tasmota|esphome)/discover.*|.+/(config|announce|debug)"
+    r"|v1/gateway/(connect|disconnect|attributes|rpc|claim).*|(.*/)?msh/.+/2/(e|c|map|stat)/.*"
+)
+# A level that makes settings of what is below it.
+_SETTINGS = re.compile(
+    r"/((set_?points?|settings|thresholds|desired)(/[^/]+)?|(set|config|target|threshold|limits)/[^/]+)"
+    r"(/value|/state)?$",
+    re.IGNORECASE,
 )
 
 
@@ -35,7 +42,7 @@ def read_any(report: Report) -> None:
         senml.read_cbor(report)
         return
     content = report.content()
-    if claimed := producers.by_content(content):
+    if claimed := producers.by_content(content, report.message.topic):
         report.producer, reader = claimed
         reader(content, report)
     else:
@@ -75,6 +82,8 @@ class Router:
             return Route(*claimed)
         if _HOUSEKEEPING.fullmatch(topic):
             return Route(reason=NO_MEASUREMENT, why="an announcement, a log, or the broker's statistics")
+        if _SETTINGS.search(topic):
+            return Route(reason=NO_MEASUREMENT, why="a setting")
         return PLAIN
 
 

@@ -6,7 +6,7 @@ All of it follows from the settings alone: a cache may be emptied at any time an
 from typing import NamedTuple
 
 from sentinel.formats import producers
-from sentinel.formats.plain import QUALITY_KEY, TIME_KEYS, UNIT_KEYS, VALUE_KEYS, time_key
+from sentinel.formats.keys import TIME_KEYS, keys_of
 from sentinel.quantities.units import UNCHANGED
 from sentinel.quantities.vocabulary import Vocabulary
 
@@ -29,7 +29,8 @@ def shape_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Shape | None:
     if producers.by_content(dict.fromkeys(keys)):
         return None
     fields = {key: vocabulary.field(key) for key in keys if key.lower() not in TIME_KEYS}
-    if any(key.lower() in (*VALUE_KEYS, *UNIT_KEYS, QUALITY_KEY) for key in fields):
+    time_key, valued, units, marks = keys_of(keys)
+    if valued or units or marks:
         return None
     measured = {key: field for key, field in fields.items() if not field.skipped}
     metrics = tuple(field.metric for field in measured.values())
@@ -39,4 +40,4 @@ def shape_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Shape | None:
         return None
     if "voltage" in metrics and any("battery" in (field.skipped, field.metric) for field in fields.values()):
         return None
-    return Shape(tuple(measured), metrics, time_key(keys), len(measured) < len(keys))
+    return Shape(tuple(measured), metrics, time_key, len(measured) < len(keys))

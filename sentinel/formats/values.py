@@ -1,6 +1,7 @@
 """JSON values as names and objects."""
 
 import math
+import re
 from typing import Any
 
 # Ratings that are given as words.
@@ -11,6 +12,11 @@ OPINIONS = dict.fromkeys(("like", "true", "yes", "up"), 1.0) | dict.fromkeys(
 
 def words_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def bluetooth_address(name: str) -> str:
+    """One spelling of an address, so that a device is one source whichever gateway hears it."""
+    return name.replace(":", "").upper() if re.fullmatch(r"(?:[0-9A-Fa-f]{2}:?){6}", name) else name
 
 
 def object_at(fields: dict[str, Any], key: str) -> dict[str, Any]:

@@ -107,6 +107,8 @@ BY_DIMENSION = {
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LONGEST_NAME_WORDS = 4
+# As in `current_price`.
+_ADJECTIVE = re.compile(r"current[\W_]?(?!phase|rms|avg|mean|min|max)[a-z]{3}", re.IGNORECASE)
 
 
 def _ending(words: list[str]) -> Entry | None:
@@ -117,6 +119,8 @@ def _ending(words: list[str]) -> Entry | None:
 def entry_of(name: str, anywhere: bool = False) -> Entry | None:
     """What the longest run of a name's last words stands for. `anywhere` lets other words follow the run."""
     words = [word.lower() for word in _WORD.findall(name)]
+    if anywhere and "current" in words[:-1] and _ADJECTIVE.search(name):
+        words.remove("current")
     ends = range(len(words), 0, -1) if anywhere else [len(words)]
     return next(filter(None, (_ending(words[max(0, end - _LONGEST_NAME_WORDS) : end]) for end in ends)), None)
 

@@ -26,8 +26,9 @@ _WORDS = {
 _NAMES = {
     "radio": "signal channel sf dr datarate spreadingfactor fport port csq",
     "battery": "volt charging charger externalpower extpower",
-    "housekeeping": "state type model name unit units usunits lastseen elapsed freemem freememory freeram "
-    "ramfree bytes raw rawdata ramsize fsfree fssize looptime online errorcode err payload samples eor",
+    "housekeeping": "state type model name unit units usunits tempunit temperatureunit lastseen elapsed "
+    "freemem freememory freeram ramfree bytes raw rawdata ramsize fsfree fssize looptime online "
+    "errorcode err payload samples eor",
     "a quality flag": "ok valid quality",
     "chip temperature": "devicetemperature internaltemperature chiptemperature chiptemp cputemperature "
     "cputemp mcutemperature mcutemp coretemperature esp32temperature esptemperature boardtemperature",

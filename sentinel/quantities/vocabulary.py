@@ -15,6 +15,7 @@ from sentinel.quantities.unmeasured import LIMIT_WORDS, SENSED_WORDS, WHY_DIMENS
 
 # The metric of a value of which nothing is known.
 UNNAMED = "value"
+IGNORED = "ignored in the settings"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
 # A difference of temperatures has no zero to move.
@@ -74,7 +75,9 @@ class Vocabulary:
 
     def field(self, name: str, unit: str = "") -> Field:
         """For a name that says what is measured. `unit` is declared apart from it, and wins over its own."""
-        return self._cached(name, unit[: LONGEST_UNIT + 1]) if len(name) <= self._longest else Field(name)
+        if len(name) > self._longest:
+            return Field(name)
+        return self._cached(name, unit[: LONGEST_UNIT + 1]) if unit else self._cached(name)
 
     def within(self, name: str, unit: str = "") -> Field | None:
         """For a name of a sensor: the shared metric that some of its words, or else its unit, stand for.
@@ -86,7 +89,7 @@ class Vocabulary:
         """
         return self._cached_within(name, unit[: LONGEST_UNIT + 1]) if len(name) <= self._longest else None
 
-    def _look_up(self, name: str, unit: str) -> Field:
+    def _look_up(self, name: str, unit: str = "") -> Field:
         lower, label = name.strip().lower(), split_label(name)
         if meant := self._synonyms.get(lower) or self._synonyms.get(label.name.lower()):
             other = split_label(meant)
@@ -97,7 +100,7 @@ class Vocabulary:
         else:
             field = _built_in(name, label, unit)
         if any(fnmatchcase(text, pattern) for pattern in self._ignore for text in (lower, field.metric)):
-            return field._replace(skipped="ignored in the settings", wanted=False)
+            return field._replace(skipped=IGNORED, wanted=False)
         if any(fnmatchcase(text, pattern) for pattern in self._judge for text in (lower, field.metric)):
             return field._replace(skipped="", wanted=True)
         return field
@@ -108,6 +111,8 @@ class Vocabulary:
             return whole
         unit, kind = unit or label.unit, kind_of(label.name)
         declared = unit_for(kind, unit)
+        if unit and not unit_named(unit):
+            return None
         metric = kind.metric if declared is None or suits(kind, declared) else ""
         if not metric and declared and not suits(kind, declared):
             metric = BY_DIMENSION.get(declared.dimension, "")

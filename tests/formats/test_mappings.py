@@ -28,6 +28,23 @@ def mapped(topic, payload, kind="readings", **mapping):
             {"each": "$.rows", "metric": "@.k", "value": "@.v"},
             {"plant/a ph": 7, "plant/a humidity": 2},
         ),
+        ("plant", {"b": 7, "co2": 4}, {"source": "{$.a|$.b|topic}"}, {"7 co2": 4}),
+        ("plant/a", {"x|y": 7}, {"value": "$.x|y"}, {"plant/a x|y": 7}),
+        (
+            "plant",
+            {"at": {"a": {"ph": 1}, "b": [{"ph": 2}]}},
+            {"each": "$.at.*", "source": "{key}"},
+            {"a ph": 1, "b ph": 2},
+        ),
+        ("plant/a/all", {"ph": 7}, {"source": "{parent}"}, {"plant/a ph": 7}),
+        ("plant", {"oven.top.temp": 7}, {"separators": "."}, {"plant/oven/top temperature": 7}),
+        (
+            "plant",
+            {"P": 2, "W": 36, "junk": 1},
+            {"names": {"P": "mains/power (kW)", "W": "wind_speed (km/h)", "*": ""}},
+            {"plant/mains power": 2000, "plant wind_speed": 10},
+        ),
+        ("plant", {"ph": 7, "good": False}, {"quality": "$.good"}, {}),
     ],
 )
 def test_a_mapping_takes_readings_from_topic_levels_and_json_paths(topic, payload, mapping, expected):

@@ -133,11 +133,18 @@ KEYS = [
     "TS",
     "value",
     "unit",
+    "temp_unit",
+    "valid",
+    "power_kW",
+    "air_temp",
+    "usUnits",
     "",
 ]
-LEAVES = st.sampled_from([1, 2.5, NOW, NOW - 1]) | st.sampled_from([*ODD, math.inf])
+LEAVES = st.sampled_from([1, 2.5, NOW, NOW - 1]) | st.sampled_from([*ODD, math.inf, "°F", False])
 PAYLOADS = st.dictionaries(st.sampled_from(KEYS), LEAVES, max_size=3) | LEAVES
-TOPICS = st.sampled_from(["a", "a/temp", "a/temp_f", "a/rssi", "a/b/value", "a/status", "/a", "old/x"])
+TOPICS = st.sampled_from(
+    ["a", "a/temp", "a/temp_f", "a/rssi", "a/b/value", "a/status", "a/temp/unit", "/a", "old/x"]
+)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -105,7 +105,9 @@ def test_invented_names_cannot_grow_the_state_or_displace_what_is_in_use():
     taking = decoder(max_remembered=100)
     taking.decode(BIRTHS)
     for step in range(1, 100):
-        flood = [message(f"zigbee2mqtt/{step}-{n}", {"co2": 1, "last_seen": NOW}) for n in range(20)]
+        flood = [message(f"zigbee2mqtt/{step}-{n}", {"co2": 1, "last_seen": NOW}) for n in range(10)]
+        flood += [message(f"zigbee2mqtt/{step}-{n}f", {"tempf": 1}) for n in range(10)]
+        flood += [message(f"{step}/temp/unit", "°F")]
         data = spark("DDATA", "plc/oven", spark_metric(alias=2, int=1), after=step)
         assert taking.decode([*flood, data]).batch.metric[-1] == "tilt"
     entries = [each.value for each in taking.measures() if each.name == "decoder_entries"]

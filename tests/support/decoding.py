@@ -26,6 +26,11 @@ def message(topic, payload, after=0, retain=False):
     return Message(topic, payload, NOW * SECOND_NS + round(after * SECOND_NS), retain)
 
 
+def case(messages, readings=None, signal=None):
+    """Messages, then the readings and the signal that the last of them gives."""
+    return messages if isinstance(messages, list) else [messages], readings or {}, signal
+
+
 def told(*messages, **settings):
     """The explanation of the last message, once a new decoder has taken the others."""
     taking = decoder(**settings)

@@ -7,7 +7,8 @@ import gzip
 
 import cbor2
 
-from tests.support.decoding import NOW, protobuf, spark, spark_metric
+from tests.support import gateways
+from tests.support.decoding import NOW, case, protobuf, spark, spark_metric
 from tests.support.decoding import message as m
 
 ISO = "2027-01-15T07:59:58Z"
@@ -48,10 +49,6 @@ def oven(*metrics):
 
 def uplink(**fields):
     return {"end_device_ids": {"device_id": "post-4"}, "received_at": ISO, "uplink_message": fields}
-
-
-def case(messages, readings=None, signal=None):
-    return messages if isinstance(messages, list) else [messages], readings or {}, signal
 
 
 NATIVE = {
@@ -95,10 +92,131 @@ NATIVE = {
     "command": case(m("barn/a/set", {"temperature": 20})),
     "own output": case(m("sentinel/clean/a", {"temperature": 20})),
     "broker statistics": case(m("$SYS/broker/clients/connected", "3")),
+    "unit in a key": case(
+        m("a", {"pressure_kPa": 101, "level_cm": 50}), {"a pressure": 1010, "a level_m": 0.5}
+    ),
+    "unit in a topic": case(m("a/power_kW", "1.5"), {"a power": 1500}),
+    "unit in the text": case(m("a/power", "1.5 kW"), {"a power": 1500}),
+    "unit beside its field": case(
+        m("a", {"pressure": 1, "pressure_unit": "bar", "power": 2}), {"a pressure": 1000, "a power": 2}
+    ),
+    "units in an object": case(
+        m("a", {"units": {"power": "kW"}, "data": {"power": 2, "co2": 3}}), {"a power": 2000, "a co2": 3}
+    ),
+    "one unit for the field that it fits": case(
+        m("a", {"pressure": 101, "temp": 3, "unit": "kPa"}), {"a pressure": 1010, "a temperature": 3}
+    ),
+    "unit of the only field": case(m("a", {"level": 50, "unit": "cm"}), {"a level": 0.5}),
+    "unit that is a flat": case(m("a", {"temp": 3, "unit": "A"}), {"a temperature": 3}),
+    "unit that is a machine": case(m("a", {"roof_unit": {"temp": 3}}), {"a/roof_unit temperature": 3}),
+    "units as channels": case(m("a", {"pressure": {"inHg": 30, "hPa": 1016}}), {"a pressure": 1016}),
+    "phase that is no unit": case(
+        m("a", {"current": {"a": 1, "b": 2}}), {"a/a current": 1, "a/b current": 2}
+    ),
+    "unit in a sibling topic": case([m("a/power/unit", "kW"), m("a/power", "2")], {"a power": 2000}),
+    "unit declared after a value": case(
+        [m("a/temp", "50"), m("a/temp/$unit", "°F"), m("a/temp", "50")], {"a temperature": 10}
+    ),
+    "value named by its unit": case(m("gw/7", {"value": 2, "unit": "kW"}), {"gw/7 power": 2000}),
+    "total named by its unit": case(m("gw/8", {"value": 2, "unit": "kWh"})),
+    "one metric under two names": case(
+        m("a", {"air_temperature": 1, "temperature": 2, "temp": 3}),
+        {"a air_temperature": 1, "a temperature": 2, "a temp": 3},
+    ),
+    "not valid": case(m("a", {"temp": 0, "valid": False}), signal="bad_reading"),
+    "one field of bad quality": case(
+        m("a", {"ph": 0, "ph_quality": "bad", "co2": 4}), {"a co2": 4}, "bad_reading"
+    ),
+    "air quality": case(m("a", {"co2": 4, "air_quality": "bad"}), {"a co2": 4}),
+    "a pump that is off": case(m("a", {"pump": {"Status": False, "temp": 3}}), {"a/pump temperature": 3}),
+    "setting above a value": case(m("a/settings/humidity", "50")),
+    "settings as an object": case(m("a/setpoint", {"temp": 50})),
+    "list under a device": case(m("a", {"east": [{"ts": NOW, "co2": 4}]}), {"a/east co2": 4}),
+    "backlog": case(m("a", {"history": [{"ts": NOW, "co2": 4}]}), {"a co2": 4}),
+    "one id in two lists": case(
+        m("a", {"east": [{"id": 1, "co2": 4}], "west": [{"id": 1, "co2": 5}]}),
+        {"a/east/1 co2": 4, "a/west/1 co2": 5},
+    ),
+    "ids at one time": case(
+        m("a", [{"id": "x", "ts": NOW, "co2": 4}, {"id": "y", "ts": NOW, "co2": 5}]),
+        {"a/x co2": 4, "a/y co2": 5},
+    ),
+    "series of values": case(
+        m("a", {"flow": [{"ts": NOW, "value": 4}], "tilt": [{"ts": NOW, "value": 5}]}),
+        {"a flow": 4, "a tilt": 5},
+    ),
     "prose": case(m("a/b", "hello there"), signal="undecoded"),
 }
 
+
+def numeric(name, unit=None, access=1, **more):
+    return {"type": "numeric", "property": name, "access": access, "unit": unit, **more}
+
+
+def listed(*devices, base="zigbee2mqtt"):
+    """Each device is the end of its address, its name, and then what it exposes."""
+    entries = [
+        {"ieee_address": f"0x{number:016x}", "friendly_name": name, "definition": {"exposes": exposes}}
+        for number, name, *exposes in devices
+    ]
+    coordinator = {"ieee_address": f"0x{255:016x}", "friendly_name": "Coordinator", "definition": None}
+    return m(f"{base}/bridge/devices", [coordinator, *entries], retain=True)
+
+
+def renamed(old, new, status="ok"):
+    return m(
+        "zigbee2mqtt/bridge/response/device/rename", {"data": {"from": old, "to": new}, "status": status}
+    )
+
+
+TANK = listed(
+    (
+        1,
+        "tank",
+        numeric("pressure", "kPa"),
+        numeric("fill", "%"),
+        numeric("distance", "cm", 7),
+        numeric("noise", "dB", category="diagnostic"),
+        {"type": "climate", "features": [numeric("local_temperature", "°C", 3), numeric("demand", "%")]},
+    )
+)
+TANK_STATE = {"pressure": 101, "fill": 40, "distance": 9, "noise": 3, "local_temperature": 5, "demand": 1}
 ZIGBEE2MQTT = {
+    "device list": case(
+        [TANK, m("zigbee2mqtt/tank", TANK_STATE)],
+        {"tank pressure": 1010, "tank fill": 40, "tank local_temperature": 5},
+    ),
+    "device list for attribute output": case(
+        [TANK, m("zigbee2mqtt/tank/pressure", "101")], {"tank pressure": 1010}
+    ),
+    "device list under another base": case(
+        [
+            listed((1, "p", numeric("current_a", "mA")), base="attic"),
+            m("attic/p", {"current_a": 5, "linkquality": 1}),
+        ],
+        {"p/a current": 0.005},
+    ),
+    "broken device list": case(m("zigbee2mqtt/bridge/devices", [7]), signal="malformed"),
+    "renamed in the list": case(
+        [listed((1, "old")), listed((1, "new")), m("zigbee2mqtt/new", {"co2": 4})], {"old co2": 4}
+    ),
+    "renamed twice": case(
+        [renamed("a", "b"), renamed("b", "c"), m("zigbee2mqtt/c", {"co2": 4})], {"a co2": 4}
+    ),
+    "rename refused": case([renamed("a", "b", "error"), m("zigbee2mqtt/b", {"co2": 4})], {"b co2": 4}),
+    "first named": case(
+        [listed((1, f"0x{1:016x}")), listed((1, "new")), m("zigbee2mqtt/new", {"co2": 4})], {"new co2": 4}
+    ),
+    "names swapped": case(
+        [listed((1, "a"), (2, "b")), listed((1, "b"), (2, "a")), m("zigbee2mqtt/a", {"co2": 4})], {"b co2": 4}
+    ),
+    "name handed on": case(
+        [listed((1, "a")), listed((2, "a"), (1, "b")), m("zigbee2mqtt/a", {"co2": 4})],
+        {f"a (0x{2:016x}) co2": 4},
+    ),
+    "device replaced": case(
+        [listed((1, "a")), listed((2, "a")), m("zigbee2mqtt/a", {"co2": 4})], {"a co2": 4}
+    ),
     "settings ride along": case(
         m(
             "zigbee2mqtt/trv",
@@ -168,6 +286,18 @@ TASMOTA = {
     ),
     "bluetooth": case(THERMOMETER, {"A4C100AA00BB humidity": 9}),
     "bluetooth heard twice": case([THERMOMETER, THERMOMETER._replace(topic="tele/loft/SENSOR")]),
+    "pressure unit": case(
+        m("tele/pit/SENSOR", {"BMP": {"Pressure": 101, "SeaPressure": 102}, "PressureUnit": "kPa"}),
+        {"pit/BMP pressure": 1010, "pit/BMP seapressure": 1020},
+    ),
+    "plug that is off": case(
+        m("tele/pit/SENSOR", {"ENERGY": {"Power": 0, "Voltage": 0, "Frequency": 0}}), {"pit/ENERGY power": 0}
+    ),
+    "bluetooth on its own topic": case(
+        m("tele/tasmota_ble/shed", {"mac": "a4c100aa00bb", "Temperature": 50, "TempUnit": "F"}),
+        {"A4C100AA00BB temperature": 10},
+    ),
+    "zigbee cache": case(m("tele/zb/SENSOR", {"ZbInfo": {"0x1": {"Device": "0x1", "Humidity": 9}}})),
     "shutter": case(m("tele/pit/SENSOR", {"Shutter1": {"Position": 30, "Direction": 0}})),
     "named gateway": case(m("tele/gateway/LWT", "Offline"), signal="offline"),
     "result": case(m("stat/pit/RESULT", {"Dimmer": 30})),
@@ -177,7 +307,8 @@ DISCOVERED = {"stat_t": "n/sensor/pool/state", "unit_of_meas": "°F"}
 ESPHOME = {
     "prefix": case(m("esphome/n/sensor/co2/state", "612"), {"n co2": 612}),
     "discovered unit": case(
-        [m("homeassistant/sensor/n/pool/config", DISCOVERED), m("n/sensor/pool/state", "50")], {"n pool": 10}
+        [m("homeassistant/sensor/n/pool/config", DISCOVERED), m("n/sensor/pool/state", "50")],
+        {"n/pool temperature": 10},
     ),
     "discovered quantity": case(
         [
@@ -192,6 +323,13 @@ ESPHOME = {
             m("n/sensor/pool/state", "50"),
         ]
     ),
+    "discovered battery": case(
+        [
+            m("homeassistant/sensor/n/pool/config", DISCOVERED | {"dev_cla": "battery"}),
+            m("n/sensor/pool/state", "50"),
+        ]
+    ),
+    "named after its room": case(m("n/sensor/hall_humidity/state", "50"), {"n/hall_humidity humidity": 50}),
     "text sensor": case(m("n/sensor/phase/state", "rinse")),
     "light": case(m("n/light/desk/state", {"state": "ON", "brightness": 9, "color": {"r": 1}})),
     "number": case(m("n/number/level/state", "3")),
@@ -308,6 +446,7 @@ OPENMQTTGATEWAY = {
     "sensor": case(BLE, {"AABBCCDDEEFF temperature": 10, "AABBCCDDEEFF moisture": 30}),
     "second gateway": case([BLE, BLE._replace(topic="home/stairs/BTtoMQTT/AABBCCDDEEFF")]),
     "433 MHz": case(m("home/hall/RTL_433toMQTT/Acme-WS/B/9", EVENT), HEARD),
+    "tyre": case(m("home/hall/BTtoMQTT/AA00BB00CC02", {"type": "TIRE", "pres": 2, "tempc": 30})),
     "wired": case(m("home/hall/CLIMAtoMQTT/dht1", {"hum": 3}), {"hall/dht1 humidity": 3}),
     "itself": case(m("home/hall/SYStoMQTT", {"tempc": 52, "freemem": 1})),
     "gateway down": case([BLE, m("home/hall/LWT", "offline")], signal="gateway_offline"),
@@ -329,6 +468,9 @@ THINGS_STACK = {
     "empty socket": case(
         m(TTS, uplink(decoded_payload={"TempC_DS": 327.67, "TempC_SHT": 5, "Systimestamp": NOW, "err": 0})),
         {"post-4/SHT temperature": 5},
+    ),
+    "empty socket in words": case(
+        m(TTS, uplink(decoded_payload={"TempC1": "NULL", "co2": 4})), {"post-4 co2": 4}
     ),
     "normalized": case(
         m(TTS, uplink(normalized_payload=[{"air": {"relativeHumidity": 8}, "soil": {"moisture": 2}}])),
@@ -443,6 +585,10 @@ INFLUX = {
     "comment": case(m("i", "# header\r\nair,d=1 co2=-4i 1800000000\r\n"), {"air/1 co2": -4}),
     "value": case(m("i", "rh,d=1 value=4"), {"1 humidity": 4}),
     "no tags": case(m("i", "air co2=4"), {"i/air co2": 4}),
+    "unit as a tag": case(
+        m("i", "mains,d=1,unit=kW power=2,co2=4"), {"mains/1 power": 2000, "mains/1 co2": 4}
+    ),
+    "unit as the measurement": case(m("i", "kW,d=1 value=2"), {"1 power": 2000}),
     "first line broken": case(m("i", "air,d=1 co2=4x\nair,d=2 co2=5"), {"air/2 co2": 5}, "malformed"),
 }
 
@@ -453,6 +599,7 @@ CASES = {
         **{"shelly_gen1": SHELLY_GEN1, "shelly_gen2": SHELLY_GEN2, "rtl_433": RTL_433, "homie": HOMIE},
         **{"openmqttgateway": OPENMQTTGATEWAY, "things_stack": THINGS_STACK, "chirpstack": CHIRPSTACK},
         **{"sparkplug": SPARKPLUG, "senml": SENML, "influx": INFLUX},
+        **gateways.FAMILIES,
     }.items()
     for name, each in cases.items()
 }

@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from sentinel.formats.plain import split_topic
+from sentinel.formats.producers.home_assistant import declare_unit
 from sentinel.formats.report import Report
 from sentinel.formats.values import name_of, object_at
 
 # Under another base topic the values are read as native ones, but attributes are still no values.
-TOPIC = re.compile(r"(?:.*/)?homie/(?:5/)?(.+)|(.+/\$.*)")
+TOPIC = re.compile(r"(?:.*/)?homie/(?:5/)?(.+)|(.+/\$[\w/-]*)")
 _DESCRIBING = ("unit", "datatype", "settable")
 
 
@@ -22,6 +23,8 @@ def read(found: re.Match[str], report: Report) -> None:
         _learn(subject, report.fields(), report)
     elif attribute in _DESCRIBING and report.fits(report.text()):
         notes.put(f"homie {subject}", {**(notes.get(f"homie {subject}") or {}), attribute: report.text()})
+        if found[2] and attribute == "unit":
+            declare_unit(subject, report.text(), report)
     elif described or path.startswith("$") or path.count("/") != 2:
         report.ignore("an attribute, not a property")
     else:

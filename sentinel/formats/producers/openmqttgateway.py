@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
-from sentinel.formats.plain import Place, take, walk
+from sentinel.formats.place import Place
+from sentinel.formats.plain import take, walk
 from sentinel.formats.producers import rtl_433
 from sentinel.formats.repeats import Echo
 from sentinel.formats.report import Report
-from sentinel.formats.values import name_of
+from sentinel.formats.values import bluetooth_address, name_of
 
 TOPIC = re.compile(r"(.+?)/(\w+)toMQTT(?:/(.*))?|(.*(?i:omg|gateway|theengs)[^/]*)/LWT")
 _WIRED = ("CLIMA", "ADC", "LIGHT")
@@ -46,15 +47,15 @@ def read_content(fields: dict[str, Any], report: Report) -> None:
 
 
 def _read_device(address: str, fields: dict[str, Any], report: Report) -> None:
-    source = name_of(fields.get("id")) or address
-    if re.fullmatch(r"(?:[0-9A-Fa-f]{2}:?){6}", source):
-        source = source.replace(":", "").upper()
+    source = bluetooth_address(name_of(fields.get("id")) or address)
     if not source:
         report.ignore("the gateway's settings")
     report.echo = Echo()
     place = Place(
         source, report.stamp(fields.get("unixtime", fields.get("UTCtime"))), numbered=True, strict=True
     )
+    if fields.get("type") == "TIRE" or fields.get("model_id") == "TPMS":
+        place = place._replace(skip=rtl_433.TYRE)
     for key, raw in fields.items():
         # `volt` is the battery's, except on a plug that meters its load.
         name = "voltage" if key == "volt" and "power" in fields else key

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from sentinel.formats.plain import Place, take
+from sentinel.formats.place import Place
+from sentinel.formats.plain import take
 from sentinel.formats.repeats import Echo
 from sentinel.formats.report import Report
 from sentinel.formats.values import name_of
@@ -17,6 +18,7 @@ _TYPICAL_KEYS = frozenset(("mic", "battery_ok", "protocol"))
 _WITH_UNIT = re.compile(
     r".+_(m_s|km_h|mi_h|deg|hpa|kpa|psi|inhg|mm_h|in_h|lux|klx|ug_m3|ppm|cm)", re.IGNORECASE
 )
+TYRE = "a tyre, most likely of a passing car"
 _RADIO = ("freq", "freq1", "freq2", "noise")
 
 
@@ -47,7 +49,7 @@ def read_content(event: dict[str, Any], report: Report) -> None:
 def _read_fields(fields: dict[str, Any], place: Place, report: Report) -> None:
     report.echo = Echo()
     if place.source.startswith("TPMS/"):
-        place = place._replace(skip="a tyre, most likely of a passing car")
+        place = place._replace(skip=TYRE)
     for name, raw in fields.items():
         if name in _RADIO:
             report.add(place.source, name, raw, skip="radio")
