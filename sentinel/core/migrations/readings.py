@@ -190,4 +190,12 @@ def _fleet(old: Saved, trust: Rows) -> Saved:
 def from_format_1(saved: Saved) -> Saved:
     trust = {table["fleet"]: table["trust"] for table in saved["tables"]}
     fleets = [_fleet(fleet, trust[fleet["name"]]) for fleet in saved["judge"]["fleets"]]
-    return {**saved, "judge": {**saved["judge"], "fleets": fleets, "admission": {"bulk": []}}}
+    presence = {**saved["judge"]["presence"], "absences": []}
+    # The next round is due at once, so that it finds the sources that this release names differently.
+    changes = {
+        "fleets": fleets,
+        "admission": {"bulk": []},
+        "presence": presence,
+        "rounds_ns": saved["now_ns"],
+    }
+    return {**saved, "judge": {**saved["judge"], **changes}}

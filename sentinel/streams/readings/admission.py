@@ -93,7 +93,7 @@ class Admission:
             for fleet, table in self._tables.items()
             for row in np.flatnonzero(table.expired(now_ns, expiry_ns)).tolist()
         ]
-        return self._remove(due, now_ns)
+        return self.remove(due, now_ns)
 
     def save(self) -> Saved:
         return {"bulk": [list(pair) for pair in sorted(self._bulk.held.items())]}
@@ -178,7 +178,7 @@ class Admission:
         )
         evicted, events = self._fleets.make_room(asker, holdings, now_ns)
         places = [(names[at], row) for at in evicted for row in sorted(self._tables[names[at]].rows.values())]
-        return events + self._remove(places, now_ns)
+        return events + self.remove(places, now_ns)
 
     def _evict_bulk(self, asker: str, now_ns: int) -> list[Event]:
         places = self._bulk_places()
@@ -189,7 +189,7 @@ class Admission:
         evicted, events = self._bulk.make_room(asker, holdings, now_ns)
         for index in evicted:
             self._bulk.give_back(holdings.publisher[index])
-        return events + self._remove([places[index] for index in evicted], now_ns)
+        return events + self.remove([places[index] for index in evicted], now_ns)
 
     def _bulk_places(self) -> list[tuple[str, int]]:
         """The fleet and row of each bulk source. A publisher's first rows are its ordinary ones."""
@@ -208,7 +208,7 @@ class Admission:
                     places.append((fleet, row))
         return places[::-1]
 
-    def _remove(self, places: list[tuple[str, int]], now_ns: int) -> list[Event]:
+    def remove(self, places: list[tuple[str, int]], now_ns: int) -> list[Event]:
         events = [event for fleet, row in places for event in self._judge.forget(fleet, row, now_ns)]
         self._drop_empty_fleets()
         return events

@@ -1,5 +1,6 @@
 """The readings stream: it sorts records into fleets, and gathers their events."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,14 @@ from sentinel.records import (
 )
 from sentinel.streams.judge import Judge
 from sentinel.streams.readings.admission import Admission, Routed
+from sentinel.streams.readings.changes import (
+    has_changed_unit,
+    look_again_ns,
+    relearn,
+    renamed,
+    start_anew,
+    was_unconverted,
+)
 from sentinel.streams.readings.collusion import find_colluders
 from sentinel.streams.readings.estimate import Estimates
 from sentinel.streams.readings.events import clock_events, condition_events, unusual_event
@@ -56,13 +65,14 @@ class ReadingsJudge(Judge[Readings]):
         self._admission = Admission(self, self._follow_removals)
         self._presence = Presence()
         self._estimates = Estimates(settings.readings.confidence)
-        # Once an hour every fleet is visited, even one that has no records.
+        # At least once an hour every fleet is visited, even one that has no records.
         self._rounds_ns = int(np.iinfo(np.int64).min)
 
     def process(self, batch: Readings) -> Judged:
         records = self._records_of(batch)
         names = self._grouping.fleets(batch)
         signals = np.flatnonzero(records["signal"] >= Signal.ONLINE).tolist()
+        converted = [] if batch.unconverted is None else np.flatnonzero(~np.isnan(batch.unconverted)).tolist()
         events: list[Event] = []
         start = 0
         for stop in [*signals, len(records)]:
@@ -74,6 +84,9 @@ class ReadingsJudge(Judge[Readings]):
                     events += self._signal(
                         Signal.GATEWAY_ONLINE, batch.gateway[start], int(batch.time_ns[start])
                     )
+                if converted:
+                    events += self._follow_conversion(batch, names[start], start)
+                    end = min([end, *converted[(later := bisect_right(converted, start)) : later + 1]])
                 end = self._presence.first_behind_offline(batch.gateway, start, end)
                 routed = self._admission.route(batch, names, start, end)
                 events += self._judge_routed(batch, names, records, start, routed)
@@ -93,6 +106,22 @@ class ReadingsJudge(Judge[Readings]):
             correction=(Correction.PEERS * (bad & ~np.isnan(records["predicted"]))).astype(np.uint8),
             events=events,
         )
+
+    def _follow_conversion(self, batch: Readings, name: str, place: int) -> list[Event]:
+        """What was learned of a source in another unit is dropped, and so is any suspicion from it."""
+        assert batch.unconverted is not None
+        fleet, sent = self._fleets.get(name), batch.unconverted[place]
+        if np.isnan(sent) or fleet is None or (row := fleet.table.rows.get(batch.source[place])) is None:
+            return []
+        if not was_unconverted(fleet, row, sent, batch.value[place]):
+            return []
+        now_ns, established = int(batch.time_ns[place]), fleet.table.trust[row]["established"]
+        relearn(fleet, row, now_ns)
+        self.reset(name, row)
+        if established and has_changed_unit(fleet):
+            start_anew(self._add_fleet(name, fleet.metric), fleet, now_ns)
+            return self.announce_all(name)
+        return self._events(fleet, row, now_ns)
 
     def _records_of(self, batch: Readings) -> Rows:
         records = new_records(len(batch.time_ns))
@@ -198,11 +227,9 @@ class ReadingsJudge(Judge[Readings]):
             return self._presence.gateway_changed(self._fleets.values(), name, online, now_ns)
         # Being online is no reading: only a record ends a silence.
         events = []
-        if signal == Signal.OFFLINE:
-            for fleet, row in self._presence.rows_of_device(self._fleets.values(), name):
-                if not fleet.sources[row].arrival.cut_off:
-                    silence(fleet.table.trust[row], now_ns)
-                    events += self._events(fleet, row, now_ns)
+        for fleet, row in self._presence.device_changed(self._fleets.values(), name, signal, now_ns):
+            silence(fleet.table.trust[row], now_ns)
+            events += self._events(fleet, row, now_ns)
         return events
 
     def _patrol(self, now_ns: int) -> list[Event]:
@@ -217,8 +244,12 @@ class ReadingsJudge(Judge[Readings]):
     def _rounds(self, now_ns: int) -> list[Event]:
         if now_ns < self._rounds_ns:
             return []
-        self._rounds_ns = (now_ns // HOUR_NS + 1) * HOUR_NS
-        return self._patrol(now_ns) + self._admission.expire(now_ns)
+        events = []
+        if moved := renamed(self._fleets.values(), self.settings.decoding, now_ns):
+            events = self._admission.remove(moved, now_ns)
+        every_ns = look_again_ns(self._fleets.values())
+        self._rounds_ns = (now_ns // every_ns + 1) * every_ns
+        return events + self._patrol(now_ns) + self._admission.expire(now_ns)
 
     def advance(self, now_ns: int) -> list[Event]:
         return self._rounds(now_ns) + self._patrol(now_ns)
@@ -247,6 +278,7 @@ class ReadingsJudge(Judge[Readings]):
         yield Measure("fleets_limit", "The most fleets of readings.", self.settings.readings.max_fleets)
         yield Measure("gateways", "Gateways known by name.", len(self._presence.gateways) - 1)
         yield Measure("gateways_offline", "Gateways that said they are offline.", len(self._presence.offline))
+        yield Measure("absences", "Devices whose last absence is remembered.", len(self._presence.absences))
         for fleet, estimate in self._estimates.of(self._fleets.values()):
             yield from fleet_measures(fleet, estimate)
 
