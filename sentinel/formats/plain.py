@@ -18,6 +18,7 @@ _PART_KEYS = (
     *("id", "sensor_id", "device_id", "address", "channel", "sensorId", "deviceId", "device", "mac"),
     *("name", "sensor"),
 )
+_STATISTICS = ("current", "now", "act", "avg", "mean")
 _BESIDE_VALUE = words_of("min max raw accuracy uatype sourcepicoseconds serverpicoseconds")
 # Objects that only wrap their fields, and name no part of a device.
 _WRAPPERS = words_of(
@@ -172,7 +173,7 @@ def take(
         stamp = report.stamp(raw[keys.time]) if keys.time else None
         take(report, name, None, place._replace(failed=True, stamp=stamp or place.stamp))
     elif not any(report.field(key).known and key != "current" for key in raw) and (
-        field.known or all(map(str.isdigit, raw))
+        field.known or all(map(str.isdigit, raw)) or (field.dimension and _statistic(raw))
     ):
         _walk_channels(report, name, raw, place, unit)
     else:
@@ -223,17 +224,25 @@ def _measured(report: Report, fields: dict[str, Any]) -> list[str]:
     return [key for key, raw in fields.items() if parse_quantity(raw) and not report.field(key).skipped]
 
 
+def _statistic(channels: dict[str, Any]) -> str | None:
+    """The key of the one statistic that stands for the quantity."""
+    return next((key for key in channels if key.lower() in _STATISTICS), None)
+
+
 def _walk_channels(report: Report, name: str, channels: dict[str, Any], place: Place, unit: str) -> None:
     """The quantity comes first, and then the channel, the unit or the statistic."""
+    statistic = _statistic(channels)
     for key, raw in channels.items():
         in_unit = report.field(name, key)
         # One letter is a phase or a channel, unless it is a temperature's scale.
         is_unit = in_unit.known and in_unit.declared and (len(key) > 1 or in_unit.thermal)
         if is_unit and not isinstance(raw, dict | list):
             take(report, name, raw, place, key)
-        elif key.lower() in ("current", "now", "avg", "mean"):
+        elif key == statistic:
             take(report, name, raw, place, unit)
-        elif why := report.field(key).skipped or (key.lower() in ("min", "max") and "describes the value"):
+        elif why := report.field(key).skipped or (
+            key.lower() in (*_STATISTICS, "min", "max") and "describes the value"
+        ):
             report.skipped[key] = why
         else:
             take(report, name, raw, place.channel(key), unit)
@@ -264,7 +273,7 @@ def _walk_list(report: Report, name: str, elements: list[Any], place: Place, uni
         else:
             inner = place.channel(index if wrapped or valued else f"{name}/{index}")
         if not wrapped or inner is not place:
-            inner = inner._replace(above=(inner.source, name or "value"))
+            inner = inner._replace(above=(inner.source, "value" if wrapped else name))
         walk(report, element, inner)
 
 

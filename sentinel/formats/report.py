@@ -20,7 +20,7 @@ from sentinel.records import Message, Signal
 NOT_A_NUMBER = "not a number"
 DOUBTED = "no known quantity"
 # Measurements more often than not, though too often settings for a strict reader.
-_LIKELY = ("level", "speed", "light", "rpm", "vibration", "altitude")
+_LIKELY = ("level", "speed", "light", "rpm", "vibration")
 # With three digits after it, the comma might part thousands.
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d\d?(?![\d,.]).*")
 _TRUTHS = {"true": True, "false": False}

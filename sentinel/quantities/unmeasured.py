@@ -6,7 +6,7 @@ from itertools import pairwise
 # A name is no measurement if one of its words, or two in a row, are here.
 _WORDS = {
     "radio": "rssi lqi linkquality snr rsrp rsrq wifi ssid bssid txpower transmitpower mqtt lora lorawan "
-    "hops signalstrength signalquality",
+    "hops txpwr radiopower signalstrength signalquality",
     "battery": "battery batt bat batv battv vbat vbatt vcc vdd batterylevel batteryvoltage battvolt batmv",
     "housekeeping": "uptime heap psram loadavg boot boots reboot restart firmware fw version ver build "
     "status error errors alarm update dataformat",
@@ -33,17 +33,18 @@ _NAMES = {
     "chip temperature": "devicetemperature internaltemperature chiptemperature chiptemp cputemperature "
     "cputemp mcutemperature mcutemp coretemperature esp32temperature esptemperature boardtemperature",
     "an id": "deviceid sensorid nodeid msgid messageid devaddr index idx",
-    "a record number": "record recordnumber recordno recno recnbr rn row rownumber scan entry",
-    "a time": "time localtime utctime systime systimestamp",
+    "a record number": "record recordnumber recordno recno recnbr rn row rownumber scan entry readingnumber",
+    "a time": "time localtime utctime systime systimestamp sunrise sunset",
     "a switch": "contact switch btn",
-    "a position": "lat lon lng location",
+    "a position": "lat lon lng location alt altitude elevation sats satellites",
     "a setting": "colortemp colortemperature colortempstartup",
-    "a running total": "consumption strikecount powerontime poweroutagecount packetcount messagecount",
+    "a running total": "consumption strikecount powerontime poweroutagecount packetcount messagecount "
+    "msgcount framecount",
 }
 _WHY_WORD = {word: why for why, words in _WORDS.items() for word in words.split()}
 _WHY_NAME = {name: why for why, names in _NAMES.items() for name in names.split()}
 _WHY_FIRST_WORD = {"is": "a flag", "has": "a flag", "set": "a setting"}
-_WHY_LAST_WORD = {"set": "a setting"}
+_WHY_LAST_WORD = {"set": "a setting", "sp": "a setting"}
 # Measurements whose names hold one of the words.
 _MEASURED = re.compile(
     r"total(dissolved|suspended|volatile|organic|act(ive)?power|aprtpower|power|current)"
@@ -63,7 +64,7 @@ _LIMITS = """
     min max minimum maximum low high lower upper over under limit offset correction compensation comfort eco
     away boost holiday frost protection preset default on off startup outage source type scale step range
     hysteresis deadzone delta report reporting periodic display window color action pos position raw input
-    detection
+    detection warning rated breaker
 """
 SENSED_WORDS, LIMIT_WORDS = frozenset(_SENSED.split()), frozenset(_LIMITS.split())
 

@@ -121,8 +121,14 @@ class Vocabulary:
         found = self.field(metric, unit)
         skipped = "" if found.wanted else whole.skipped or found.skipped
         return found._replace(
-            skipped=skipped, wanted=found.wanted or whole.wanted, sensed=whole.sensed or not kind.metric
+            skipped=skipped,
+            wanted=found.wanted or whole.wanted,
+            sensed=LIMIT_WORDS.isdisjoint(_words(label.name)),
         )
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def _built_in(name: str, label: Label, unit: str) -> Field:
@@ -134,7 +140,7 @@ def _built_in(name: str, label: Label, unit: str) -> Field:
         name = stem = BY_DIMENSION.get(declared.dimension, by_unit) if declared else by_unit
         label, kind = Label(stem), kind_of(stem)
         declared = unit_for(kind, declared.symbol) if declared else None
-    compact, words = compacted(stem), [word.lower() for word in _WORD.findall(stem)]
+    compact, words = compacted(stem), _words(stem)
     shared = None if label.note else BY_SYNONYM.get(compact)
     own = unit_named(kind.unit)
     judged = own if declared is None or suits(kind, declared) else usual_unit(declared.dimension)

@@ -82,6 +82,8 @@ def test_what_is_no_measurement_says_why(why, names):
         ("BP_mbar", "", "pressure"),
         ("east", "kW", "power"),
         ("east", "%", None),
+        ("current_price", "", None),
+        ("power_price", "EUR", None),
         ("plug_power_factor", "", None),
         ("hall_dewpoint", "°C", "dewpoint"),
         ("hall_heat_index", "°C", None),

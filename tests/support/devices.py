@@ -118,6 +118,10 @@ NATIVE = {
         [m("a/temp", "50"), m("a/temp/$unit", "°F"), m("a/temp", "50")], {"a temperature": 10}
     ),
     "value named by its unit": case(m("gw/7", {"value": 2, "unit": "kW"}), {"gw/7 power": 2000}),
+    "listed values named by their units": case(
+        m("a", {"sensors": [{"value": 2, "unit": "kW"}, {"value": 3, "unit": "V"}]}),
+        {"a/0 power": 2000, "a/1 voltage": 3},
+    ),
     "total named by its unit": case(m("gw/8", {"value": 2, "unit": "kWh"})),
     "one metric under two names": case(
         m("a", {"air_temperature": 1, "temperature": 2, "temp": 3}),
@@ -296,6 +300,10 @@ TASMOTA = {
     "bluetooth on its own topic": case(
         m("tele/tasmota_ble/shed", {"mac": "a4c100aa00bb", "Temperature": 50, "TempUnit": "F"}),
         {"A4C100AA00BB temperature": 10},
+    ),
+    "anemometer": case(
+        m("tele/pit/SENSOR", {"TX23": {"Speed": {"Act": 36, "Avg": 18, "Max": 72}}, "SpeedUnit": "km/h"}),
+        {"pit/TX23 speed": 10},
     ),
     "zigbee cache": case(m("tele/zb/SENSOR", {"ZbInfo": {"0x1": {"Device": "0x1", "Humidity": 9}}})),
     "shutter": case(m("tele/pit/SENSOR", {"Shutter1": {"Position": 30, "Direction": 0}})),
@@ -544,6 +552,9 @@ SENML = {
     "named by its unit": case(
         m("s", [{"n": "urn:dev:ow:10aa00bb00cc", "u": "%RH", "v": 4}]),
         {"urn:dev:ow:10aa00bb00cc humidity": 4},
+    ),
+    "secondary unit": case(
+        m("s", [{"n": "urn:dev:ow:10aa00bb00cc", "u": "kW", "v": 4}]), {"urn:dev:ow:10aa00bb00cc power": 4000}
     ),
     "named by its topic": case(
         m("s", [{"n": "co2", "v": 4}, {"n": "cell", "u": "kWh", "v": 1}]), {"s co2": 4}

@@ -31,6 +31,8 @@ HOME_ASSISTANT = {
     "limit": case(entity("hall_temperature_max", "3"), {"home/states hall_temperature_max": 3}),
     "price": case(entity("current_price", "3"), {"home/states current_price": 3}),
     "unavailable": case(entity("hall_temperature", "unavailable")),
+    "name of two words": case(entity("hall_carbon_dioxide", "3"), {"home/states/hall_carbon_dioxide co2": 3}),
+    "helper": case(m("home/states/input_number/goal/state", "3")),
     "stamp": case(m("home/states/sensor/a/last_updated", ISO)),
     "attribute": case([m("hass/weather/home/state", "rainy"), m("hass/weather/home/temperature", "4")]),
     "attribute of a sensor": case([*entity("a", "1", "hass"), m("hass/sensor/a/elevation", "4")]),
@@ -242,6 +244,7 @@ STATIONS = {
         ),
         {"84 pm25": 5, "84 voc_index": 99},
     ),
+    "airgradient relayed": case(m("relay", {"serialno": "84", "rco2": 400}), {"84 co2": 400}),
     "azure": case(m("devices/d/messages/events/%24.mid=7", {"co2": 4, "wifi": {"noise": 1}}), {"d co2": 4}),
 }
 

@@ -12,7 +12,7 @@ from sentinel.formats.report import Report
 
 _OTHERS = (
     "binary_sensor|text_sensor|switch|light|fan|cover|climate|number|select|text|lock|valve|button|event|"
-    "update|date|time|datetime|alarm_control_panel"
+    "update|date|time|datetime|alarm_control_panel|input_[a-z]+|counter"
 )
 TOPIC = re.compile(
     rf"(?:esphome/)?(?P<node>.+)/(?:sensor/(?P<sensor>[^/]+)|(?:{_OTHERS})/[^/]+(?:/[^/]+)?)/state"

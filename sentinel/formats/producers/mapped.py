@@ -55,12 +55,30 @@ _SENSECAP = {
     **{"4109": "dissolved_oxygen", "4110": "soil_moisture", "4113": "rain_rate", "4115": "distance"},
     **{"4124": "water_temperature", "4190": "uv_index", "*": ""},
 }
+_AIRGRADIENT = {
+    **{
+        "atmp": "temperature",
+        "rhum": "humidity",
+        "rco2": "co2",
+        "pm01": "pm1",
+        "pm02": "pm25",
+        "pm10": "pm10",
+    },
+    **{
+        "tvocIndex": "voc_index",
+        "tvoc_index": "voc_index",
+        "noxIndex": "nox_index",
+        "nox_index": "nox_index",
+    },
+    "*": "",
+}
 _WEEWX = {
     **{"outTemp": "temperature", "outHumidity": "humidity"},
     **{"inTemp": "indoor/temperature", "inHumidity": "indoor/humidity"},
     **{"barometer": "sea_level/pressure", "altimeter": "altimeter/pressure"},
     **{"windSpeed": "wind_speed", "windGust": "wind_gust", "windDir": "wind_direction"},
 }
+_WEEWX_LOOP = _WEEWX | dict.fromkeys(("rxCheckPercent", "forecastIcon", "forecastRule"), "")
 _WEEWX_SYSTEMS = {
     "1": {"#temperature": "°F", "#pressure": "inHg", "#speed": "mph", "rain": "in", "rainrate": "in/h"},
     "16": {"#speed": "km/h", "rain": "cm", "rainrate": "cm/h"},
@@ -81,18 +99,12 @@ ROWS = (
     Row("thingsboard", _mapping(each="$.*", source="{key}"), "v1/gateway/telemetry"),
     # The last level holds a message's properties, which may differ each time.
     Row("azure", _mapping(source="{2}"), r"devices/[^/]+/messages/events(/.*)?"),
+    Row("airgradient", _mapping(source="{-1}", names=_AIRGRADIENT), "(.*/)?airgradient/readings/[^/]+"),
     Row(
         "airgradient",
-        _mapping(
-            source="{-1}",
-            names={
-                **{"atmp": "temperature", "rhum": "humidity", "rco2": "co2"},
-                **{"pm01": "pm1", "pm02": "pm25", "pm10": "pm10"},
-                **{"tvocIndex": "voc_index", "tvoc_index": "voc_index"},
-                **{"noxIndex": "nox_index", "nox_index": "nox_index", "*": ""},
-            },
-        ),
-        "(.*/)?airgradient/readings/[^/]+",
+        _mapping(source="$.serialno", names=_AIRGRADIENT),
+        keys=("rco2", "pm02"),
+        marks=("$.serialno",),
     ),
     Row(
         "weewx",
@@ -102,13 +114,13 @@ ROWS = (
     ),
     Row(
         "weewx",
-        _mapping(source="{parent}", names=_WEEWX),
+        _mapping(source="{parent}", names=_WEEWX_LOOP),
         ".+/loop",
         ("usUnits",),
         echoes=True,
         systems=("usUnits", _WEEWX_SYSTEMS),
     ),
-    Row("weewx", _mapping(names=_WEEWX), keys=("usUnits",), systems=("usUnits", _WEEWX_SYSTEMS)),
+    Row("weewx", _mapping(names=_WEEWX_LOOP), keys=("usUnits",), systems=("usUnits", _WEEWX_SYSTEMS)),
     Row(
         "meshtastic",
         _mapping(

@@ -10,7 +10,6 @@ from sentinel.formats.payload import check_shape
 from sentinel.formats.reasons import MALFORMED, UNDECODED, Unusable
 from sentinel.formats.report import Report
 from sentinel.formats.stamps import Stamp
-from sentinel.formats.values import name_of
 from sentinel.quantities.numbers import LARGEST
 from sentinel.records import SECOND_NS
 
@@ -21,11 +20,14 @@ _BASES = ("bn", "bt", "bu", "bv", "bver")
 # 10 is RFC 8428, and 26 adds the secondary units of RFC 8798.
 _VERSIONS = (*range(1, 11), 26)
 _FIRST_ABSOLUTE_TIME = 2**28
-# What a record measures where its name is only the sensor's.
+# Units that only SenML has, or that say more in SenML than elsewhere.
 _BY_UNIT = {
-    **{"Cel": "temperature", "K": "temperature", "%RH": "humidity", "Pa": "pressure", "hPa": "pressure"},
-    **{"lx": "illuminance", "V": "voltage", "A": "current", "W": "power", "Hz": "frequency"},
-    **{"J": "energy", "%EL": "battery", "EL": "battery", "dBm": "rssi", "count": "counter"},
+    "K": "temperature",
+    "%EL": "battery",
+    "EL": "battery",
+    "count": "counter",
+    "lat": "lat",
+    "lon": "lon",
 }
 # LwM2M's paths are `/OBJECT/INSTANCE/RESOURCE`, the same on every device. Resource 5700 is the value.
 _LWM2M = re.compile(r"/(\d+)/(\d+)/(\d+)")
@@ -98,7 +100,7 @@ def _names(base: str, name: str, unit: str) -> tuple[str, str]:
     whole = base + name
     cut = max(whole.rfind("/"), whole.rfind(":"), len(base) - 1 if name else -1) + 1
     if _IDENTIFIER.fullmatch(whole[cut:]) or (not cut and not name):
-        return whole.strip("/:"), _BY_UNIT.get(unit) or name_of(unit) or "value"
+        return whole.strip("/:"), _BY_UNIT.get(unit, "value")
     source = whole[:cut].strip("/:").rstrip("._-")
     if whole[cut:] == "value" and source:
         return _names("", source, unit)
