@@ -11,6 +11,7 @@ from numba import literal_unroll
 from numba.core.runtime import _nrt_python, rtsys
 
 from sentinel.stats.compiled import borrowing_kernel, inner, kernel
+from sentinel.stats.compiler.dispatch import dispatcher
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
@@ -155,3 +156,20 @@ def test_a_failed_compile_leaves_the_process_as_it_was():
     with pytest.raises(numba.TypingError, match="nothing"):
         called_by(kernel, lambda first, second: first.nothing)(1, 2)
     assert (numba.types.Function.get_call_type, numba.types.Record.__repr__, gc.isenabled()) == before
+
+
+def test_kept_code_for_other_types_is_not_used(tmp_path):
+    """Two processes that compile at once each write the index, and one file may be the other's."""
+
+    def doubled(number):
+        return 2 * number
+
+    first = dispatcher(doubled, called_by_python=True)
+    assert (first(2), first(1.25)) == (4, 2.5)
+    one, other = sorted(tmp_path.rglob("*.nbc"))
+    other.write_bytes(one.read_bytes())
+
+    again = dispatcher(doubled, called_by_python=True)
+
+    assert again(1.25) == 2.5
+    assert again.signatures == [(numba.float64,)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import caching, event
+from numba.core import caching, event, sigutils
 
 from sentinel.stats.compiler.pipeline import Pipeline
 
@@ -25,12 +25,15 @@ _FILE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
 class _Folder(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            loaded = super().load_overload(signature, context)
         except _FILE_ERRORS:
             # A power cut can leave a file short, and numba would then fail at every start.
             with contextlib.suppress(OSError):
                 self.flush()
             return None
+        # Two processes that compile at once can give one file's name to code for different types.
+        wanted = tuple(sigutils.normalize_signature(signature)[0])
+        return loaded if loaded is None or tuple(loaded.signature.args) == wanted else None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
