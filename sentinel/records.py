@@ -154,6 +154,31 @@ class Event:
     number: int = 0
 
 
+class Episode(NamedTuple):
+    """One fault of a source, or one silence. Every account of the past is made from these.
+
+    `device` is the source itself, unless that is one channel of a device. `detected_ns` is when the source
+    was quarantined or missed, and None for a fault that only hindsight found. `end_ns` is None while it
+    lasts. `size` is typical of the whole episode, in the source's own units.
+    """
+
+    fleet: str
+    source: str
+    device: str
+    reason: str
+    start_ns: int
+    detected_ns: int | None
+    end_ns: int | None
+    size: float | None
+    summary: str
+    # Why it ended: the source recovered, or was removed while it lasted.
+    outcome: Literal["recovered", "expired"] | None = None
+
+    @property
+    def is_silence(self) -> bool:
+        return self.reason == "silent"
+
+
 @dataclass(frozen=True, slots=True)
 class Judged:
     """One row for each record of a batch. `reason` indexes the engine's `reasons`.
@@ -162,6 +187,8 @@ class Judged:
     For readings, `tolerance` is half the width of the band around it that would have passed, and
     `corrected` is the best estimate of the true value. That is the value itself unless it is bad, and NaN
     where nothing supports an estimate. `uncertainty` is an estimate's standard error.
+
+    `comparison` is what the judge's own `look_back` needs to know of each record.
     """
 
     verdict: Codes
@@ -173,6 +200,7 @@ class Judged:
     corrected: Floats | None = None
     uncertainty: Floats | None = None
     correction: Codes | None = None
+    comparison: Rows | None = None
     events: list[Event] = field(default_factory=list)
 
 

@@ -5,6 +5,7 @@ import gc
 import math
 import sys
 from collections.abc import Callable
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,12 @@ from sentinel.cli._read_options import read_options, reading_flags
 
 if TYPE_CHECKING:
     from sentinel.config.stream import Kind, StreamSettings
+    from sentinel.replay.health import Period
 
 _OUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
+_DATE = click.DateTime(
+    ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
+)
 _NOT_CSV = (".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls")
 
 
@@ -47,6 +52,11 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
     "--clean", type=_OUT, callback=_csv_name, help="Write the data without its bad records, as CSV."
 )
 @click.option("--corrected", is_flag=True, help="In --clean, put marked estimates in place of bad readings.")
+@click.option("--hindsight", is_flag=True, help="Let the verdicts use the whole file, as all else does.")
+@click.option("--episodes", type=_OUT, callback=_csv_name, help="Write a CSV row for each fault and silence.")
+@click.option("--health", type=_OUT, callback=_csv_name, help="Write a CSV row for each device and metric.")
+@click.option("--health-since", type=_DATE, metavar="DATE", help="Begin the health table here.")
+@click.option("--health-until", type=_DATE, metavar="DATE", help="End the health table just before this.")
 @click.option("--events", type=_OUT, help="Write every transition, as JSON Lines.")
 @click.option("--report", type=_OUT, help="Write the status page's views as one HTML file.")
 @click.option(
@@ -79,25 +89,25 @@ def command(files: tuple[Path, ...], **given: Any) -> None:
     if given["corrected"] and not given["clean"]:
         raise click.UsageError("--corrected changes what --clean writes: add --clean OUT.csv")
     _spare_the_collector()
-    from sentinel.replay.findings import Findings
     from sentinel.replay.input_summary import bad_row_report
     from sentinel.replay.progress import ProgressLine
-    from sentinel.replay.run import Outputs, replay
+    from sentinel.replay.run import OUTPUT_FILES, Outputs, replay
     from sentinel.replay.summary import Summary
     from sentinel.tables.opening import STANDARD_STREAM
     from sentinel.tables.problems import FileError, harmless
     from sentinel.tables.writing import check_apart
     from sentinel.telemetry.compile_progress import reporting_compiles
 
-    written = {f"--{name}": given[name] for name in ("verdicts", "clean", "events", "report") if given[name]}
-    outputs = Outputs(given["verdicts"], given["clean"], given["events"], given["state"], given["report"])
-    findings, progress = Findings(), ProgressLine(sys.stderr)
+    written = {f"--{name}": given[name] for name in OUTPUT_FILES if given[name]}
+    chosen = {name: given[name] for name in (*OUTPUT_FILES, "state", "hindsight")}
+    outputs = Outputs(**chosen, summary=not given["quiet"], period=_period(given))
+    progress = ProgressLine(sys.stderr)
     name = "standard input" if files[0] == STANDARD_STREAM else harmless(str(files[0]), 200)
     try:
         check_apart([path for path in (*files, given["config"]) if path], written)
         shown = None if given["quiet"] else progress
         with reporting_compiles(progress=not given["quiet"]):
-            outcome = replay(files, read_options(given), _settings_chooser(given), outputs, [findings], shown)
+            outcome = replay(files, read_options(given), _settings_chooser(given), outputs, shown)
     except FileError as error:
         raise click.ClickException(f"{name}: {error}" if len(files) == 1 else str(error)) from None
     except BrokenPipeError:
@@ -108,9 +118,24 @@ def command(files: tuple[Path, ...], **given: Any) -> None:
     finally:
         progress.clear()
     if not given["quiet"]:
-        click.echo("\n".join(Summary(findings, outcome).lines()), err=STANDARD_STREAM in written.values())
+        click.echo("\n".join(Summary(outcome).lines()), err=STANDARD_STREAM in written.values())
     for line in bad_row_report(outcome.loaded):
         click.echo(line, err=True)
+
+
+def _period(given: dict[str, Any]) -> "Period":
+    """A time that names no zone is in the file's."""
+    from sentinel.replay.health import Period
+
+    bounds = {
+        f"{end}_ns": int(moment.replace(tzinfo=moment.tzinfo or given["timezone"] or UTC).timestamp()) * 10**9
+        for end in ("since", "until")
+        if (moment := given[f"health_{end}"])
+    }
+    period = Period(**bounds)
+    if period.since_ns >= period.until_ns:
+        raise click.BadParameter("it must be later than --health-since", param_hint="--health-until")
+    return period
 
 
 def _spare_the_collector() -> None:

@@ -11,6 +11,7 @@ _SETTINGS_OF_FLAGS = {
     "broker": "broker.url",
     "publish": "publish.enabled",
     "purify": "publish.purify",
+    "corrected": "publish.corrected",
     "prefix": "publish.prefix",
     "log_level": "log.level",
     "log_format": "log.format",
@@ -32,6 +33,9 @@ _SETTINGS_OF_FLAGS = {
 @click.option("--message-time", is_flag=True, default=None, help="Go by the payloads' times: for recordings.")
 @click.option("--sensitivity", type=float, help="From 0.25 to 4. Higher flags smaller faults.  [default: 1]")
 @click.option("--purify", is_flag=True, default=None, help="Republish every reading that is not bad.")
+@click.option(
+    "--corrected", is_flag=True, default=None, help="Purify, with marked estimates for bad readings."
+)
 @click.option("--publish/--no-publish", default=None, help="Turn it off for a read-only broker.")
 @click.option("--prefix", metavar="TOPIC", help="Publish below this topic.  [default: sentinel]")
 @click.option("--username", metavar="USER", help="Its password comes from SENTINEL_PASSWORD, or from a file.")

@@ -96,10 +96,16 @@ class PublishSettings(Section, frozen=True):
     prefix: str = "sentinel"
     # Republish every reading that is not bad.
     purify: bool = False
+    # Republish as `purify` does, with an estimate in place of each bad reading that has one.
+    corrected: bool = False
     # Answer each item and rating. Off answers only queries, and records that carry an id.
     answer_all: bool = True
     home_assistant: bool = False
     home_assistant_prefix: str = "homeassistant"
+
+    @property
+    def republishes(self) -> bool:
+        return self.purify or self.corrected
 
 
 class LogSettings(Section, frozen=True):

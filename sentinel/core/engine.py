@@ -79,6 +79,7 @@ class Engine:
                 continue
             if action.verb == "forget":
                 events += self.judge.forget(fleet, row, now_ns)
+                self.judge.episodes.erase(fleet, action.source)
                 continue
             if action.verb == "mute":
                 table.trust[row]["muted_until_ns"] = action.until_ns
@@ -127,6 +128,7 @@ class Engine:
             "tables": [{"fleet": fleet, **table.save()} for fleet, table in self.judge.tables.items()],
             "limits": {setting: limit.save() for setting, limit in self.judge.limits.items()},
             "refusals": self.judge.refusals.save(),
+            "episodes": self.judge.episodes.save(),
             "judge": self.judge.save(),
         }
 
@@ -141,7 +143,10 @@ class Engine:
         for setting in saved["limits"].keys() & self.judge.limits.keys():
             self.judge.limits[setting].load(saved["limits"][setting])
         self.judge.refusals.load(saved["refusals"])
-        return self.judge.load(saved["judge"])
+        self.judge.episodes.load(saved["episodes"])
+        dropped = self.judge.load(saved["judge"])
+        self.judge.begin_missing_episodes()
+        return dropped
 
     def _numbered(self, events: list[Event]) -> list[Event]:
         first = self.events.total() + 1

@@ -12,6 +12,7 @@ from sentinel.core.dates import iso_time, iso_times, with_dates
 from sentinel.formats.topics import escaped
 from sentinel.pipeline.home_assistant import discovery, discovery_topic
 from sentinel.records import (
+    CORRECTION_NAMES,
     SECOND_NS,
     STATE_NAMES,
     VERDICT_NAMES,
@@ -34,6 +35,22 @@ class Publication(NamedTuple):
     payload: bytes
     retain: bool = False
     expendable: bool = False
+
+
+def _estimates(judged: Judged) -> dict[int, tuple[float, dict[str, Any]]]:
+    """By row: a corrected value, and what is said of it."""
+    if judged.correction is None or judged.corrected is None or judged.uncertainty is None:
+        return {}
+    return {
+        row: (
+            float(f"{judged.corrected[row]:.7g}"),
+            {
+                "correction": CORRECTION_NAMES[judged.correction[row]],
+                "uncertainty": float(f"{judged.uncertainty[row]:.2g}"),
+            },
+        )
+        for row in np.flatnonzero(judged.correction).tolist()
+    }
 
 
 class Publisher:
@@ -107,13 +124,23 @@ class Publisher:
     def clean(
         self, batch: Readings, judged: Judged, origin: Sequence[int], ids: Sequence[Any]
     ) -> Iterator[Publication]:
-        """Each message's readings that are not bad, by source, in the native payload."""
+        """Each message's readings that are not bad, by source, in the native payload.
+
+        With the setting `corrected`, a bad one's estimate takes its place, and is listed under that key.
+        """
         times = iso_times(batch.time_ns if batch.taken_ns is None else batch.taken_ns)
-        values = batch.value.tolist()
+        values, kept = batch.value.tolist(), (judged.verdict != Verdict.BAD) & np.isfinite(batch.value)
+        estimates = _estimates(judged) if self._settings.corrected else {}
+        kept[list(estimates)] = True
         payloads: dict[tuple[int, str, str], dict[str, Any]] = {}
-        for row in np.flatnonzero((judged.verdict != Verdict.BAD) & np.isfinite(batch.value)).tolist():
+        for row in np.flatnonzero(kept).tolist():
             payload = payloads.setdefault((origin[row], batch.source[row], times[row]), {})
             payload[batch.metric[row]] = values[row]
+            if row in estimates:
+                payload[batch.metric[row]], mark = estimates[row]
+                marks = payload.get("corrected")
+                mark = {"metric": batch.metric[row], "sent": values[row], **mark}
+                payload["corrected"] = [*marks, mark] if isinstance(marks, list) else [mark]
             if ids[row] is not None:
                 payload["id"] = ids[row]
         for (_, source, time), payload in payloads.items():

@@ -193,7 +193,7 @@ class Pipeline:
         if not isinstance(batch, Readings):
             topics = [messages[index].topic for index in origin]
             step.publications += self.publisher.answers(batch, judged, topics, ids)
-        elif self._publish.purify:
+        elif self._publish.republishes:
             step.publications += self.publisher.clean(batch, judged, origin, ids)
 
     def _note_limit(self, setting: str, value: float, spender: str, arrived_ns: int, step: Step) -> None:

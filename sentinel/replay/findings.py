@@ -1,95 +1,90 @@
-"""What a replay found, gathered batch by batch. It keeps a few numbers for each source, not its events."""
+"""What a replay found. Every account that it gives, in any form, is made from this."""
 
-import itertools
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from sentinel.records import Batch, Event, Judged, Ratings, Readings, Signal, Verdict
+from sentinel.core.engine import Engine
+from sentinel.core.episodes import Finding, findings_of
+from sentinel.records import Batch, Episode, Event, Judged, Rows, Verdict
+from sentinel.replay.health import Health, HealthTable, Period
+from sentinel.replay.hindsight import Hindsight
+from sentinel.replay.history import History, Series
 
 # Findings that concern a whole fleet are told apart by their kind and by this detail, if they have it.
 _SUBJECTS = ("item", "feature", "gateway", "limit")
 _MOST_FLEET_FINDINGS = 10_000
 
 
-@dataclass
-class Episode:
-    """One stay in quarantine. `until_ns` is None while it lasts."""
-
-    reason: str
-    since_ns: int
-    size: float | None
-    summary: str
-    until_ns: int | None = None
-
-    def length_ns(self, end_ns: int) -> int:
-        return (end_ns if self.until_ns is None else self.until_ns) - self.since_ns
-
-    def weight(self, end_ns: int) -> float:
-        """The squared error that it caused, roughly."""
-        size = self.size or 0.0
-        return size * size * self.length_ns(end_ns)
-
-
-@dataclass
-class Offender:
-    episodes: int = 0
-    ended_ns: int = 0
-    # Of the episodes that have ended.
-    longest: Episode | None = None
-    heaviest: Episode | None = None
-    current: Episode | None = None
-
-    def release(self, time_ns: int) -> None:
-        episode, self.current = self.current, None
-        if episode is not None:
-            episode.until_ns = time_ns
-            self.ended_ns += episode.length_ns(time_ns)
-            self.longest = max(self.longest or episode, episode, key=lambda each: each.length_ns(time_ns))
-            self.heaviest = max(self.heaviest or episode, episode, key=lambda each: each.weight(time_ns))
-
-    def total_ns(self, end_ns: int) -> int:
-        return self.ended_ns + (self.current.length_ns(end_ns) if self.current else 0)
-
-    def weight(self, end_ns: int) -> float:
-        return max(episode.weight(end_ns) for episode in (self.current, self.heaviest) if episode)
-
-
 class Findings:
-    """An observer of a replay."""
+    """An observer of the judging. It concerns this run's records alone."""
 
     def __init__(self) -> None:
         self.first_ns: int | None = None
         self.last_ns = 0
-        self.verdicts = np.zeros(len(Verdict), np.int64)
-        # By reason's position, for the records that are not good.
-        self.reasons: Counter[int] = Counter()
-        # By fleet and source.
-        self.offenders: dict[tuple[str, str], Offender] = {}
-        self.bad_records: Counter[str] = Counter()
         # By fleet and source: its farthest unusual readings.
         self.unusual: dict[tuple[str, str], Event] = {}
         # The first event of each, and how many there were.
         self.fleet_events: dict[tuple[str, str, str], tuple[Event, int]] = {}
 
+        # The rest is known only in hindsight.
+        self.series: Sequence[Series] = ()
+        self.verdicts = np.zeros(len(Verdict), np.int64)
+        # By reason's position, for the records that are not good.
+        self.reasons: Counter[int] = Counter()
+        self.bad_records: Counter[str] = Counter()
+        self.episodes: list[Episode] = []
+        # Stays in quarantine that no fault bears out.
+        self.withdrawn: list[Episode] = []
+        self.health: list[Health] = []
+        # Of the health table: the period that was asked for, as far as the file covers it.
+        self.period = Period()
+
+    @cached_property
+    def by_device(self) -> list[Finding]:
+        return findings_of(self.episodes, self.last_ns)
+
+    @cached_property
+    def faulty(self) -> set[tuple[str, str]]:
+        """The fleet and source of each that had a fault."""
+        return {(each.fleet, each.source) for each in self.episodes if not each.is_silence}
+
     def __call__(self, batch: Batch, judged: Judged) -> None:
         if self.first_ns is None:
             self.first_ns = int(batch.time_ns[0])
         self.last_ns = int(batch.time_ns[-1])
-        verdicts, reasons = judged.verdict, judged.reason
-        if isinstance(batch, Readings) and batch.signal is not None:
-            verdicts, reasons = verdicts[batch.signal < Signal.ONLINE], reasons[batch.signal < Signal.ONLINE]
-        self.verdicts += np.bincount(verdicts, minlength=len(Verdict))
-        self.reasons.update(dict(enumerate(np.bincount(reasons[verdicts != Verdict.GOOD]).tolist())))
-        sources = batch.user if isinstance(batch, Ratings) else batch.source
-        self.bad_records.update(
-            map(sources.__getitem__, np.flatnonzero(judged.verdict == Verdict.BAD).tolist())
-        )
         for event in judged.events:
             self._note(event)
+
+    def look_back(
+        self, history: History, engine: Engine, earlier: Sequence[Episode], period: Period
+    ) -> Iterator[Rows]:
+        """Fill in the rest, once all is judged. Meanwhile yield the revised records, for other outputs.
+
+        `earlier` holds the episodes that had ended before the file.
+        """
+        hindsight = Hindsight(engine, history.series, earlier)
+        self.series = history.series
+        self.period = Period(max(period.since_ns, self.first_ns or 0), min(period.until_ns, self.last_ns))
+        health = HealthTable(history.series, period, of_readings=engine.settings.kind == "readings")
+        for rows in history.by_series():
+            hindsight.revise(rows)
+            self._count(rows)
+            health.add(rows)
+            yield rows
+        self.episodes, self.withdrawn = hindsight.episodes(), hindsight.withdrawn()
+        self.health = health.rows(self.episodes, self.period)
+
+    def _count(self, rows: Rows) -> None:
+        verdicts = rows["verdict"]
+        self.verdicts += np.bincount(verdicts, minlength=len(Verdict))
+        self.reasons.update(dict(enumerate(np.bincount(rows["reason"][verdicts != Verdict.GOOD]).tolist())))
+        numbers, counts = np.unique(rows["series"][verdicts == Verdict.BAD], return_counts=True)
+        for number, count in zip(numbers.tolist(), counts.tolist(), strict=True):
+            self.bad_records[self.series[number].source] += count
 
     def _note(self, event: Event) -> None:
         details = event.details
@@ -108,27 +103,3 @@ class Findings:
             self.unusual[event.fleet, event.source] = max(
                 known, event, key=lambda each: abs(each.details["size"])
             )
-        elif event.kind in ("source", "diagnosis") and details["state"] == "quarantined":
-            self.quarantine(event.fleet, event.source, details)
-        elif event.kind in ("source", "expired") and (event.fleet, event.source) in self.offenders:
-            self.offenders[event.fleet, event.source].release(event.time_ns)
-
-    def quarantine(self, fleet: str, source: str, details: Mapping[str, Any]) -> None:
-        """Begin an episode, or bring the current one up to date."""
-        offender = self.offenders.setdefault((fleet, source), Offender())
-        offender.episodes += offender.current is None
-        offender.current = Episode(
-            details["reason"], details["since_ns"], details["size"], details["summary"]
-        )
-
-
-def worst_first(
-    offenders: dict[tuple[str, str], Offender], end_ns: int
-) -> list[tuple[tuple[str, str], Offender]]:
-    """By a source's better place in its own fleet: for time in quarantine, or for the size of its error."""
-    places: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for measure in (Offender.total_ns, Offender.weight):
-        counts: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
-        for _, key in sorted((-measure(offender, end_ns), key) for key, offender in offenders.items()):
-            places[key].append(next(counts[key[0]]))
-    return sorted(offenders.items(), key=lambda entry: (sorted(places[entry[0]]), entry[0]))

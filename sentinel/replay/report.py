@@ -7,68 +7,85 @@ from typing import IO, Any
 
 import numpy as np
 
+from sentinel.core.dates import iso_time
 from sentinel.core.engine import Engine
+from sentinel.core.episodes import episode_view, length_ns
 from sentinel.core.selection import in_order, ranked
 from sentinel.core.views import Place, attacked_items, engine_view, fleet_detail, group_names, source_detail
 from sentinel.pipeline.publications import to_json
-from sentinel.records import Batch, Judged, Rows
-from sentinel.replay.findings import Findings, worst_first
+from sentinel.records import VERDICT_NAMES, Batch, Episode, Judged, Rows, Verdict
+from sentinel.replay.findings import Findings
+from sentinel.replay.health import devices_by_health
 from sentinel.storage.history.notes import event_note, is_news
-from sentinel.storage.history.points import NO_POINTS, as_columns, joined, points_of, thinned_evenly
+from sentinel.storage.history.points import NO_POINTS, POINT, as_columns, joined, thinned_evenly
 from sentinel.tables.opening import STANDARD_STREAM
 from sentinel.tables.problems import harmless
 from sentinel.telemetry.version import VERSION
 from sentinel.web.page import report_page
-from sentinel.web.views import series_at
 
 # The worst sources are listed, and the worst of those have a chart. The charts share the points.
 MOST_LISTED, MOST_CHARTED = 2000, 300
 _CHART_POINTS, _MOST_POINTS_A_CHART = 90_000, 2000
 _MOST_FLEETS = 200
+# Of a source, the latest are kept.
+_EPISODES_EACH = 20
 # Until the end nobody knows which sources will be worst, so all are kept, thinned to share this many.
 _KEPT_POINTS = 1_000_000
 _NOTES_EACH, _MOST_NOTED = 100, 50_000
 
 
 class Report:
-    """An observer of a replay."""
+    """An observer of the judging, and then of the revised records."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, engine: Engine, findings: Findings) -> None:
         # The folders are the sender's own business.
         self._title = "standard input" if path == STANDARD_STREAM else harmless(path.name, 200)
-        self._findings = Findings()
+        self._engine, self._findings = engine, findings
         self._parts: list[Rows] = [NO_POINTS]
-        self._unthinned = 0
         self._notes: defaultdict[tuple[str, str | None], deque[dict[str, Any]]] = defaultdict(
             lambda: deque(maxlen=_NOTES_EACH)
         )
 
+    def add_points(self, rows: Rows) -> None:
+        points = np.zeros(len(rows), POINT)
+        points["series"], points["time_ns"], points["count"] = rows["series"], rows["time_ns"], 1
+        if self._engine.settings.kind == "items":
+            points["bad"], kept = rows["comparison"] == 1, ~np.isnan(rows["comparison"])
+            expected: Any = np.nan
+        else:
+            points["bad"], expected = rows["verdict"] == Verdict.BAD, rows["predicted"]
+            kept = ~np.isnan(rows["value"]) | (points["bad"] > 0)
+        # A liar may send what no float32 holds.
+        with np.errstate(over="ignore"):
+            points["value"] = points["low"] = points["high"] = rows["value"]
+            points["expected"], points["tolerance"] = expected, rows["tolerance"]
+        points, most = points[kept], max(_KEPT_POINTS // len(self._findings.series), 4)
+        self._parts.append(thinned_evenly(points, most) if len(points) > most else points)
+
     def __call__(self, batch: Batch, judged: Judged) -> None:
-        self._findings(batch, judged)
-        self._parts.append(points_of(batch, judged))
-        self._unthinned += len(self._parts[-1])
-        if self._unthinned > max(_KEPT_POINTS, len(self._parts[0])):
-            points = joined(self._parts)
-            most = max(_KEPT_POINTS // len(np.unique(points["series"])), 4)
-            self._parts, self._unthinned = [thinned_evenly(points, most)], 0
         for event in filter(is_news, judged.events):
             key = (event.fleet, event.source)
             if event.source is None or key in self._notes or len(self._notes) < _MOST_NOTED:
                 self._notes[key].appendleft(event_note(event).fields)
 
-    def write(self, out: IO[bytes], engine: Engine, *, timed: bool, unreadable: int) -> None:
+    def write(self, out: IO[bytes], *, timed: bool, unreadable: int) -> None:
+        engine, findings = self._engine, self._findings
         stream = engine_view(engine)
         stream["fleets"] = sorted(stream["fleets"], key=lambda each: -each["states"]["quarantined"])[
             :_MOST_FLEETS
         ]
+        # The engine counts over all runs with one state, and without hindsight.
+        stream["verdicts"] = dict(zip(VERDICT_NAMES, findings.verdicts.tolist(), strict=True))
         status = {"version": VERSION, "ready": True, "problems": [], "streams": [stream]}
-        first_ns = self._findings.first_ns
+        first_ns = findings.first_ns
         data = {
             "title": self._title,
             "timed": timed,
             "first_ms": None if first_ns is None else first_ns // 1_000_000,
             "unreadable": unreadable,
-            "offenders": len(self._findings.offenders),
+            "offenders": len({each.device for each in findings.episodes if not each.is_silence}),
+            "findings": self._findings_view(),
+            "health": self._health_view(),
             "status": status,
             "fleets": [
                 {
@@ -77,52 +94,97 @@ class Report:
                 }
                 for name in (fleet["fleet"] for fleet in stream["fleets"])
             ],
-            "sources": self._sources(engine),
+            "sources": self._sources(),
             "items": attacked_items(engine),
             "groups": group_names(engine, MOST_LISTED),
         }
         out.write(report_page(to_json(data)).html.encode())
 
-    def _places(self, engine: Engine) -> list[Place]:
-        """Whatever was ever quarantined comes first, as in the summary: a past fault is a finding too."""
-        stream, tables, findings = engine.settings.key, engine.judge.tables, self._findings
-        offenders = (
-            Place(stream, fleet, source)
-            for (fleet, source), _ in worst_first(findings.offenders, findings.last_ns)
-            if fleet in tables and source in tables[fleet].rows
-        )
-        others = (
-            Place(stream, fleet, table.names[row])
-            for _, fleet, table, rows in ranked({stream: engine})
-            for row in in_order(table, rows).tolist()
-            if (fleet, table.names[row]) not in findings.offenders
-        )
-        return list(islice(chain(offenders, others), MOST_LISTED))
+    def _findings_view(self) -> dict[str, Any]:
+        devices = self._findings.by_device
+        rows = ((each.device, key, own) for each in devices for key, own in each.episodes.items())
+        shown: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        for device, (fleet, source), own in islice(rows, MOST_LISTED):
+            shown[device].append({"fleet": fleet, "source": source, **_episodes_view(own)})
+        return {
+            "total": len(devices),
+            "devices": [{"device": name, "sources": own} for name, own in shown.items()],
+        }
 
-    def _sources(self, engine: Engine) -> list[dict[str, Any]]:
-        places, points = self._places(engine), joined(self._parts)
+    def _health_view(self) -> dict[str, Any]:
+        findings = self._findings
+        rows = islice(chain.from_iterable(devices_by_health(findings.health)), MOST_LISTED)
+        return {
+            "since": iso_time(findings.period.since_ns),
+            "until": iso_time(findings.period.until_ns),
+            "total": len(findings.health),
+            "rows": [row._asdict() for row in rows],
+        }
+
+    def _places(self) -> list[Place]:
+        """The findings come first, as in the summary. Their sources may have expired since."""
+        stream = self._engine.settings.key
+        found = dict.fromkeys(key for finding in self._findings.by_device for key in finding.episodes)
+        others = (
+            (fleet, table.names[row])
+            for _, fleet, table, rows in ranked({stream: self._engine})
+            for row in in_order(table, rows).tolist()
+            if (fleet, table.names[row]) not in found
+        )
+        return [Place(stream, *key) for key in islice(chain(found, others), MOST_LISTED)]
+
+    def _detail(self, place: Place, points: Rows) -> dict[str, Any]:
+        table = self._engine.judge.tables.get(place.fleet)
+        if table and place.source in table.rows:
+            return source_detail(self._engine, place)
+        seen = (
+            [iso_time(int(time_ns)) for time_ns in points["time_ns"][[0, -1]]] if len(points) else [None] * 2
+        )
+        return {
+            **place._asdict(),
+            "expired": True,
+            "kind": self._engine.settings.kind,
+            "now": iso_time(self._findings.last_ns),
+            "state": "silent",
+            "summary": "stopped reporting, and was forgotten",
+            "records": int(points["count"].sum()),
+            "first_seen": seen[0],
+            "last_seen": seen[1],
+        }
+
+    def _sources(self) -> list[dict[str, Any]]:
+        findings, places, points = self._findings, self._places(), joined(self._parts)
         series = np.ascontiguousarray(points["series"])
+        numbers = {each[:2]: number for number, each in enumerate(findings.series)}
+        episodes: defaultdict[tuple[str, str], list[Episode]] = defaultdict(list)
+        for episode in findings.episodes:
+            episodes[episode.fleet, episode.source].append(episode)
         most = min(_CHART_POINTS // max(min(len(places), MOST_CHARTED), 1), _MOST_POINTS_A_CHART)
         views = []
         for rank, place in enumerate(places):
-            offender = self._findings.offenders.get(place[1:])
-            view: dict[str, Any] = source_detail(engine, place) | {
-                "episodes": offender.episodes if offender else 0,
+            number = np.uint64(numbers.get(place[1:], len(numbers)))
+            own = points[series.searchsorted(number) : series.searchsorted(number, "right")]
+            faults = [each for each in episodes[place[1:]] if not each.is_silence]
+            view: dict[str, Any] = self._detail(place, own) | {
+                "episodes": len(faults),
                 "events": list(self._notes.get(place[1:], ())),
                 "points": None,
             }
-            if offender and not offender.current and (worst := offender.longest):
+            if faults and faults[-1].end_ns is not None:
+                worst = max(faults, key=lambda each: length_ns(each, findings.last_ns))
                 view["past_fault"] = {
                     "summary": worst.summary,
                     "reason": worst.reason,
-                    "since_ms": worst.since_ns // 1_000_000,
-                    "until_ms": (worst.until_ns or 0) // 1_000_000,
+                    "since_ms": worst.start_ns // 1_000_000,
+                    "until_ms": (worst.end_ns or 0) // 1_000_000,
                 }
             if rank < MOST_CHARTED:
-                number = np.uint64(series_at(engine, place))
-                own = points[series.searchsorted(number) : series.searchsorted(number, "right")]
                 view["points"] = as_columns(own if len(own) <= most else thinned_evenly(own, most))
             else:
                 view |= {"peers_now": [], "events": view["events"][:4]}
             views.append(view)
         return views
+
+
+def _episodes_view(episodes: list[Episode]) -> dict[str, Any]:
+    return {"episode_count": len(episodes), "episodes": list(map(episode_view, episodes[-_EPISODES_EACH:]))}

@@ -1,13 +1,18 @@
-"""One replay, from a path to its outputs: read and sort, judge, write."""
+"""One replay, from a path to its outputs: read and sort, judge, look back, write."""
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from sentinel.core.engine import Engine
 from sentinel.records import SECOND_NS, Batch, Judged
+from sentinel.replay.finding_outputs import write_episodes, write_health
+from sentinel.replay.findings import Findings
+from sentinel.replay.health import Period
+from sentinel.replay.history import History
 from sentinel.replay.input import batch_of, check_readable, load
 from sentinel.replay.record_outputs import write_records
 from sentinel.replay.state import read_state, write_state
@@ -16,13 +21,15 @@ from sentinel.tables.loading import Loaded, SettingsFor
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError
 from sentinel.tables.times import readable
-from sentinel.tables.verdicts import Verdicts
+from sentinel.tables.verdicts import RESULT, Verdicts
 from sentinel.tables.writing import created_output
 
 # Sees every batch with its verdicts and events, in the order of judging.
 Observer = Callable[[Batch, Judged], None]
 # Called with the name of a pass and the share of it that is done.
 Progress = Callable[[str, float], None]
+
+OUTPUT_FILES = ("verdicts", "clean", "episodes", "health", "events", "report")
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,26 @@ class Outputs:
     # A folder. The run begins with the state in it, and leaves its own there.
     state: Path | None = None
     report: Path | None = None
+    episodes: Path | None = None
+    health: Path | None = None
+    # Whether the verdicts use hindsight. Every other output but the events always does.
+    hindsight: bool = False
+    # Whether the outcome's findings are wanted, even if no output needs them.
+    summary: bool = False
+    period: Period = field(default_factory=Period)
+
+    @property
+    def looks_back(self) -> bool:
+        return any((self.hindsight, self.summary, self.clean, self.report, self.episodes, self.health))
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The engine as the last record left it, and how the file was read."""
+    """The engine as the last record left it, how the file was read, and what was found."""
 
     engine: Engine
     loaded: Loaded
+    findings: Findings
     # Whatever the settings could not keep of the saved state.
     dropped: Sequence[str] = ()
 
@@ -50,20 +69,17 @@ def replay(
     options: ReadOptions,
     settings_for: SettingsFor,
     outputs: Outputs,
-    observers: Sequence[Observer] = (),
     progress: Progress | None = None,
 ) -> Outcome:
     """Raises `FileError` or `OSError`, and then leaves every output file and the state as they were."""
     progress = progress or (lambda stage, share: None)
     with contextlib.ExitStack() as stack:
         # An output that cannot be written should fail before the work, not after it.
-        verdicts_out, clean_out, events_out, report_out = (
-            stack.enter_context(created_output(out)) if out else None
-            for out in (outputs.verdicts, outputs.clean, outputs.events, outputs.report)
-        )
+        wanted = {name: getattr(outputs, name) for name in OUTPUT_FILES}
+        files = {name: stack.enter_context(created_output(out)) for name, out in wanted.items() if out}
         if outputs.state:
             outputs.state.mkdir(parents=True, exist_ok=True)
-        options = replace(options, keep_cells=clean_out is not None)
+        options = replace(options, keep_cells="clean" in files)
         loaded = load(paths, options, settings_for, outputs.state, partial(progress, "Reading"))
         stack.callback(loaded.close)
         check_readable(loaded)
@@ -73,34 +89,66 @@ def replay(
         dropped = engine.load(saved["engine"]) if saved else []
         if loaded.types and saved.get("features"):
             loaded.types.load(saved["features"])
-        if events_out:
-            # It brings in the daemon's own modules, which other runs should not wait for.
-            from sentinel.replay.events import EventWriter
-
-            observers = [*observers, EventWriter(events_out, engine)]
-        if report_out:
-            from sentinel.replay.report import Report
-
-            observers = [*observers, report := Report(paths[0])]
-        verdicts = Verdicts(kind, engine.reasons, loaded.names, timed=loaded.timed)
-        _judge(loaded, engine, verdicts, observers, partial(progress, "Judging"))
-        if verdicts_out or clean_out:
-            write_records(loaded, verdicts, verdicts_out, clean_out, partial(progress, "Writing"))
-        if report_out:
-            report.write(report_out, engine, timed=loaded.timed, unreadable=loaded.bad_rows.total())
+        findings = _run(paths[0], loaded, engine, outputs, files, progress)
     # Last, so that a run which fails can be repeated.
     if outputs.state:
         saved["engine"] = engine.save()
         saved["features"] = loaded.types.save() if loaded.types else saved.get("features")
         saved["decoder"] = loaded.decoder or saved.get("decoder")
         write_state(outputs.state, kind, saved)
-    return Outcome(engine, loaded, dropped)
+    return Outcome(engine, loaded, findings, dropped)
+
+
+def _run(
+    path: Path,
+    loaded: Loaded,
+    engine: Engine,
+    outputs: Outputs,
+    files: dict[str, IO[bytes]],
+    progress: Progress,
+) -> Findings:
+    engine.judge.episodes.bounded = False
+    earlier, findings, report = engine.judge.episodes.ended(), Findings(), None
+    observers: list[Observer] = [findings]
+    # These two bring in the daemon's own modules, which other runs should not wait for.
+    if "events" in files:
+        from sentinel.replay.events import EventWriter
+
+        observers.append(EventWriter(files["events"], engine))
+    if "report" in files:
+        from sentinel.replay.report import Report
+
+        observers.append(report := Report(path, engine, findings))
+    verdicts = Verdicts(loaded.settings.kind, engine.reasons, loaded.names, timed=loaded.timed)
+    writing = partial(progress, "Writing")
+    revised = (files.get("verdicts") if outputs.hindsight else None, files.get("clean"))
+    with contextlib.closing(History(engine.judge)) as history:
+        kept = history if outputs.looks_back else None
+        _judge(loaded, engine, verdicts, kept, observers, partial(progress, "Judging"))
+        if "verdicts" in files and not outputs.hindsight:
+            write_records(loaded, verdicts, files["verdicts"], None, writing)
+        for rows in findings.look_back(history, engine, earlier, outputs.period) if kept else ():
+            if any(revised):
+                loaded.spool.keep(rows["slot"], rows[list(RESULT.names or ())].astype(RESULT))
+            if report:
+                report.add_points(rows)
+            progress("Looking back", findings.verdicts.sum() / loaded.spool.count)
+    if any(revised):
+        write_records(loaded, verdicts, *revised, writing)
+    if "episodes" in files:
+        write_episodes(files["episodes"], findings, timed=loaded.timed)
+    if "health" in files:
+        write_health(files["health"], findings)
+    if report:
+        report.write(files["report"], timed=loaded.timed, unreadable=loaded.bad_rows.total())
+    return findings
 
 
 def _judge(
     loaded: Loaded,
     engine: Engine,
     verdicts: Verdicts,
+    history: History | None,
     observers: Sequence[Observer],
     on_progress: Callable[[float], None],
 ) -> None:
@@ -123,6 +171,9 @@ def _judge(
             for observer in observers:
                 observer(batch, judged)
         if length(block):
-            loaded.spool.keep(block["slot"], verdicts.results(judged, sound))
+            results = verdicts.results(judged, sound)
+            loaded.spool.keep(block["slot"], results)
+            if history and judged:
+                history.add(batch, judged, block["slot"][sound], results if sound.all() else results[sound])
             done += length(block)
             on_progress(done / loaded.spool.count)

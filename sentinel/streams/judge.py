@@ -14,8 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
-from sentinel.records import DAY_NS, STATE_NAMES, Batch, Codes, Event, Judged, Measure, Saved, State
+from sentinel.records import (
+    DAY_NS,
+    STATE_NAMES,
+    Batch,
+    Codes,
+    Episode,
+    Event,
+    Judged,
+    Measure,
+    Rows,
+    Saved,
+    State,
+)
 from sentinel.streams.unchecked import IMPLIED, SENTENCES, UNCHECKED_NAMES
+from sentinel.trust.episodes import Episodes
 from sentinel.trust.limit import Holdings, Limit
 from sentinel.trust.machine import SILENT, TRUST, hold, pardon
 from sentinel.trust.refusals import Refusals
@@ -30,7 +43,8 @@ class Judge(ABC, Generic[Records]):
 
     def __init__(self, settings: StreamSettings) -> None:
         self.settings = settings
-        # The engine saves and loads these three. Limits are by setting, and tables by fleet.
+        # The engine saves and loads these four. Limits are by setting, and tables by fleet.
+        self.episodes = Episodes()
         self.refusals = Refusals()
         self.limits: dict[str, Limit] = {}
         self.tables: dict[str, SourceTable] = {}
@@ -104,6 +118,23 @@ class Judge(ABC, Generic[Records]):
         """A rated item as it is now, as JSON values with its `fleet`. None if it is not known."""
         return None
 
+    @abstractmethod
+    def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:
+        """Revise one source's records in place, now that all are known. Return its faults as they then are.
+
+        `records` are in the order of judging, with `time_ns`, `value`, and the columns of `Judged`.
+        `found` holds the source's stays in quarantine, in order. `template` names it, for a new episode.
+        """
+
+    def may_change(self, records: Rows) -> Rows:
+        """By record, whether it gives cause to `look_back` at its source."""
+        flagged: Rows = np.isin(records["state"], (State.SUSPECT.value, State.QUARANTINED.value))
+        return flagged
+
+    def fleet_names(self, batch: Records) -> Sequence[str]:
+        """The fleet of each record."""
+        return list(self.tables) * len(batch.time_ns)
+
     def explain(self, fleet: str, row: int, unchecked: int | None = None) -> dict[str, Any]:
         """A source's state and the evidence for it. It changes nothing.
 
@@ -137,8 +168,42 @@ class Judge(ABC, Generic[Records]):
             "muted": bool(trust["muted_until_ns"] > trust["state_ns"]),
             **self.explain(fleet, row),
         }
+        if details["state"] == "quarantined":
+            self._begin_episode(fleet, row, details)
+        elif opened := self.episodes.open.get((fleet, table.names[row], False)):
+            self.end_episode(opened, row, int(trust["state_ns"]))
         trust["announced"] = trust["state"]
         return Event("source", int(trust["state_ns"]), fleet, table.names[row], details)
+
+    def _begin_episode(self, fleet: str, row: int, known: dict[str, Any]) -> None:
+        table = self.tables[fleet]
+        names = (fleet, table.names[row], table.device_of(row))
+        times_ns = (known["since_ns"], int(table.trust[row]["state_ns"]), None)
+        size = None if table.trust[row]["held"] else known["size"]
+        self.episodes.begin(Episode(*names, known["reason"], *times_ns, size, known["summary"]))
+
+    def begin_missing_episodes(self) -> None:
+        """For the quarantined sources of a state that was saved without its episodes."""
+        for fleet, table in self.tables.items():
+            for row in np.flatnonzero(table.trust["announced"] == State.QUARANTINED.value).tolist():
+                if (fleet, table.names[row], False) not in self.episodes.open:
+                    self._begin_episode(fleet, row, self.explain(fleet, row))
+
+    def end_episode(self, opened: Episode, row: int, end_ns: int) -> None:
+        self.episodes.end(self.revised(opened), end_ns)
+
+    def revised(self, episode: Episode) -> Episode:
+        """An open episode, with all that has been learned since it was detected."""
+        table = self.tables[episode.fleet]
+        row = table.rows[episode.source]
+        if (
+            episode.is_silence
+            or table.trust[row]["state"] != State.QUARANTINED.value
+            or table.trust[row]["held"]
+        ):
+            return episode
+        known = self.explain(episode.fleet, row)
+        return episode._replace(reason=known["reason"], size=known["size"], summary=known["summary"])
 
     def announce_all(self, fleet: str) -> list[Event]:
         return [self.announce(fleet, int(row)) for row in self.tables[fleet].unannounced()]
@@ -148,6 +213,11 @@ class Judge(ABC, Generic[Records]):
         table = self.tables[fleet]
         name, trust = table.names[row], table.trust[row]
         named = trust["announced"] != State.LEARNING or trust["state_ns"] != trust["first_ns"]
+        # Nothing is known of a fault beyond its source's last record. A silence has lasted until now.
+        if opened := self.episodes.open.get((fleet, name, False)):
+            self.end_episode(opened._replace(outcome="expired"), row, int(trust["last_ns"]))
+        if opened := self.episodes.open.get((fleet, name, True)):
+            self.episodes.end(opened._replace(outcome="expired"), now_ns)
         self.reset(fleet, row)
         table.remove(row)
         return [Event("expired", now_ns, fleet, name, {"summary": "forgotten"})] if named else []

@@ -68,6 +68,7 @@ def _stream_measures(pipeline: Pipeline, most_flagged: int) -> Iterator[Measure]
     yield from _flagged_measures(pipeline, most_flagged)
     yield from pipeline.decoder.measures()
     yield from pipeline.engine.judge.refusals.measures(*pipeline.clocks_ns)
+    yield from pipeline.engine.judge.episodes.measures()
     yield from pipeline.engine.judge.measures()
 
 

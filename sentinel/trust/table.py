@@ -110,6 +110,9 @@ class SourceTable:
         self.unattributed.discard(row)
         self._devices = None
 
+    def device_of(self, row: int) -> str:
+        return self.part_of.get(row, self.names[row])
+
     def devices(self) -> NDArray[np.int32]:
         """By row, a number below `len(names)` that it shares with the other parts of its device alone.
 

@@ -79,6 +79,20 @@ def test_purify_republishes_exactly_the_readings_that_are_not_bad():
     assert json.loads(clean[0].payload)["time"] == "2023-11-14T22:13:20.000Z"
 
 
+def test_corrected_values_are_republished_by_choice_and_always_marked():
+    settings = Settings(publish=PublishSettings(corrected=True))
+    step = Pipeline(StreamSettings(), settings, "i").apply(traffic.arriving(MESSAGES["readings"]))
+    [(batch, judged)] = step.judged
+    clean = payloads(step, "sentinel/clean/")
+    assert len(clean) == len(batch.value)
+    assert ["corrected" in each for each in clean] == (judged.verdict == 2).tolist()
+    last = [each for each in clean if "corrected" in each][-1]
+    (mark,) = last["corrected"]
+    assert (mark["metric"], mark["correction"]) == ("temperature", "offset")
+    assert mark["sent"] - last["temperature"] == pytest.approx(25, abs=0.3)
+    assert 0 < mark["uncertainty"] < 1
+
+
 def test_each_transition_has_an_event_and_a_retained_state_until_its_source_expires():
     judging = pipeline()
     step = judging.apply(traffic.arriving(MESSAGES["readings"]))

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from sentinel.records import HOUR_NS, Event, Judged, Readings
+from sentinel.records import HOUR_NS, Episode, Event, Judged, Readings
 from sentinel.replay.findings import Findings
 from tests.support.replaying import replay_file, table_of, witnessed
 
@@ -37,14 +37,14 @@ def test_the_summary_says_which_source_what_fault_since_when_and_how_large(tmp_p
     )
     assert found, run.out
     assert float(found[1]) == pytest.approx(8, abs=0.5)
-    assert "Quarantined: 1," in run.out
+    assert "Faulty: 1 of 12 devices, 1 still" in run.out
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     (caught,) = (event for event in events if event["kind"] == "source" and event["state"] == "quarantined")
     assert caught["source"] == "s3"
     assert caught["time"].startswith("2024-01-04T")
     clean = table_of((tmp_path / "clean.csv").read_text())
-    assert len(clean) == len(run.verdicts) - run.column("verdict").count("bad")
-    assert sum(float(row["value"]) > 19.5 for row in clean) < 5
+    assert len(clean) == len(run.verdicts) - (720 - 504)
+    assert max(float(row["value"]) for row in clean) < 19.5
 
 
 def test_a_hostile_name_is_printed_harmlessly(tmp_path):
@@ -64,7 +64,7 @@ def test_a_real_engine_goes_on_from_its_state(tmp_path):
         parts += run.verdicts
 
     assert parts == whole
-    assert "Quarantined: 1," in run.out
+    assert "Faulty: 1 of 12 devices, 1 still" in run.out
 
 
 def test_the_command_reads_a_pipe(tmp_path):
@@ -77,32 +77,30 @@ def test_the_command_reads_a_pipe(tmp_path):
 
 
 def test_thousands_of_episodes_give_a_short_summary_that_shows_the_worst(tmp_path, monkeypatch):
-    def change(source, state, hour, size=0.1):
-        details = {"state": state, "reason": "offset", "since_ns": hour * HOUR_NS, "size": size}
-        return Event("source", hour * HOUR_NS, "m", source, details | {"summary": f"off by {size}"})
+    def fault(source, start, end, size=0.1):
+        end_ns = end and end * HOUR_NS
+        return Episode("m", source, source, "offset", start * HOUR_NS, 0, end_ns, size, f"off by {size}")
 
-    events = [change("gross", "quarantined", 0, 40.0), change("gross", "trusted", 1)]
+    events, episodes = [], [fault("gross", 0, 1, 40.0), fault("lasting", 5, None)]
     for hour in range(0, 30, 3):
-        for number in range(500):
-            events += [change(f"s{number}", "quarantined", hour), change(f"s{number}", "trusted", hour + 2)]
+        episodes += [fault(f"s{number}", hour, hour + 2) for number in range(500)]
         events += [
             Event("attack", 0, "m", None, {"item": f"{hour}-{n}", "summary": "pushed"}) for n in range(99)
         ]
-    events += [
-        Event("split", 0, "m", None, {"summary": "the fleet split"}),
-        change("lasting", "quarantined", 5),
-    ]
+    events.append(Event("split", 0, "m", None, {"summary": "the fleet split"}))
     events.append(Event("attack_ended", 5, "m", None, {"item": "0-0", "summary": "pushed by 30 in all"}))
     findings, one = Findings(), np.ones(1, np.uint8)
     last = Readings(np.array([40 * HOUR_NS]), ["a"], ["m"], np.ones(1))
+    findings.first_ns = 0
     findings(last, Judged(one, one, one, np.ones(1), np.ones(1), events=events))
-    monkeypatch.setattr("sentinel.replay.findings.Findings", lambda: findings)
+    monkeypatch.setattr("sentinel.replay.run.Findings", lambda: findings)
+    monkeypatch.setattr("sentinel.replay.hindsight.Hindsight.episodes", lambda _: episodes)
 
     lines = witnessed(tmp_path / "in.csv", "time,a\n144000,1\n").out.splitlines()
 
     assert len(lines) < 70
     assert max(map(len, lines)) < 250
-    table = lines[next(at for at, line in enumerate(lines) if line.startswith("Quarantined: 502,")) + 2 :]
+    table = lines[next(at for at, line in enumerate(lines) if line.startswith("Faulty: 502 of")) + 2 :]
     assert {line.split()[0] for line in table[:2]} == {"gross", "lasting"}
     assert "(10 episodes, 20 hours in all)" in table[2]
     assert any(line.endswith("pushed by 30 in all") for line in lines)

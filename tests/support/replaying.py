@@ -11,8 +11,10 @@ import numpy as np
 from click.testing import CliRunner
 
 from sentinel.cli import main
+from sentinel.config.stream import StreamSettings
 from sentinel.records import Correction, Items, Judged, Ratings, Readings, State, Verdict
-from sentinel.trust.refusals import Refusals
+from sentinel.streams.judge import Judge
+from tests.support.fleets import readings
 
 LIE = 99.0
 # A lie that has an estimate.
@@ -37,7 +39,7 @@ def estimates_of(values):
     }
 
 
-class Witness:
+class Witness(Judge):
     """Each certainty is a digest of every record so far, so any change of content or order shows.
 
     It calls `LIE` bad, and predicts each item's own label.
@@ -46,7 +48,7 @@ class Witness:
     reasons = ("ok", "lie")
 
     def __init__(self):
-        self.tables, self.limits, self.refusals = {}, {}, Refusals()
+        super().__init__(StreamSettings())
         self.batches = []
         self.digest = 0
 
@@ -64,7 +66,16 @@ class Witness:
             np.array(certainty),
             batch.label if isinstance(batch, Items) else np.full(len(records), -1.5),
             **(estimates_of(batch.value) if isinstance(batch, Readings) else {}),
+            comparison=np.zeros(len(records), [("apart", np.float32)]),
         )
+
+    def fleet_names(self, batch):
+        return batch.metric if isinstance(batch, Readings) else ["all"] * len(batch.time_ns)
+
+    def look_back(self, records, found, template):
+        return found
+
+    advance = reset = evidence = fleets = measures = warm_up = None
 
     def save(self):
         return {"digest": self.digest}
@@ -126,3 +137,46 @@ def witnessed(path, content=None, *flags, **options):
         run = replay_file(path, *flags, **options)
     run.batches = witness.batches
     return run
+
+
+def write_rows(path, header, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header.split(","), *rows])
+    return path
+
+
+@dataclass
+class FleetRun(Run):
+    """Its arrays have the shape of the fleet's table."""
+
+    heard: np.ndarray
+    episodes: list
+    health: list
+
+    def cells(self, column):
+        cells = np.full(self.heard.shape, "", object)
+        cells[self.heard] = self.column(column)
+        return cells
+
+    def numbers(self, column):
+        cells = self.cells(column)
+        return np.where(cells == "", "nan", cells).astype(float)
+
+    @property
+    def bad(self):
+        return self.cells("verdict") == "bad"
+
+    def iso(self, at, column):
+        """The time of a reading, as an episode gives it."""
+        return self.cells("time")[at, column].replace("Z", ".000Z")
+
+
+def replay_fleet(folder, table, *flags, **options):
+    """Replay a table of `tests.support.fleets`, with its episodes and its health."""
+    batch = readings(table, **options)
+    rows = zip(batch.time_ns // 10**9, batch.source, batch.metric, batch.value, strict=True)
+    path = write_rows(folder / "in.csv", "time,source,metric,value", rows)
+    episodes, health = folder / "episodes.csv", folder / "health.csv"
+    run = replay_file(path, "--episodes", episodes, "--health", health, *flags)
+    tables = (table_of(each.read_text()) if run.code == 0 else [] for each in (episodes, health))
+    return FleetRun(*vars(run).values(), ~np.isnan(table), *tables)

@@ -17,4 +17,4 @@ def from_format_1(saved: Saved) -> Saved:
         }
         for table in saved["tables"]
     ]
-    return {**saved, "tables": tables, "limits": {}, "refusals": []}
+    return {**saved, "tables": tables, "limits": {}, "refusals": [], "episodes": {"kept": [], "ended": 0}}

@@ -73,7 +73,7 @@ class JetStreamJournal:
         self._namespace, self._settings, self._name = namespace, settings, stream.key
         # No stream has a name with a NUL.
         self._note_subject = namespace.subject("commits", f"\0{stream.key}")
-        prompt = stream.kind != "readings" or settings.publish.purify
+        prompt = stream.kind != "readings" or settings.publish.republishes
         self._pause_seconds = _PROMPT_SECONDS if prompt else _USUAL_SECONDS
         self._reading: list[asyncio.Task[None]] = []
         # Of earlier owners and not yet read, each with its sequence; and those of the chunk that is out.

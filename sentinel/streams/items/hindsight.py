@@ -1,109 +1,54 @@
-"""A second look at a young stream's labels.
-
-The first labels meet a model that knows little and has been taught lies, so they give little evidence.
-Here each is held against its nearest neighbours from other sources, later ones included. The sources'
-weights and the neighbours' votes are refined in turn, as in Dawid and Skene's method.
-"""
+"""A labeller's labels, once it is known what became of the labeller."""
 
 import numpy as np
-from scipy.special import expit, logsumexp
 
-from sentinel.records import Floats, Rows
-from sentinel.stats.compiled import borrowing_kernel
-from sentinel.stats.forest.arrays import NONE, Slots
-from sentinel.stats.neighbours import measure_from, rank_nearest
-from sentinel.streams.items.monitor import Monitor, Recent
-from sentinel.streams.items.speciality import SPECIALIST_AT, speciality_odds
+from sentinel.records import Episode, Rows, State, Verdict
+from sentinel.stats.stretches import best_stretches
+from sentinel.streams.items.reasons import DISPUTED, MISLABELLING, WITHHELD
+from sentinel.trust.machine import LEARNING, OK, QUARANTINED
 
-# The counts of labels at which a stream is looked over.
-MOMENTS = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
-
-_NEIGHBOURS, _FADING = 10, 0.8
-_ROUNDS = 6
-_FEWEST_LABELS = 4
-# The shares of its labels that a liar may falsify.
-_LIE_SHARES = np.array([0.25, 0.7])
-# In nats: how much likelier than a liar an honest source is, before any evidence.
-_HONEST_PRIOR = 1.5
+# In nats: what it costs to say that a labeller began or ceased to lie.
+_EDGE_COST = 4.0
+# An honest labeller is taken to contradict the model at most this share as often as a liar.
+_HONEST_SHARE = 1 / 3
+_FEWEST_LABELS = 8
 
 
-@borrowing_kernel
-def _find_peers(recent: Recent, slots: Slots, peers: Slots) -> None:
-    """Fill in each item's nearest from other sources, unless it lies amid its own source's items."""
-    items, distances = recent.items, recent.distances
-    for at in range(len(slots)):
-        slot, source = slots[at], items[slots[at]]["source"]
-        for column in range(len(recent.values)):
-            recent.values[column] = recent.columns[column, slot]
-        measure_from(recent.space, recent.columns, recent.added[0], recent.values, distances)
-        distances[slot], own = np.inf, 0
-        for rank in range(min(rank_nearest(distances, recent.added[0], recent.own_nearest), 3)):
-            own += items[recent.own_nearest[rank]]["source"] == source
-        for other in slots:
-            if items[other]["source"] == source:
-                distances[other] = np.inf
-        if own < 2:
-            rank_nearest(distances, recent.added[0], peers[at])
+def _lying(missed: Rows, suspected: slice) -> slice | None:
+    """The stretch about `suspected` in which labels contradict the model as often as they do there."""
+    compared = missed[suspected][~np.isnan(missed[suspected])]
+    lies = (compared.sum() + 1) / (len(compared) + 2)
+    usual = _HONEST_SHARE * lies
+    nats = np.where(missed == 1, -np.log(_HONEST_SHARE), np.log((1 - lies) / (1 - usual))) * ~np.isnan(missed)
+    # A young model has been taught the lies, so it takes evidence to say that the first labels were sound.
+    edges = np.r_[0.0, np.full(len(missed) - 1, -_EDGE_COST), 0.0]
+    spans = best_stretches(nats, edges - 1, edges - 1)
+    spans = [span for span in spans if span.start < suspected.stop and span.stop > suspected.start]
+    return slice(spans[0].start, spans[-1].stop) if spans else None
 
 
-def nats_in_hindsight(monitor: Monitor) -> dict[int, float]:
-    """By source in the monitor's window: the log likelihood ratio between a liar and one like its peers."""
-    slots, items = monitor.held(), monitor.arrays.items
-    peers = np.full((len(slots), _NEIGHBOURS), NONE, np.int32)
-    _find_peers(monitor.arrays, slots, peers)
-    # One source's labels are no evidence against another.
-    usable = (peers[:, -1] != NONE) & ~items["echo"][slots] & (np.ptp(items["source"][peers], axis=1) > 0)
-    if not usable.any():
-        return {}
-    slots, peers = slots[usable], peers[usable]
-    sources, source_of = np.unique(items["source"], return_inverse=True)
-    source, label = source_of[slots], items["label"][slots]
-    labels, weights = items["label"][peers], np.ones(len(sources))
-    habit, odds = _habits(source, label, labels)
-    for done in range(_ROUNDS):
-        weight = np.where(items["quarantined"], 1e-3, weights[source_of])
-        shares = np.zeros((len(slots), items["label"].max() + 1))
-        votes = weight[peers] * _FADING ** np.arange(_NEIGHBOURS)
-        np.add.at(shares, (np.arange(len(slots))[:, None], labels), votes / votes.sum(1, keepdims=True))
-        odds_here = np.where(shares.argmax(1) == habit, 1.0, odds)
-        ways = [*_falsifying(shares, label, weight[slots], odds_here)]
-        # Where one class is all there is, the honest give one label too. So the falsifiers must go first.
-        if done >= _ROUNDS // 2:
-            ways.append(_constant_labelling(shares, label, source, habit, odds))
-        nats = logsumexp([np.bincount(source, way, len(sources)) for way in ways], axis=0, b=1 / len(ways))
-        weights = np.maximum(expit(_HONEST_PRIOR - nats), 1 / 32)
-    judged = (np.bincount(source, minlength=len(sources)) >= _FEWEST_LABELS) & (sources != NONE)
-    return dict(zip(sources[judged].tolist(), nats[judged].tolist(), strict=True))
-
-
-def _habits(source: Rows, label: Rows, peers_labels: Rows) -> tuple[Rows, Floats]:
-    """By item: the class that its source names most, and that source's `speciality_odds`."""
-    said = np.zeros((source.max() + 1, label.max() + 1))
-    np.add.at(said, (source, label), 1)
-    habit, times, count = said.argmax(1), said.max(1), np.maximum(said.sum(1), 1)
-    nearby = np.bincount(source, np.mean(peers_labels == habit[source, None], axis=1)) / count
-    overall = (said.sum(0)[habit] - times) / np.maximum(len(label) - count, 1)
-    odds = np.array(list(map(speciality_odds, times / count, nearby, overall)))
-    return habit[source], odds[source]
-
-
-def _constant_labelling(shares: Floats, label: Rows, source: Rows, habit: Rows, odds: Floats) -> Floats:
-    """By item: the log likelihood ratio for a source that names its habit whatever it sees."""
-    support, overall = shares[np.arange(len(label)), habit], shares.mean(0)[habit]
-    chance = np.minimum(0.75 * support + 0.25 * overall + 0.05, 1.0)
-    nats = np.log(0.05 + 0.95 * (label == habit) / chance)
-    # Any class might have been its habit.
-    nats += np.log(np.maximum(overall, 0.1)) / np.bincount(source)[source]
-    ratios: Floats = np.where(odds < SPECIALIST_AT, nats, np.minimum(nats, 0.0))
-    return ratios
-
-
-def _falsifying(shares: Floats, label: Rows, weight: Floats, odds: Floats) -> Floats:
-    """[share of lies, item]: log likelihood ratios. An honest source misses more as its peers are divided."""
-    missed, divided = shares.argmax(1) != label, 1.15 - shares.max(1)
-    chance = np.clip(divided * (weight @ missed + 1) / (weight @ divided + 1), 0.03, 0.95)
-    chance = odds * chance / (odds * chance + 1 - chance)
-    # A lie may happen to agree with a mistaken vote.
-    if_lying = chance + _LIE_SHARES[:, None] * (1 - chance) ** 2
-    ratios: Floats = np.log(np.where(missed, if_lying / chance, (1 - if_lying) / (1 - chance)))
-    return ratios
+def look_back(records: Rows, found: list[Episode]) -> list[Episode]:
+    """A label's `comparison` is 1 if it differed from the prediction, 0 if not, and NaN with none."""
+    labels = np.flatnonzero(np.isin(records["reason"], (OK, LEARNING, QUARANTINED, DISPUTED, WITHHELD)))
+    if len(labels) < _FEWEST_LABELS:
+        return found
+    time_ns, lying, episodes = records["time_ns"][labels], np.zeros(len(labels), bool), []
+    for episode in found:
+        stop = len(labels) if episode.end_ns is None else int(time_ns.searchsorted(episode.end_ns, "right"))
+        suspected = slice(int(time_ns.searchsorted(episode.start_ns)), stop)
+        span = _lying(records["comparison"][labels], suspected)
+        if span is None and episode.outcome != "recovered":
+            span = suspected
+        if span is None or lying[span].all():
+            continue
+        span = slice(span.start + int(lying[span].sum()), span.stop)
+        lying[span] = True
+        episode = episode._replace(start_ns=int(time_ns[span.start]))
+        if episode.outcome == "recovered" or span.stop < stop:
+            episode = episode._replace(end_ns=int(time_ns[span.stop - 1]), outcome="recovered")
+        episodes.append(episode)
+    cleared = labels[~lying & (records["state"][labels] == State.QUARANTINED.value)]
+    records["verdict"][cleared], records["reason"][cleared] = Verdict.GOOD.value, OK
+    earlier = labels[lying & (records["verdict"][labels] != Verdict.BAD.value)]
+    records["verdict"][earlier], records["reason"][earlier] = Verdict.BAD.value, MISLABELLING
+    return episodes

@@ -11,17 +11,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
-from sentinel.records import DAY_NS, HOUR_NS, Codes, Event, Items, Judged, Measure, Rows, Saved, State
+from sentinel.records import (
+    DAY_NS,
+    HOUR_NS,
+    Codes,
+    Episode,
+    Event,
+    Items,
+    Judged,
+    Measure,
+    Rows,
+    Saved,
+    State,
+)
 from sentinel.stats.forest.arrays import NONE
 from sentinel.stats.forest.model import BLOCK
-from sentinel.streams.items import views
+from sentinel.streams.items import hindsight, views
 from sentinel.streams.items.admission import Admission
 from sentinel.streams.items.evidence import LABELLER
-from sentinel.streams.items.hindsight import MOMENTS, nats_in_hindsight
 from sentinel.streams.items.learner import Learner
 from sentinel.streams.items.reasons import ABSTAINED, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
 from sentinel.streams.items.schema import Features
 from sentinel.streams.items.scoring import CASE, UNHEARD_OF, judge_cases
+from sentinel.streams.items.second_look import MOMENTS, nats_in_hindsight
 from sentinel.streams.items.standing import reconsider, review_candidates
 from sentinel.streams.judge import Judge
 from sentinel.trust.machine import OK, TOO_MANY_SOURCES, silence
@@ -72,7 +84,7 @@ class ItemsJudge(Judge[Items]):
             if len(self._queue) >= _LONGEST_QUEUE:
                 self._flush()
         self._flush()
-        return self._answers()
+        return self._answers(batch.label)
 
     def _row_of(self, name: str, publisher: str, now_ns: int) -> int:
         row = self.table.heard_from(name, publisher)
@@ -166,10 +178,12 @@ class ItemsJudge(Judge[Items]):
         self._predicted += [None if code == NONE else names[code] for code in cases["predicted"].tolist()]
         self._done.append(cases)
 
-    def _answers(self) -> Judged:
+    def _answers(self, labels: list[str | None]) -> Judged:
         cases = self._done[0] if len(self._done) == 1 else np.concatenate([np.zeros(0, CASE), *self._done])
         predicted, events = self._predicted, self._events
         self._done, self._predicted, self._events = [], [], []
+        pairs = zip(labels, predicted, strict=True)
+        missed = np.array([np.nan if None in pair else pair[0] != pair[1] for pair in pairs], np.float32)
         if self.settings.items.abstain_below:
             unsure = cases["certainty"] < self.settings.items.abstain_below
             cases["reason"][unsure & (cases["reason"] == QUERY)] = ABSTAINED
@@ -177,7 +191,7 @@ class ItemsJudge(Judge[Items]):
         verdict, reason, state, certainty = (
             cases[field].copy() for field in ("verdict", "reason", "state", "certainty")
         )
-        return Judged(verdict, reason, state, certainty, predicted, events=events)
+        return Judged(verdict, reason, state, certainty, predicted, comparison=missed, events=events)
 
     def announce(self, fleet: str, row: int) -> Event:
         # Every change of state passes here, an operator's too.
@@ -226,6 +240,9 @@ class ItemsJudge(Judge[Items]):
 
     def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
         return views.unchecked_rows(self.labellers, rows)
+
+    def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:
+        return hindsight.look_back(records, found)
 
     def fleets(self) -> list[dict[str, Any]]:
         return [views.fleet_view(self.learner)]

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from sentinel.config.ratings import LARGEST_RATING
 from sentinel.config.stream import StreamSettings
-from sentinel.records import Event, Judged, Measure, Ratings, Rows, Saved, Verdict
+from sentinel.records import Episode, Event, Judged, Measure, Ratings, Rows, Saved, Verdict
 from sentinel.streams.judge import Judge
-from sentinel.streams.ratings import lookup, monitor
+from sentinel.streams.ratings import hindsight, lookup, monitor
 from sentinel.streams.ratings.arrays import (
     NEVER_NS,
     NO_ITEM,
@@ -288,6 +288,9 @@ class RatingsJudge(Judge[Ratings]):
     def describe_item(self, name: str) -> dict[str, Any] | None:
         view = lookup.item_view(self.store, self.attacks, name)
         return view and {"fleet": FLEET, **view}
+
+    def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:
+        return hindsight.look_back(records, found)
 
     def fleets(self) -> list[dict[str, Any]]:
         return [{"fleet": FLEET, **monitor.overview(self.store, self.attacks)}]

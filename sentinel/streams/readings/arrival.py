@@ -53,6 +53,7 @@ def note_arrival(fleet: FleetState, arrival: Arrival, trust: Trust, record: Reco
 
     if trust["records"] > 0 and trust["unheard_ns"] == 0 and not (arrival.excused or arrival.cut_off):
         _learn_cadence(arrival, trust, max(float(gap_ns), 1.0))
-    arrival.excused = arrival.cut_off = False
+    arrival.excused = arrival.cut_off = arrival.missed = False
+    fleet.events_pending |= arrival.missed_told
     arrival.gateway = record.gateway
     return bool(behind_ns > max(_OLD_WINDOWS * fleet.window_ns, _OLD_NS) and not slow_clock)

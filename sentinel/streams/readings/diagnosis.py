@@ -22,6 +22,8 @@ _DEVIATION_JUMPS = 0.886
 # Noise alone makes steps that are less sharp than this.
 _PLAIN_SHARPNESS = 2.5
 _PLAIN_CORRELATION = 0.3
+# It has stopped after so many equal votes, if that is also so many times its longest run before.
+_STOPPED_VOTES, _STOPPED_RUNS = 32, 3
 
 
 @inner
@@ -71,6 +73,30 @@ def _shape(source: Source, reason: int) -> int:
 
 
 @inner
+def _has_stopped(source: Source) -> bool:
+    """To the model, a source that is stuck far from its peers, or along with them, may look offset."""
+    repeats = source.parts.repeats
+    return bool(repeats.run > max(_STOPPED_VOTES, _STOPPED_RUNS * repeats.longest_run))
+
+
+@inner
+def note_fault(source: Source, reason: int, size: float, now_ns: int) -> None:
+    """Count a vote that shows the fault. The commonest reason is found as Boyer and Moore find a majority."""
+    fault, moments = source.fault, source.parts.agreement
+    alike = reason == fault.reason or (is_shift(reason) and is_shift(fault.reason))
+    if fault.lead == 0:
+        fault.reason, fault.votes, alike = reason, fault.votes * alike, True
+    fault.lead += 1 if reason == fault.reason else -1
+    if alike:
+        fault.votes += 1
+        fault.extent += (size - fault.extent) / fault.votes
+    if reason == STUCK:
+        fault.value = source.sent
+    fault.gain = moments.covariance / moments.expected_variance if moments.expected_variance else 1.0
+    fault.until_ns = now_ns
+
+
+@inner
 def diagnose(source: Source, now_ns: int) -> tuple[int, float, int]:
     """The reason, the size and the start of what speaks most against a source."""
     evidence, seen, parts = source.evidence, source.seen, source.parts
@@ -78,7 +104,7 @@ def diagnose(source: Source, now_ns: int) -> tuple[int, float, int]:
         return OVERFULL_BIN, seen.place + seen.settled, now_ns
     if max(evidence.intermittent, evidence.impossible) > 2 * evidence.lasting:
         return int(evidence.lapse), evidence.lapse_size, now_ns
-    reason = likeliest_fault(evidence)
+    reason = STUCK if _has_stopped(source) else likeliest_fault(evidence)
     # An inversion begins with a step, so it is only told from an offset once the source has moved.
     against = parts.agreement.moves_together < 0 and not has_stepped(source)
     if reason == INVERTED and parts.agreement.correlation > -_PLAIN_CORRELATION and not against:
@@ -87,9 +113,9 @@ def diagnose(source: Source, now_ns: int) -> tuple[int, float, int]:
         return reason, seen.residual, parts.repeats.start_ns
     if reason in (NOISY, SPIKES):
         return reason, _DEVIATION_JUMPS * parts.roughness.recent, now_ns
-    since_ns = parts.step.standing.time_ns if has_stepped(source) else source.episode.start_ns
+    since_ns = parts.step.standing.time_ns if has_stepped(source) else source.excursion.start_ns
     return (
         _shape(source, reason) if is_shift(reason) else reason,
         evidence.error,
-        since_ns if source.episode.votes else now_ns,
+        since_ns if source.excursion.votes else now_ns,
     )

@@ -41,7 +41,7 @@ def unusual_event(fleet: Fleet, row: int, now_ns: int) -> Event:
         "active": active,
         "summary": unusual_summary(fleet, row),
         "muted": bool(fleet.table.trust[row]["muted_until_ns"] > now_ns),
-        "since_ns": int(source.episode.start_ns),
+        "since_ns": int(source.excursion.start_ns),
         "size": float(source.seen.residual),
         **{key: known[key] for key in ("metric", "unit", "value", "expected")},
     }

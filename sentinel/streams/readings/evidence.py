@@ -11,10 +11,12 @@ from sentinel.streams.readings.diagnosis import (
     has_wrong_gain,
     is_shift,
     likeliest_fault,
+    note_fault,
 )
 from sentinel.streams.readings.features.part import is_at_rest
 from sentinel.streams.readings.history import unlearn
 from sentinel.streams.readings.observation import TERMS
+from sentinel.streams.readings.reasons import OVERFULL_BIN, STUCK
 from sentinel.streams.readings.state import Evidence, FleetState, Source
 from sentinel.trust.machine import CEILING, OK, SUSPECT_AT, Trust, describe, set_suspicion
 
@@ -37,6 +39,11 @@ _STUCK_VOTES, _RECENT_VOTES = 8, 24
 _HALF_WEIGHT_AT, _REGAINING_VOTES = -1.5, 16
 # A fault's size is averaged over these votes, unless it has just changed by so many units.
 _ERROR_VOTES, _ERROR_UNITS = 12, 4.0
+
+
+def even_log_odds(sensitivity: float) -> float:
+    """`suspect_at`, for code that is not compiled."""
+    return -_LOG_ODDS_A_DOUBLING * math.log2(sensitivity)
 
 
 @inner
@@ -70,7 +77,8 @@ def is_wholly_bad(evidence: Evidence, trust: Trust) -> bool:
 def note_lapse(evidence: Evidence, reason: int, size: float) -> None:
     """Count one bad reading among good ones."""
     evidence.intermittent = bounded(evidence.intermittent + _LAPSE)
-    evidence.lapse, evidence.lapse_size = reason, size
+    evidence.lapse_size += (abs(size) - evidence.lapse_size) * _LAPSE / evidence.intermittent
+    evidence.lapse = reason
 
 
 @inner
@@ -149,9 +157,13 @@ def report(fleet: FleetState, source: Source, trust: Trust, history: Rows, now_n
     evidence = source.evidence
     suspicion = max(evidence.lasting, evidence.intermittent, evidence.impossible, evidence.crowding)
     if suspicion == 0 and trust["suspicion"] == 0:
+        source.fault.lead = source.fault.votes = 0
         return
     was_free = trust["standing"] != State.QUARANTINED.value
     reason, size, since_ns = diagnose(source, now_ns)
+    stuck = reason == STUCK and source.parts.repeats.run > 0
+    if evidence.log_odds > suspect_at(fleet) or stuck or reason == OVERFULL_BIN:
+        note_fault(source, reason, size, int(trust["last_ns"]))
     if not was_free and is_shift(reason) and abs(size) < source.seen.unit:
         # It may just have come back, and must still be known by the fault that it had.
         reason, size = int(trust["reason"]), float(trust["size"])

@@ -18,6 +18,7 @@ from sentinel.streams.readings.fitting import GRAM_SHAPE, SERIES
 from sentinel.streams.readings.intake import take_in
 from sentinel.streams.readings.silence import patrol
 from sentinel.streams.readings.state import (
+    COMPARISON,
     FLEET,
     PANEL,
     POOL,
@@ -36,9 +37,12 @@ _take_in, _patrol = fixed_types(take_in), fixed_types(patrol)
 
 
 def new_records(count: int) -> Rows:
-    records = np.zeros(count, RECORD)
-    records["predicted"] = records["tolerance"] = records["log_odds"] = np.nan
-    return records
+    blank = np.zeros(1, RECORD)
+    for name in ("predicted", "tolerance", "log_odds", "uncertainty"):
+        blank[name] = np.nan
+    for name in set(COMPARISON.names) - {"padding"}:
+        blank["comparison"][name] = np.nan
+    return blank.repeat(count)
 
 
 def new_workspace(network: Network) -> Workspace:

@@ -5,6 +5,8 @@ import math
 from sentinel.records import SECOND_NS, Rows, Signal, Verdict
 from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.streams.readings.arrival import note_arrival
+from sentinel.streams.readings.correction import correct, predict
+from sentinel.streams.readings.diagnosis import note_fault
 from sentinel.streams.readings.evidence import is_wholly_bad, note_value, report
 from sentinel.streams.readings.level import note_shift
 from sentinel.streams.readings.physics import check_value
@@ -12,7 +14,7 @@ from sentinel.streams.readings.reasons import DEVICE_ERROR, LATE, NO_VALUE
 from sentinel.streams.readings.silence import patrol
 from sentinel.streams.readings.state import Arrays, FleetState, Record, Source
 from sentinel.streams.readings.tick import close_tick
-from sentinel.streams.readings.verdict import certainty_of, judge_reading
+from sentinel.streams.readings.verdict import FIRST_VOTES, certainty_of, judge_reading
 from sentinel.streams.readings.voices import is_reference
 from sentinel.trust.machine import OK, Trust, hear
 
@@ -86,7 +88,11 @@ def _judge(arrays: Arrays, record: Record, features: Rows) -> None:
     )
     source.checked_tick = fleet.tick
     note_value(source.evidence, fault)
+    follows_sound = source.seen.believed and source.verdict != Verdict.BAD.value
     if fault != OK:
+        if source.seen.votes >= FIRST_VOTES and not late:
+            predict(arrays, source, record, math.nan)
+        note_fault(source, fault, 0.0, record.time_ns)
         report(fleet, source, trust, arrays.history, record.time_ns)
         record.verdict, record.reason, record.certainty = Verdict.BAD.value, fault, 1.0
     elif not late:
@@ -97,6 +103,8 @@ def _judge(arrays: Arrays, record: Record, features: Rows) -> None:
         record.certainty = certainty_of(source.evidence.log_odds, trust)
     else:
         record.reason = LATE
+    if record.verdict == Verdict.BAD.value:
+        correct(fleet, source, record, follows_sound)
     source.sent, source.verdict = record.value, record.verdict
     source.reason, source.certainty = record.reason, record.certainty
 
@@ -118,6 +126,7 @@ def take_in(arrays: Arrays, records: Rows, start: int, features: Rows) -> int:
             hear(trust, now_ns)
             record.verdict, record.reason = source.verdict, source.reason
             record.certainty, record.state = source.certainty, trust["state"]
+            record.corrected = math.nan if source.verdict == Verdict.BAD.value else record.value
             continue
         if fleet.tick == 0:
             fleet.tick, fleet.born_ns = 1, now_ns

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from sentinel.config.stream import StreamSettings
 from sentinel.records import (
     HOUR_NS,
     Codes,
-    Correction,
+    Episode,
     Event,
     Judged,
     Measure,
@@ -21,9 +22,9 @@ from sentinel.records import (
     Saved,
     Signal,
     State,
-    Verdict,
 )
 from sentinel.streams.judge import Judge
+from sentinel.streams.readings import hindsight
 from sentinel.streams.readings.admission import Admission, Routed
 from sentinel.streams.readings.changes import (
     has_changed_unit,
@@ -34,23 +35,28 @@ from sentinel.streams.readings.changes import (
     was_unconverted,
 )
 from sentinel.streams.readings.collusion import find_colluders
+from sentinel.streams.readings.episodes import follow_silences, typical_fault
 from sentinel.streams.readings.estimate import Estimates
 from sentinel.streams.readings.events import clock_events, condition_events, unusual_event
+from sentinel.streams.readings.evidence import even_log_odds
 from sentinel.streams.readings.fleet import Fleet, new_records, new_workspace
 from sentinel.streams.readings.grouping import Grouping
 from sentinel.streams.readings.model import load_model
 from sentinel.streams.readings.presence import Presence
 from sentinel.streams.readings.reasons import NO_VALUE, REASONS
+from sentinel.streams.readings.sizes import unit_of
 from sentinel.streams.readings.state import Workspace
 from sentinel.streams.readings.unchecked import unchecked_rows
 from sentinel.streams.readings.views import fleet_groups, fleet_measures, fleet_view
 from sentinel.streams.readings.wording import source_evidence
 from sentinel.trust.machine import silence
+from sentinel.trust.table import SourceTable
 
 # An event, with the place in the batch of the record that it came before or with.
 _Placed = tuple[int, Event]
 
 _MOST_TRUSTED_AT_ONCE = 100
+_COLUMNS = [field.name for field in fields(Judged) if field.name != "events"]
 
 
 class ReadingsJudge(Judge[Readings]):
@@ -70,7 +76,7 @@ class ReadingsJudge(Judge[Readings]):
 
     def process(self, batch: Readings) -> Judged:
         records = self._records_of(batch)
-        names = self._grouping.fleets(batch)
+        names = self.fleet_names(batch)
         signals = np.flatnonzero(records["signal"] >= Signal.ONLINE).tolist()
         converted = [] if batch.unconverted is None else np.flatnonzero(~np.isnan(batch.unconverted)).tolist()
         events: list[Event] = []
@@ -97,15 +103,10 @@ class ReadingsJudge(Judge[Readings]):
                     Signal(records["signal"][stop]), batch.source[stop], int(batch.time_ns[stop])
                 )
                 start += 1
-        columns = ("verdict", "reason", "state", "certainty", "predicted", "tolerance")
-        bad = records["verdict"] == Verdict.BAD
-        return Judged(
-            **{name: records[name].copy() for name in columns},
-            corrected=np.where(bad, records["predicted"], records["value"]),
-            uncertainty=np.where(bad, records["tolerance"] / 4, np.nan),
-            correction=(Correction.PEERS * (bad & ~np.isnan(records["predicted"]))).astype(np.uint8),
-            events=events,
-        )
+        return Judged(**{name: records[name].copy() for name in _COLUMNS}, events=events)
+
+    def fleet_names(self, batch: Readings) -> list[str]:
+        return self._grouping.fleets(batch)
 
     def _follow_conversion(self, batch: Readings, name: str, place: int) -> list[Event]:
         """What was learned of a source in another unit is dropped, and so is any suspicion from it."""
@@ -125,7 +126,7 @@ class ReadingsJudge(Judge[Readings]):
 
     def _records_of(self, batch: Readings) -> Rows:
         records = new_records(len(batch.time_ns))
-        records["time_ns"], records["value"] = batch.time_ns, batch.value
+        records["time_ns"], records["value"], records["corrected"] = batch.time_ns, batch.value, batch.value
         records["taken_ns"] = batch.time_ns if batch.taken_ns is None else batch.taken_ns
         if batch.signal is not None:
             records["signal"] = batch.signal
@@ -184,6 +185,7 @@ class ReadingsJudge(Judge[Readings]):
         rows = slice(0, int(fleet.state.rows)) if row < 0 else slice(row, row + 1)
         evidence, trust = fleet.sources["evidence"][rows], fleet.table.trust[rows]
         changed, held = trust["state"] != trust["announced"], trust["state"] == State.QUARANTINED.value
+        follow_silences(self.episodes, fleet, rows, now_ns)
         if row < 0:
             fleet.start_histories()
             if (changed & held).any():
@@ -209,6 +211,36 @@ class ReadingsJudge(Judge[Readings]):
         self._note_told(self._fleets[fleet], row, int(self.tables[fleet].trust[row]["state_ns"]))
         return super().announce(fleet, row)
 
+    def revised(self, episode: Episode) -> Episode:
+        fleet = self._fleets[episode.fleet]
+        return (
+            episode if episode.is_silence else typical_fault(fleet, fleet.table.rows[episode.source], episode)
+        )
+
+    def end_episode(self, opened: Episode, row: int, end_ns: int) -> None:
+        """Trust returns long after a fault has last shown."""
+        fault = self._fleets[opened.fleet].sources[row].fault
+        if opened.reason != "operator" and fault.until_ns >= opened.start_ns:
+            end_ns = min(end_ns, int(fault.until_ns))
+        super().end_episode(opened, row, end_ns)
+        fault.cleared_ns = end_ns
+
+    def may_change(self, records: Rows) -> Rows:
+        return hindsight.may_change(records, even_log_odds(self.settings.sensitivity))
+
+    def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:
+        # A fleet whose every source has expired is gone, with what it knew of its quantity.
+        fleet = self._fleets.get(template.fleet) or Fleet(
+            template.fleet,
+            template.fleet,
+            SourceTable(self.quota),
+            self.settings,
+            self.network,
+            self._workspace,
+        )
+        even = even_log_odds(self.settings.sensitivity)
+        return hindsight.look_back(records, found, template, unit_of(fleet), fleet.state.bounds, even)
+
     def _diagnosis(self, fleet: Fleet, row: int, now_ns: int) -> Event:
         self._note_told(fleet, row, now_ns)
         muted = bool(fleet.table.trust[row]["muted_until_ns"] > now_ns)
@@ -224,7 +256,10 @@ class ReadingsJudge(Judge[Readings]):
     def _signal(self, signal: Signal, name: str, now_ns: int) -> list[Event]:
         if signal in (Signal.GATEWAY_ONLINE, Signal.GATEWAY_OFFLINE):
             online = signal == Signal.GATEWAY_ONLINE
-            return self._presence.gateway_changed(self._fleets.values(), name, online, now_ns)
+            if news := self._presence.gateway_changed(self._fleets.values(), name, online, now_ns):
+                for fleet in self._fleets.values():
+                    follow_silences(self.episodes, fleet, slice(0, int(fleet.state.rows)), now_ns)
+            return news
         # Being online is no reading: only a record ends a silence.
         events = []
         for fleet, row in self._presence.device_changed(self._fleets.values(), name, signal, now_ns):
@@ -260,6 +295,12 @@ class ReadingsJudge(Judge[Readings]):
 
     def reset(self, fleet: str, row: int) -> None:
         self._fleets[fleet].reset(row)
+        arrival = self._fleets[fleet].sources[row].arrival
+        arrival.missed = arrival.missed_told = (
+            fleet,
+            self.tables[fleet].names[row],
+            True,
+        ) in self.episodes.open
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
         return source_evidence(self._fleets[fleet], row)

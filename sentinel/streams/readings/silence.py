@@ -55,7 +55,7 @@ def patrol(fleet: FleetState, sources: Rows, trust: Rows, now_ns: int) -> None:
         if _is_awaited(arrival, trust[row]) and not arrival.excused:
             lateness = _lateness(fleet, arrival, trust[row], now_ns)
             if outage and lateness > _FADING:
-                arrival.excused = True
+                arrival.excused = fleet.events_pending = True
                 excused += 1
             elif lateness > 1:
                 silence(trust[row], now_ns)

@@ -14,12 +14,18 @@ def unit_of(fleet: Fleet) -> str:
         return fleet.unit
     if fleet.metric in ("temperature", "dewpoint"):
         # Only declared Fahrenheit is converted, and a fleet that reads this high may well be in it.
-        return "°" if fleet.state.context.level > _WARMEST_CELSIUS else "°C"
+        bounds = fleet.state.bounds
+        usual = (bounds.lowest + bounds.highest) / 2 or fleet.state.context.level
+        return "°" if usual > _WARMEST_CELSIUS else "°C"
     return "%" if fleet.metric == "humidity" else ""
 
 
+def with_unit(number: float, unit: str, digits: int = 3) -> str:
+    return f"{amount(number, digits)} {unit}".rstrip()
+
+
 def sized(fleet: Fleet, number: float, digits: int = 3) -> str:
-    return f"{amount(number, digits)} {unit_of(fleet)}".rstrip()
+    return with_unit(number, unit_of(fleet), digits)
 
 
 def side(size: float) -> str:

@@ -26,6 +26,7 @@ PANEL = 512
 QUORUM = 3
 
 Code = Annotated[int, np.uint8]
+Short = Annotated[float, np.float32]
 
 
 class Arrival(Fields):
@@ -43,6 +44,8 @@ class Arrival(Fields):
     awake_ns: int  # when its gateway last came back
     cut_off: bool  # its gateway has said that it is offline
     excused: bool  # it fell silent along with many others
+    missed: bool  # it has been silent, cut off or excused since its last record
+    missed_told: bool
 
 
 class Evidence(Fields):
@@ -56,7 +59,7 @@ class Evidence(Fields):
     recent_log_odds: float
     kinds: Annotated[Rows, (np.float32, len(FAULTS))]  # recent chance of each fault
     lapse: Code  # the reason for its last bad reading among good ones
-    lapse_size: float
+    lapse_size: float  # the mean over such readings
     error: float  # its recent residual, however large
     group: int  # of colluders, or 0
     told: Code  # the reason that the last event gave
@@ -66,15 +69,45 @@ class Evidence(Fields):
     unusual_told: bool
 
 
-class Episode(Fields):
-    """See `episode.py`."""
+class Excursion(Fields):
+    """See `excursion.py`."""
 
-    support: float  # the cumulative sum. Zero outside an episode
+    support: float  # the cumulative sum. Zero outside an excursion
     votes: int
     start_ns: int
     extent: float  # recent size, with its sign
     peak: float
-    farthest: float  # of the episodes that were believed, or ended gradually as true events do
+    farthest: float  # of the excursions that were believed, or ended gradually as true events do
+
+
+class Fault(Fields):
+    """The present fault as a whole, over the votes that showed it."""
+
+    reason: Code  # the one that most of them gave
+    lead: int  # of that reason over the others. Zero while there is no fault
+    votes: int
+    extent: float  # their mean size
+    value: float  # the last that it was stuck at
+    gain: float
+    until_ns: int  # when it last showed
+    cleared_ns: int  # when the episode before it ended
+
+
+class ErrorModel(Fields):
+    """Weighted means and covariances of a doubted source's residual, its expected value and the time."""
+
+    votes: int
+    start_ns: int
+    weight: float
+    error: float
+    expected: float
+    day: float
+    error_variance: float
+    expected_variance: float
+    day_variance: float
+    expected_error: float
+    day_error: float
+    misfit: float  # by how many units it has missed of late
 
 
 class Source(Fields):
@@ -82,7 +115,9 @@ class Source(Fields):
     parts: PartStates
     arrival: Arrival
     evidence: Evidence
-    episode: Episode
+    excursion: Excursion
+    fault: Fault
+    error_model: ErrorModel
     # Its latest reading as sent, and what was said of it.
     sent: float
     verdict: Code
@@ -119,6 +154,9 @@ class Bounds(Fields):
     known_share: float
     votes: int
     largest: float  # recent size of a possible value
+    # The range of the readings that were believed and expected. Both are 0 before the first.
+    lowest: float
+    highest: float
 
 
 class Slots(Fields):
@@ -196,6 +234,23 @@ class FleetState(Fields):
     pending_row: int  # the one source that they concern, or -1
 
 
+class Comparison(Fields):
+    """What hindsight needs to know of a reading. Each is NaN where it is not known."""
+
+    log_odds: Short
+    apart: Short  # from the fleet's level, whatever its usual place
+    residual: Short
+    # That of its source's reading before, which is more exact now that all its peers have reported.
+    last_residual: Short
+    unit: Short
+    noise: Short
+    jump_noise: Short
+    peers_error: Short  # the standard error of what its peers imply
+    # What an estimate may be.
+    low: Short
+    high: Short
+
+
 class Record(Fields):
     """A record on its way through a fleet: what came in, then what was found."""
 
@@ -211,7 +266,11 @@ class Record(Fields):
     certainty: float
     predicted: float
     tolerance: float
-    log_odds: float
+    log_odds: float  # the model's own, for training
+    corrected: float
+    uncertainty: float
+    correction: Code
+    comparison: Comparison
 
 
 class Workspace(NamedTuple):
@@ -246,11 +305,12 @@ class Arrays(NamedTuple):
 SOURCE: Any = dtype_of(Source)
 FLEET: Any = dtype_of(FleetState)
 RECORD: Any = dtype_of(Record)
+COMPARISON: Any = dtype_of(Comparison)
 POOLED_COLUMNS = np.array(list(pooled_columns(Source)))
 # The state of the parts that follow a source's place, which begin again when that has changed.
 RESTARTED_COLUMNS = np.concatenate(
     [
-        columns_of(SOURCE, "episode"),
+        columns_of(SOURCE, "excursion"),
         *(
             columns_of(SOURCE, "parts", part)
             for part in ("outliers", "bias", "anchor", "step", "onset", "company")

@@ -1,9 +1,10 @@
 """The close of a tick: with every vote in, each voter is set against its peers and its past."""
 
 from sentinel.stats.compiled import inner
+from sentinel.streams.readings.correction import follow_error
 from sentinel.streams.readings.crowding import check_bins, count_votes
-from sentinel.streams.readings.episode import follow_episode
 from sentinel.streams.readings.evidence import count_vote, report
+from sentinel.streams.readings.excursion import follow_excursion
 from sentinel.streams.readings.features.parts import update_parts
 from sentinel.streams.readings.fitting import refit
 from sentinel.streams.readings.frozen import check_frozen, is_still
@@ -48,10 +49,11 @@ def _weigh(arrays: Arrays, row: int, now_ns: int) -> None:
     source, trust = arrays.sources[row], arrays.trust[row]
     fleet, typical, seen = arrays.state[0], arrays.typical[0], source.seen
     follow_vote(seen, fleet.context)
-    follow_episode(source.episode, seen, fleet.context)
+    follow_excursion(source.excursion, seen, fleet.context)
     update_parts(source.parts, typical.parts, seen, typical.seen, fleet.context, arrays.work.inputs[0])
     if seen.votes > FIRST_VOTES:
         count_vote(fleet, source, trust)
+        follow_error(source.error_model, seen, trust["suspicion"] > 0 or not seen.believed)
     if check_repair(fleet, source, arrays.history):
         for column in RESTARTED_COLUMNS:
             arrays.source_columns[row, column] = 0.0

@@ -13,19 +13,19 @@ _KNOWN_SAMPLES = 100
 
 @inner
 def check_unusual(fleet: FleetState, source: Source, trust: Trust) -> None:
-    episode, evidence, fit = source.episode, source.evidence, source.seen.fit
+    excursion, evidence, fit = source.excursion, source.evidence, source.seen.fit
     if evidence.unusual:
         # A quarantine says more, and takes its place.
-        evidence.unusual = episode.votes > 0 and trust["suspicion"] < 1
+        evidence.unusual = excursion.votes > 0 and trust["suspicion"] < 1
     elif (
-        episode.votes >= _LEAST_VOTES
+        excursion.votes >= _LEAST_VOTES
         and fit.samples >= _KNOWN_SAMPLES
         and fit.span_ns > DAY_NS
         and source.seen.believed
         and trust["suspicion"] < 1
     ):
-        far = max(_UNITS * fleet.context.unit, _RECORDS * max(episode.farthest, fit.tail))
+        far = max(_UNITS * fleet.context.unit, _RECORDS * max(excursion.farthest, fit.tail))
         # A gain that was learned on small swings can mislead on large ones, so a plain offset must agree.
         plain = source.seen.value - fleet.context.level - fit.offset
-        evidence.unusual = min(abs(episode.extent), abs(source.seen.residual), 2 * abs(plain)) > far
+        evidence.unusual = min(abs(excursion.extent), abs(source.seen.residual), 2 * abs(plain)) > far
     fleet.events_pending |= evidence.unusual != evidence.unusual_told

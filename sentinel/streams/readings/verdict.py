@@ -5,6 +5,7 @@ import math
 from sentinel.records import Rows, State, Verdict
 from sentinel.stats.compiled import inner
 from sentinel.stats.network import evaluate
+from sentinel.streams.readings.correction import note_believed, predict
 from sentinel.streams.readings.diagnosis import has_stepped, likeliest_fault
 from sentinel.streams.readings.evidence import (
     is_intermittent,
@@ -145,7 +146,7 @@ def _find_odds(arrays: Arrays, source: Source, record: Record, features: Rows) -
     if seen.votes < FIRST_VOTES:
         # What was known of it before an upgrade stands until then.
         return evidence.log_odds if evidence.lasting > 0 else _PRIOR_LOG_ODDS
-    record.predicted = record.value - seen.reading_residual
+    predict(arrays, source, record, seen.reading)
     record.tolerance = max(_BAND_SCALES * seen.noise, fleet.context.unit)
     if (
         fleet.split_size != 0
@@ -178,7 +179,9 @@ def judge_reading(arrays: Arrays, source: Source, trust: Trust, record: Record, 
         record.certainty = certainty_of(log_odds if record.verdict == Verdict.BAD.value else -log_odds, trust)
     if log_odds > even + _LAPSE_AT and evidence.log_odds < even + _SOUND_AT:
         note_lapse(evidence, SPIKES, seen.reading_residual)
-    evidence.log_odds = log_odds
+    evidence.log_odds = record.comparison.log_odds = log_odds
     flagged = trust["standing"] > State.TRUSTED.value
     seen.believed = log_odds < even and (not flagged or (is_intermittent(evidence) and not trust["held"]))
     seen.accused = not seen.believed and (flagged or has_stepped(source) or log_odds > even + _PLAIN_LOG_ODDS)
+    if seen.believed and not abs(seen.reading_residual) > record.tolerance:
+        note_believed(fleet, record.value)

@@ -1,4 +1,4 @@
-"""An episode is a stretch in which a source stays to one side of what is expected of it.
+"""An excursion is a stretch in which a source stays to one side of what is expected of it.
 
 It dates a fault that began with no step, and tells when a believed departure is unusual. It remembers its
 size, and lasts while that size explains the residuals better than zero does: this is the cumulative sum of
@@ -10,20 +10,20 @@ import math
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.features.part import faded, limited, precision
 from sentinel.streams.readings.observation import Context, Observation
-from sentinel.streams.readings.state import Episode
+from sentinel.streams.readings.state import Excursion
 
-# The smallest size that makes an episode.
+# The smallest size that makes an excursion.
 _LEAST_SCALES, _LEAST_UNITS = 2.0, 0.5
 # The size that is tested for, as a share of the size so far.
 _TESTED_SHARE = 0.7
 _EXTENT_VOTES = 16
-# No vote adds or takes away more, and the sum's ceiling grows with the episode.
+# No vote adds or takes away more, and the sum's ceiling grows with the excursion.
 _MOST_GAINED, _MOST_LOST = 1.0, 2.0
 _FIRST_CEILING, _LAST_CEILING, _VOTES_TO_RAISE = 4.0, 16.0, 24.0
 
 
 @inner
-def follow_episode(own: Episode, seen: Observation, fleet: Context) -> None:
+def follow_excursion(own: Excursion, seen: Observation, fleet: Context) -> None:
     own.farthest = faded(own.farthest, seen)
     residual = limited(seen.residual, seen, fleet)
     least = max(_LEAST_SCALES * seen.fit.scale, _LEAST_UNITS * seen.unit)

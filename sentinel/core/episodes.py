@@ -1,0 +1,89 @@
+"""Episodes as every view tells them: as JSON values, and gathered into one finding for each device."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from sentinel.core.dates import iso_time
+from sentinel.core.engine import Engine
+from sentinel.records import Episode
+from sentinel.trust.episodes import in_time_order
+
+
+class Finding(NamedTuple):
+    """A device's episodes in order, by fleet and source. Its worst source comes first."""
+
+    device: str
+    episodes: dict[tuple[str, str], list[Episode]]
+
+    @property
+    def lasts(self) -> bool:
+        return any(each.end_ns is None for own in self.episodes.values() for each in own)
+
+
+def episodes_of(engine: Engine, fleet: str | None = None, source: str | None = None) -> list[Episode]:
+    """Those that last and those that are still kept, in the order in which they began."""
+
+    def matches(episode: Episode) -> bool:
+        return fleet in (None, episode.fleet) and source in (None, episode.source)
+
+    judge = engine.judge
+    lasting = map(judge.revised, filter(matches, judge.episodes.open.values()))
+    return in_time_order([*filter(matches, judge.episodes.ended()), *lasting])
+
+
+def episode_view(episode: Episode) -> dict[str, Any]:
+    times_ns = {"start": episode.start_ns, "detected": episode.detected_ns, "end": episode.end_ns}
+    return {
+        **{name: getattr(episode, name) for name in ("source", "fleet", "device", "reason")},
+        **{name: None if time_ns is None else iso_time(time_ns) for name, time_ns in times_ns.items()},
+        **{name: getattr(episode, name) for name in ("outcome", "size", "summary")},
+    }
+
+
+def length_ns(episode: Episode, now_ns: int) -> int:
+    return (now_ns if episode.end_ns is None else episode.end_ns) - episode.start_ns
+
+
+def total_ns(episodes: Iterable[Episode], since_ns: int, until_ns: int) -> int:
+    """How much of a period they cover. Time in which two overlap counts once."""
+    total, reached_ns = 0, since_ns
+    for episode in in_time_order(episodes):
+        end_ns = min(until_ns if episode.end_ns is None else episode.end_ns, until_ns)
+        total += max(end_ns - max(episode.start_ns, reached_ns), 0)
+        reached_ns = max(reached_ns, end_ns)
+    return total
+
+
+def harm(episode: Episode, now_ns: int) -> float:
+    """The squared error that it caused, roughly."""
+    size = episode.size or 0.0
+    return size * size * length_ns(episode, now_ns)
+
+
+def findings_of(episodes: Iterable[Episode], now_ns: int) -> list[Finding]:
+    """The devices that had a fault or are gone, the worst first. A silence that ended is no finding.
+
+    Sizes in different fleets cannot be compared. So a source ranks by its better place in its own fleet:
+    for the time that its faults took, or for the harm of the worst.
+    """
+    by_source: defaultdict[tuple[str, str], list[Episode]] = defaultdict(list)
+    for episode in in_time_order(episodes):
+        if not (episode.is_silence and episode.outcome == "recovered"):
+            by_source[episode.fleet, episode.source].append(episode)
+    faults = {key: [each for each in own if not each.is_silence] for key, own in by_source.items()}
+    measures = (
+        {key: sum(length_ns(each, now_ns) for each in own) for key, own in faults.items()},
+        {key: max((harm(each, now_ns) for each in own), default=0.0) for key, own in faults.items()},
+    )
+    places: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for measure in measures:
+        counts: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+        for _, key in sorted((-size, key) for key, size in measure.items()):
+            places[key].append(next(counts[key[0]]))
+    findings: dict[str, Finding] = {}
+    for key in sorted(by_source, key=lambda key: (not faults[key], sorted(places[key]), key)):
+        device = by_source[key][0].device
+        findings.setdefault(device, Finding(device, {})).episodes[key] = by_source[key]
+    return list(findings.values())

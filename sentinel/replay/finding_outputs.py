@@ -1,0 +1,54 @@
+"""The episodes and the health table, as CSV."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, Any
+
+from sentinel.core.episodes import episode_view
+from sentinel.records import SECOND_NS, Episode
+from sentinel.replay.findings import Findings
+from sentinel.replay.health import Health
+from sentinel.tables.csv_out import guarded
+
+_EPISODE_COLUMNS = (
+    "source",
+    "fleet",
+    "device",
+    "reason",
+    "start",
+    "detected",
+    "end",
+    "outcome",
+    "size",
+    "summary",
+)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else guarded(str(value))
+
+
+def _write(out: IO[bytes], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    out.write(f"{','.join(columns)}\n".encode())
+    for row in rows:
+        out.write(f"{','.join(_cell(row[name]) for name in columns)}\n".encode())
+
+
+def write_episodes(out: IO[bytes], findings: Findings, *, timed: bool) -> None:
+    def view(episode: Episode) -> dict[str, Any]:
+        if timed:
+            return episode_view(episode)
+        times_ns = {"start": episode.start_ns, "detected": episode.detected_ns, "end": episode.end_ns}
+        rows = {name: None if at_ns is None else row_at(findings, at_ns) for name, at_ns in times_ns.items()}
+        return episode_view(episode) | rows
+
+    _write(out, _EPISODE_COLUMNS, map(view, findings.episodes))
+
+
+def row_at(findings: Findings, time_ns: int) -> int:
+    """In a table with no times, the number of a row. Those of an earlier run are below 1."""
+    return (time_ns - (findings.first_ns or 0)) // SECOND_NS + 1
+
+
+def write_health(out: IO[bytes], findings: Findings) -> None:
+    rows = (row._asdict() | {"open_faults": " ".join(row.open_faults)} for row in findings.health)
+    _write(out, Health._fields, rows)

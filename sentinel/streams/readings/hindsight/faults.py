@@ -1,0 +1,86 @@
+"""Which candidates are faults. The model's odds decide, with what it could not know: how each one ended."""
+
+import numpy as np
+
+from sentinel.records import DAY_NS
+from sentinel.stats.robust_line import size_at
+from sentinel.stats.stretches import Mask, runs
+from sentinel.streams.readings.hindsight.candidates import NO_SHAPE, OTHER_UNIT, Candidate, candidates
+from sentinel.streams.readings.hindsight.series import Series
+from sentinel.streams.readings.reasons import NOISY, STUCK
+
+# The model needs time to be sure, so a stretch has the log odds that this share of its readings stay below.
+_ODDS_SHARE = 0.8
+_FAULT_AT = 1.0
+# A source that comes back between two readings was mended. This much is added for each unit of sharpness
+# beyond its usual.
+_MENDED_WORTH = 0.7
+# A departure that came and went gradually is more often the world's. And one that begins as another is
+# mended is more often an echo: the judge had learned some of the fault.
+_GRADUAL_COST, _ECHO_COST = 1.5, 4.0
+# Of a quarantine that lasts, hindsight knows no more than the judge did.
+_LASTING_WORTH = 1.0
+# With no quarantine, a stretch needs this many readings, and this long or this share of its series.
+_FEWEST_READINGS, _SHORTEST_NS, _LEAST_SHARE = 30, DAY_NS // 2, 0.1
+# What an accepted stretch leaves of another must be this share of it.
+_LEAST_REST = 0.3
+_LAG_UNITS = 2.0
+# A stretch with no odds above these is a fault by no ending.
+HOPELESS_LOG_ODDS = -3.0
+
+
+def _mended(series: Series, candidate: Candidate) -> float:
+    return max(-candidate.side * float(series.sharpness[candidate.span.stop]) - series.usual_sharpness, 0.0)
+
+
+def _log_odds(series: Series, candidate: Candidate) -> float:
+    span, shape = candidate.span, candidate.shape
+    if shape == OTHER_UNIT:
+        return np.inf
+    count, last_ns = span.stop - span.start, series.time_ns[span.stop - 1]
+    long = last_ns - series.time_ns[span.start] >= _SHORTEST_NS or count >= _LEAST_SHARE * len(series)
+    if not ((long and count >= _FEWEST_READINGS) or series.quarantined[span].any()):
+        return -np.inf
+    log_odds = float(np.quantile(series.log_odds[span], _ODDS_SHARE))
+    if span.stop == len(series) and series.quarantined[-1]:
+        log_odds += _LASTING_WORTH
+    if shape in (STUCK, NOISY):
+        # The odds must be for this fault. An offset panel also repeats one value all night.
+        return log_odds if np.mean(series.reason[span] == shape) > 1 - _ODDS_SHARE else -np.inf
+    if log_odds < HOPELESS_LOG_ODDS:
+        return log_odds
+    edges = np.abs(series.sharpness[[span.start, span.stop]])
+    gradual = span.stop < len(series) and bool(edges.max() <= series.usual_sharpness)
+    return log_odds + _MENDED_WORTH * _mended(series, candidate) - _GRADUAL_COST * gradual
+
+
+def _is_lag(series: Series, candidate: Candidate, free: Mask) -> bool:
+    """The model's odds stay high for a while after a fault, though the readings show nothing."""
+    start = candidate.span.start
+    follows = candidate.shape == NO_SHAPE and not free[max(start - 2, 0) : start].all()
+    return follows and size_at(series.residual[candidate.span], 1 / 2) < _LAG_UNITS
+
+
+def find_faults(series: Series, even: float) -> list[Candidate]:
+    """In order, and apart. `even` is the log odds from which the judge doubts a reading."""
+
+    def is_fault(candidate: Candidate, mended_at: list[int]) -> bool:
+        start, stop = candidate.span.start, candidate.span.stop
+        echo = candidate.shape not in (STUCK, NOISY) and any(
+            0 <= start - at < stop - start for at in mended_at
+        )
+        return _log_odds(series, candidate) - _ECHO_COST * echo > even + _FAULT_AT
+
+    likely = [each for each in candidates(series) if is_fault(each, [])]
+    mended_at = [each.span.stop for each in likely if _mended(series, each) > 1]
+    likely.sort(key=lambda each: (each.span.start - each.span.stop) * each.preference)
+    faults, free = [], np.ones(len(series), bool)
+    for candidate in likely:
+        start, stop = candidate.span.start, candidate.span.stop
+        for run in runs(free[candidate.span]):
+            rest = candidate._replace(span=slice(start + run.start, start + run.stop))
+            large = run.stop - run.start >= _LEAST_REST * (stop - start)
+            if large and not _is_lag(series, rest, free) and is_fault(rest, mended_at):
+                faults.append(rest)
+                free[rest.span] = False
+    return sorted(faults, key=lambda each: each.span.start)
