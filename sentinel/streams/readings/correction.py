@@ -30,7 +30,8 @@ _SLOPE_VOTES = 20
 # A step's height is more exact than the mean since, which holds all of the source's honest wandering.
 # It has this weight, while the two agree within the second share.
 _STEP_WEIGHT, _STEP_AGREEMENT = 0.7, 0.6
-# A gain explains this share of the variance that a drift leaves, is out by this much, and leaves this much signal.
+# A gain explains this share of the variance that a drift leaves. It is out by the second, and at least the
+# third of the signal remains.
 GAIN_EXPLAINS, LEAST_GAIN_ERROR, LEAST_GAIN = 0.8, 0.25, 0.3
 # In units. The model begins again once the votes of so many have missed it by the second on average.
 _MISFIT_VOTES, _CHANGED_UNITS, _LARGEST_MISFIT = 24, 2.5, 4.0

@@ -117,7 +117,8 @@ class Series:
 
     @cached_property
     def expected(self) -> Floats:
-        return np.subtract(self.value / self.unit, self.residual)
+        sizes: Floats = self.value / self.unit - self.residual
+        return sizes
 
     @cached_property
     def apart(self) -> Floats:
@@ -129,7 +130,8 @@ class Series:
     def unit_error(self) -> Floats:
         """What each reading is out by, if it is in its quantity's other unit."""
         converted: Floats = (self.value - self.bounds.other_offset) / self.bounds.other_factor
-        return np.subtract(self.value, converted) / self.unit
+        errors: Floats = (self.value - converted) / self.unit
+        return errors
 
     def gain_line(self, span: slice) -> Line:
         """The residual against the expected value."""
