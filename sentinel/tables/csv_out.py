@@ -66,6 +66,13 @@ def number_column(numbers: Floats) -> Spans:
     return Spans(listed, starts, sizes)
 
 
+def value_column(numbers: Floats) -> Spans:
+    """As `number_column`, and faster for numbers that repeat, as those from an instrument do."""
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    data, starts, sizes = number_column(distinct)
+    return Spans(data, starts[codes], sizes[codes])
+
+
 def share_column(shares: Floats) -> Spans:
     """Numbers from 0 to 1, to four decimals. There are few such texts, so each is made once."""
     data, starts, sizes = _share_texts()
@@ -89,9 +96,9 @@ def either(choice: Column, one: Spans, other: Spans) -> Spans:
 
 def time_column(times_ns: Times) -> Spans:
     """ISO 8601 in UTC, each with as many decimals as it needs, and nothing for `NO_TIME`."""
-    distinct, places = np.unique(times_ns, return_inverse=True)
+    distinct, places = _runs(times_ns)
     stamps = np.tile(_STAMP, (len(distinct), 1))
-    days, day_of = np.unique(distinct // DAY_NS, return_inverse=True)
+    days, day_of = _runs(distinct // DAY_NS)
     stamps[:, :10] = days.view("datetime64[D]").astype("S10").view(np.uint8).reshape(-1, 10)[day_of]
     seconds, fraction = (part.astype(np.int32) for part in np.divmod(distinct % DAY_NS, SECOND_NS))
     for at, unit, base in (
@@ -110,6 +117,13 @@ def time_column(times_ns: Times) -> Spans:
         sizes += np.select([fraction % 1000 > 0, fraction % 10**6 > 0, fraction > 0], [10, 7, 4])
     stamps[np.arange(len(distinct)), sizes] = ord("Z")
     return Spans(stamps.ravel(), places * len(_STAMP), np.where(distinct == NO_TIME, 0, sizes + 1)[places])
+
+
+def _runs(column: Column) -> tuple[Column, Column]:
+    """One value for each run of equal ones, and the run of each row."""
+    begins = np.ones(len(column), bool)
+    begins[1:] = column[1:] != column[:-1]
+    return column[begins], np.cumsum(begins) - 1
 
 
 def write_header(out: IO[bytes], names: Sequence[str], delimiter: str = ",") -> None:

@@ -3,11 +3,13 @@
 Each block that is added is sorted and written as a run of pages. A record's `slot` is its place among
 all the runs, and its result is written at the same place in a second file. Memory holds one run, or
 the pages being merged (at most one for each run), and one key for each page.
+
+DuckDB sorts more slowly within a bound on memory, by the figures in docs/architecture.md.
 """
 
 import tempfile
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -69,7 +71,7 @@ class Spool:
         count, first_page = length(block), len(self._pages)
         order = self._order(block, self._key[:-1])
         block = rows_of(block, order) | {
-            "place": order.astype(np.int32),
+            "place": np.arange(count, dtype=np.int32)[order],
             "slot": np.arange(self.count, self.count + count),
         }
         for start in range(0, count, _PAGE_ROWS):
@@ -107,8 +109,10 @@ class Spool:
             block = joined([self._page(page) for page in run.pages])
             self._results.seek(run.first_slot * self._result.itemsize)
             results = np.frombuffer(self._results.read(length(block) * self._result.itemsize), self._result)
-            order = np.argsort(block["place"], kind="stable")
-            yield number, rows_of(block, order), results.take(order)
+            if not _ascending([block["place"]]):
+                order = np.argsort(block["place"], kind="stable")
+                block, results = rows_of(block, order), results.take(order)
+            yield number, block, results
 
     def _page(self, number: int) -> Block:
         return {name: _unpacked(*packed) for name, packed in self._pages[number].items()}
@@ -119,8 +123,11 @@ class Spool:
             for name in self._key
         )
 
-    def _order(self, block: Block, key: tuple[str, ...]) -> Column:
+    def _order(self, block: Block, key: tuple[str, ...]) -> Column | slice:
         ranks = {name: self._ranks(block[name]) if name in _NAMED else block[name] for name in key}
+        # Most files are in order already, and finding that out costs a fraction of a sort.
+        if _ascending(ranks.values()):
+            return slice(None)
         if "value" in ranks:
             # Sorting by value is the dearest part, and hardly ever decides anything.
             leading = [ranks[name] for name in key[: key.index("value")]]
@@ -136,6 +143,17 @@ class Spool:
 
     def _rows_before(self, block: Block, key: tuple[Any, ...]) -> int:
         return bisect_left(range(length(block)), key, key=lambda row: self._key_at(block, row))
+
+
+def _ascending(columns: Iterable[Column]) -> bool:
+    tied: Column = np.ones(1, bool)
+    for column in map(_comparable, columns):
+        if (tied & (column[:-1] > column[1:])).any():
+            return False
+        tied = tied & (column[:-1] == column[1:])
+        if not tied.any():
+            break
+    return True
 
 
 def _comparable(column: Column) -> Column:

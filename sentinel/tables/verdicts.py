@@ -49,9 +49,7 @@ def is_verdicts(path: Path) -> bool:
 
 def record_columns(block: Block, kind: Kind, names: Names) -> list[Spans]:
     return [
-        csv_out.number_column(column)
-        if column.dtype.kind == "f"
-        else csv_out.text_column(names.cells(column))
+        csv_out.value_column(column) if column.dtype.kind == "f" else csv_out.text_column(names.cells(column))
         for column in (block[name] for name in RECORD_COLUMNS[kind])
     ]
 
@@ -70,13 +68,14 @@ class Verdicts:
         results["predicted"] = 0 if self._kind == "items" else np.nan
         results["corrected"] = results["uncertainty"] = np.nan
         if judged is not None:
+            rows = slice(None) if sound.all() else sound
             for name in ("verdict", "reason", "state", "certainty", "corrected", "uncertainty", "correction"):
                 if (column := getattr(judged, name)) is not None:
-                    results[name][sound] = column
+                    results[name][rows] = column
             predicted = judged.predicted
             if isinstance(predicted, list):
                 predicted = self._names.codes(cells_of([label or "" for label in predicted]))
-            results["predicted"][sound] = predicted
+            results["predicted"][rows] = predicted
         return results
 
     def write_header(self, out: IO[bytes]) -> None:
