@@ -109,16 +109,19 @@ def _find_delimited(head: list[str], first: int, known: dict[str, str]) -> tuple
                 break
             if dated:
                 continue
-            fits = len(names) >= 2 and widths[index] >= mode(widths[index + 1 :] or [0])
-            candidates.append(
-                (named >= 3, fits, named, len(names) if named else 0, at, delimiter, len(names))
-            )
+            below = rows[index + 1 :]
+            usual = mode(widths[index + 1 :] or [0])
+            fits = len(names) >= 2 and widths[index] >= usual
+            # Names may hold commas where semicolons part them.
+            exact = named and (widths[index] == usual or any(len(row) == len(cells) for _, row in below[:5]))
+            rank = (named >= 3, fits, bool(exact), named, len(names) if named else 0)
+            candidates.append((rank, at, delimiter, len(names)))
             if fits and named >= 3:
                 break
     if not candidates:
         raise _no_header(head, first)
-    best = max(candidate[:4] for candidate in candidates)
-    tied = [candidate[4:] for candidate in candidates if candidate[:4] == best]
+    best = max(rank for rank, *_ in candidates)
+    tied = [candidate[1:] for candidate in candidates if candidate[0] == best]
     at, delimiter, _ = min(tied, key=lambda each: (not _heads_rows(head, *each[:2]), each[0], -each[2]))
     return at, delimiter
 
@@ -194,7 +197,7 @@ def _example_header(cells: list[str]) -> str:
 
 
 def _bare(unit: str) -> str:
-    unit = unit.strip()
+    unit = unit.strip().removeprefix("-")
     return unit[1:-1].strip() if unit[:1] + unit[-1:] in ("()", "[]") else unit
 
 
@@ -213,8 +216,10 @@ def _units_below(rows: list[list[str]]) -> tuple[int, list[str]]:
     known = [count - row.count("Min") for count, row in zip(known, units, strict=True)]
     if any(count > 0 for count in known):
         return len(worded), units[known.index(max(known))]
-    # A logger may give only the time a unit.
-    return (len(worded), units[0]) if units and units[0][:1] in (["TS"], ["UTC"]) else (0, [])
+    # A logger may give only the time a unit, or none at all.
+    if units and units[0][:1] in (["TS"], ["UTC"]):
+        return len(worded), units[0]
+    return (1, []) if worded and set("".join(worded[0]).replace(" ", "")) == {"-"} else (0, [])
 
 
 def _distinct(written: list[str], above: list[list[str]]) -> list[str]:

@@ -238,12 +238,13 @@ def _value_is_one_of_many(sheet: Sheet, columns: dict[str, str], ignored: dict[s
 
 
 def _holds_metrics(sheet: Sheet, columns: dict[str, str]) -> bool:
-    """A `sensor_type` that is the same in all of a sensor's rows, beside several values, is its model."""
+    """Beside several values, with one row for each sensor and time, a `sensor_type` is only its model."""
     layout = Layout("by_metric", columns)
-    numeric = sum(not sheet.holds_words(name) for name in layout.others(sheet))
-    sources = sheet.cells(columns["source"]) if "source" in columns else [""] * len(sheet)
-    varies = len(set(zip(sources, sheet.cells(columns["metric"]), strict=True))) > len(set(sources))
-    return sheet.holds_words(columns["metric"]) and (varies or numeric < 2)
+    if not sheet.holds_words(columns["metric"]):
+        return False
+    if not layout.timed or sum(not sheet.holds_words(name) for name in layout.others(sheet)) < 2:
+        return True
+    return unused.repeats([layout.time_cells(sheet).codes, *_codes(sheet, layout, "source")])
 
 
 def _holds_fractions(sample: list[str]) -> bool:

@@ -52,9 +52,9 @@ def read_sheets(path: Path, options: ReadOptions, on_progress: Callable[[float],
 def _reader(lines: Lines, options: ReadOptions) -> Iterator[Sheet]:
     head = lines.peek(HEAD_LINES)
     filled = [line for line in head if line.strip()]
-    if filled and "\0" in filled[0]:
+    if filled and filled[0].count("\0") * 4 > len(filled[0]):
         raise FileError("this is not UTF-8 text. If Excel saved it as Unicode Text, add --encoding utf-16.")
-    alone = len(filled) == 1 and len(head) < HEAD_LINES and parse_object(filled[0])
+    alone = len(filled) == 1 and len(head) < HEAD_LINES and filled[0].lstrip().startswith("{")
     if alone or _JSON_DOCUMENT.match("\n".join(filled[:2])):
         document = read_document(lines)
         return read_prometheus(document, options) if is_prometheus(document) else rows_in(document)

@@ -1,5 +1,6 @@
 """The usual names of columns, by the role that they play. Earlier names win."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -42,6 +43,7 @@ _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
+@functools.lru_cache(maxsize=1 << 18)
 def key_of(name: str) -> str:
     """A column's name without case, spacing, punctuation or a unit in brackets.
 

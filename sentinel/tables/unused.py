@@ -63,8 +63,9 @@ def may_name_sensors(sheet: Sheet, name: str) -> bool:
 
 def telling_apart(sheet: Sheet, keys: Sequence[Column], names: Iterable[str]) -> str | None:
     """Where many rows have the same keys, such as a time and a sensor, a column that tells them apart."""
-    if (moments := _count_distinct(keys)) > 0.75 * len(sheet):
+    if not repeats(keys):
         return None
+    moments = _count_distinct(keys)
     for name in names:
         cells = sheet.coded(name)
         # One that never repeats numbers the rows.
@@ -82,6 +83,11 @@ def telling_apart(sheet: Sheet, keys: Sequence[Column], names: Iterable[str]) ->
         ):
             return name
     return None
+
+
+def repeats(keys: Sequence[Column]) -> bool:
+    """Whether many rows have the keys of another. A few may in any export."""
+    return _count_distinct(keys) <= 0.75 * len(keys[0])
 
 
 def _count_distinct(columns: Sequence[Column]) -> int:

@@ -49,6 +49,18 @@ def test_every_form_gives_the_same_converted_readings(replay, form):
     assert len(run.verdicts) == 4
 
 
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_names_may_hold_commas_where_another_delimiter_parts_them(replay, delimiter):
+    header = "#;Date Time, GMT+00:00;Temp, °C (S/N: 1, LBL: a);Temp, °C (S/N: 1, LBL: b)"
+    content = f"{header}\n1;2024-07-20 10:00;1,5;2,5\n"
+
+    assert replay(content.replace(";", delimiter)).column("value") == ["1.5", "2.5"]
+
+
+def test_a_row_of_units_may_hold_only_dashes(replay):
+    assert replay(f"time,a,b\n,-,-\n{S0},1,2\n").column("reason") == ["ok", "ok"]
+
+
 def test_lines_are_counted_from_the_top_of_the_file(replay):
     assert "line 305: under 'a', 'hot'" in replay(FORMS["long comments"] + "2024-07-20 12:00,hot,1\n").err
 
