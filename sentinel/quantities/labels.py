@@ -1,6 +1,7 @@
 """Keys and headers, taken apart into a name and the unit that they declare."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from sentinel.quantities.catalogue import BY_NAME, Entry, entry_of
@@ -65,6 +66,7 @@ def suits(kind: Entry, unit: Unit | None) -> bool:
     return own is not None and unit is not None and own.dimension == unit.dimension
 
 
+@lru_cache(maxsize=16_384)
 def split_label(text: str) -> Label:
     """
     >>> split_label("Temp, °F (LGR S/N: 7, LBL: roof)")
