@@ -23,8 +23,10 @@ class Cells(NamedTuple):
 
     def by_row(self, by_code: Mapping[int, Value]) -> dict[int, Value]:
         """What holds for a few distinct values, for each row that has one of them."""
-        rows = np.flatnonzero(np.isin(self.codes, list(by_code))).tolist() if by_code else []
-        return {row: by_code[self.codes[row]] for row in rows}
+        if not by_code:
+            return {}
+        rows = np.flatnonzero(np.isin(self.codes, list(by_code)))
+        return dict(zip(rows.tolist(), map(by_code.__getitem__, self.codes[rows].tolist()), strict=True))
 
 
 def factorized(values: Sequence[Any]) -> tuple[list[Any], Column]:

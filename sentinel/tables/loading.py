@@ -59,10 +59,10 @@ class Loaded:
         sound[list(problems)] = False
         self.spool.add(block | {"sound": sound})
         self._problems.append(problems)
-        for _, (reason, detail) in sorted(problems.items()):
-            if reason == NO_MEASUREMENT:
-                self.skipped[detail] += 1
-                continue
+        self.skipped.update(detail for reason, detail in problems.values() if reason == NO_MEASUREMENT)
+        for _, (reason, detail) in sorted(
+            item for item in problems.items() if item[1].reason != NO_MEASUREMENT
+        ):
             self.bad_rows[reason] += 1
             if len(self.first_bad_rows) < _REPORTED_ROWS and detail not in self.first_bad_rows:
                 self.first_bad_rows.append(detail)

@@ -1,6 +1,7 @@
 """Give a table's readings the metrics and units that the same readings would have over MQTT."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sentinel.records import Floats
 from sentinel.tables.block import Column
 
 _WORD = re.compile(r"[A-Z]{2,}\d*(?![a-z])|[^\W_][^\W_A-Z]*")
+_LONG_NUMBER = re.compile(r"\d{3,}")
 _LAST_WORDS = 8
 
 
@@ -46,6 +48,8 @@ class Naming:
         self.vocabulary = Vocabulary(settings)
         self.given = metric
         self._plain = Vocabulary()
+        self._names_in_settings = bool(settings.judge or settings.ignore or settings.synonyms)
+        self._spoken_of = lru_cache(maxsize=16_384)(self._look_within)
 
     def of_metric(self, name: str, unit: str = "", *, incidental: bool = False) -> Meaning:
         field = self.vocabulary.field(name, unit)
@@ -54,7 +58,10 @@ class Naming:
 
     def ignored(self, name: str, unit: str = "") -> bool:
         """Whether it is the settings that leave it out."""
-        return self.vocabulary.field(name, unit).skipped not in ("", self._plain.field(name, unit).skipped)
+        return self._names_in_settings and self.vocabulary.field(name, unit).skipped not in (
+            "",
+            self._plain.field(name, unit).skipped,
+        )
 
     def in_unit(self, meaning: Meaning, unit: str) -> Meaning:
         """For a cell with a unit of its own, which wins over its column's."""
@@ -65,6 +72,13 @@ class Naming:
 
     def spoken_of(self, name: str, unit: str = "") -> Meaning | None:
         """What a sensor's name or unit says that it measures: "kitchen_temp" does, and so does "°C"."""
+        return self._spoken_of(self.unnumbered(name), unit)
+
+    def unnumbered(self, name: str) -> str:
+        """A long number says nothing of a quantity. Without it, thousands of names are looked up as one."""
+        return name if self._names_in_settings else _LONG_NUMBER.sub("000", name)
+
+    def _look_within(self, name: str, unit: str) -> Meaning | None:
         unit = unit or split_label(name).unit
         if field := self.vocabulary.within(name, unit):
             return self.of_metric(field.metric, unit)
@@ -73,7 +87,7 @@ class Naming:
 
     def of_sensor(self, name: str, unit: str = "", default: str = UNNAMED) -> Meaning:
         """For a table with no metric."""
-        unit = unit or split_label(name).unit
+        unit = unit or split_label(self.unnumbered(name)).unit
         if self.given:
             return self.of_metric(self.given, unit)
         return self.spoken_of(name, unit) or self.of_metric(default, unit)

@@ -78,7 +78,7 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(marks_of(split_unit(cell)[0]))
+    return _NUMBER["point"].fullmatch(cell) is not None or bool(marks_of(split_unit(cell)[0]))
 
 
 class Numbers(NamedTuple):

@@ -78,7 +78,9 @@ def _unit_in(name: str) -> str:
 
 def _skips(naming: Naming, heads: Heads) -> list[str]:
     """Why each column is not judged."""
-    fields = [naming.vocabulary.field(name, unit) for name, unit in zip(*heads, strict=True)]
+    fields = [
+        naming.vocabulary.field(naming.unnumbered(name), unit) for name, unit in zip(*heads, strict=True)
+    ]
     skips = [
         "" if field.skipped == "a time" and _SOIL_OR_SURFACE.fullmatch(field.metric) else field.skipped
         for field in fields
@@ -92,7 +94,7 @@ def _skips(naming: Naming, heads: Heads) -> list[str]:
 
 
 def _is_sensed(naming: Naming, name: str) -> bool:
-    return naming.vocabulary.field(re.sub(UNNAMED, "", name, flags=re.IGNORECASE)).sensed
+    return naming.vocabulary.field(re.sub(UNNAMED, "", naming.unnumbered(name), flags=re.IGNORECASE)).sensed
 
 
 def _sensed(naming: Naming, names: dict[int, str], units: Sequence[str]) -> dict[int, Meaning]:
