@@ -52,11 +52,17 @@ def trees_cost(recording: Path) -> tuple[float, int]:
     return seconds, sum(map(len, values.values()))
 
 
-@click.command(help=__doc__)
-def main() -> None:
+def find_recording() -> Path | None:
     recording = Path(os.environ.get("SENTINEL_DATA", ""), "sensorscope-stbernard", "readings.csv.gz")
     if not recording.exists():
         click.echo(f"Skipped: SENTINEL_DATA does not name a folder that holds {recording.parent.name}.")
+        return None
+    return recording
+
+
+@click.command(help=__doc__)
+def main() -> None:
+    if not (recording := find_recording()):
         return
     # The first run may have to compile, which happens once for an installation.
     replay_cost(recording)

@@ -6,7 +6,6 @@ DuckDB has one thread and the easier task. It knows the columns and their types,
 and rounds nothing. Each figure is the least of three runs, in CPU seconds.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ import click
 import duckdb
 import numpy as np
 
+from benchmarks.replay import find_recording
 from sentinel.config.stream import StreamSettings
 from sentinel.records import STATE_NAMES, VERDICT_NAMES
 from sentinel.replay.input import load
@@ -29,7 +29,13 @@ from sentinel.tables.spool import Spool
 from sentinel.tables.verdicts import RESULT, Verdicts
 
 ROWS = 65_536
-START = "import numpy, time; t = time.process_time(); import duckdb; duckdb.connect(); print(time.process_time() - t)"
+START = """
+import numpy, time
+started = time.process_time()
+import duckdb
+duckdb.connect()
+print(time.process_time() - started)
+"""
 
 
 def least(work: Callable[[], Any]) -> float:
@@ -101,9 +107,7 @@ def their_write(database: Any, path: Path) -> None:
 
 @click.command(help=__doc__)
 def main() -> None:
-    recording = Path(os.environ.get("SENTINEL_DATA", ""), "sensorscope-stbernard", "readings.csv.gz")
-    if not recording.exists():
-        click.echo(f"Skipped: SENTINEL_DATA does not name a folder that holds {recording.parent.name}.")
+    if not (recording := find_recording()):
         return
     loaded = our_read(recording)
     records = joined(list(loaded.spool.in_time_order()))
