@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from statistics import mode
 from typing import NamedTuple
 
@@ -113,28 +113,26 @@ def _find_delimited(head: list[str], first: int, known: dict[str, str]) -> tuple
             usual = mode(widths[index + 1 :] or [0])
             fits = len(names) >= 2 and widths[index] >= usual
             # Names may hold commas where semicolons part them.
-            exact = named and (widths[index] == usual or any(len(row) == len(cells) for _, row in below[:5]))
-            rank = (named >= 3, fits, bool(exact), named, len(names) if named else 0)
-            candidates.append((rank, at, delimiter, len(names)))
+            exact = widths[index] == usual or any(len(row) == len(cells) for _, row in below[:_ROWS_SEEN])
+            heads = exact and _heads_rows(cells, [row for _, row in below[: _ROWS_BETWEEN + 1]])
+            # Of two rows that name nothing, the one that an empty line follows is a title.
+            close = heads and below[0][0] == at + 1
+            rank = (named >= 3, fits, heads, named, len(names) if named else 0, close, -at, len(names))
+            candidates.append((rank, at, delimiter))
             if fits and named >= 3:
                 break
     if not candidates:
         raise _no_header(head, first)
-    best = max(rank for rank, *_ in candidates)
-    tied = [candidate[1:] for candidate in candidates if candidate[0] == best]
-    at, delimiter, _ = min(tied, key=lambda each: (not _heads_rows(head, *each[:2]), each[0], -each[2]))
+    _, at, delimiter = max(candidates)
     return at, delimiter
 
 
-def _heads_rows(head: list[str], at: int, delimiter: str) -> bool:
-    """Whether dated rows follow soon, with nothing but rows of words between. A title has other titles."""
-    if any(map(is_number, split(head[at], delimiter)[:2])):
+def _heads_rows(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether dated rows follow, with nothing but rows of words between. A title has other titles below."""
+    if any(map(is_number, names[:2])):
         return False
-    for line in head[at + 1 : at + 2 + _ROWS_BETWEEN]:
-        cells = split(line, delimiter)[:_CELLS_SEEN]
-        if any(map(_is_data, cells)) or not any(map(str.strip, cells)):
-            return any(map(looks_like_date, cells[:3])) and _is_data(cells[0])
-    return False
+    first = next((row for row in rows if any(map(_is_data, row[:_CELLS_SEEN]))), None)
+    return first is not None and _is_data(first[0]) and any(map(looks_like_date, first[:3]))
 
 
 def _is_aligned_data(line: str) -> bool:
@@ -233,11 +231,12 @@ def _distinct(written: list[str], above: list[list[str]]) -> list[str]:
         if len(set(names)) == len(names) or filled_width(row) < 2 or len(row) != len(names):
             break
         # A merged cell is saved once, at its left end.
-        upper: Iterable[str] = accumulate(map(str.strip, row), lambda last, cell: cell or last)
-        names = [
-            name if roles.key_of(name) in roles.ROLE_OF or not own else f"{prefix} {name}".strip()
-            for prefix, name, own in zip(upper, names, written, strict=True)
-        ]
+        upper, counts, merged = "", Counter(names), []
+        for cell, name, own in zip(map(str.strip, row), names, written, strict=True):
+            upper = cell or upper
+            kept = roles.key_of(name) in roles.ROLE_OF or not own or not (cell or counts[name] > 1)
+            merged.append(name if kept else f"{upper} {name}".strip())
+        names = merged
     counts = Counter(names)
     for at, name in enumerate(names):
         if counts[name] > 1:

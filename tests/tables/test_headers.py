@@ -16,6 +16,7 @@ FORMS = {
     "units in brackets": f"time,a,b\n[UTC],[F],(kPa)\n{ROWS}",
     "units, then statistics": f'"TOA5","site","CR6","1","os"\n"TIMESTAMP","a","b"\n"TS","Deg F","kPa"\n'
     f'"","Min","Min"\n{ROWS}',
+    "an empty line among the units": f"time,a,b\n,°F,kPa\n\n,Avg,Avg\n{ROWS}",
     "statistics, then units": f"time,a,b\n,Avg,Avg\n,degF,kPa\n{ROWS}",
     "long comments": f"{COMMENTS}time,a,b\nUTC,degree_F,kPa\n{ROWS}",
     "a header in a comment": f"# Exported today\n# time,a,b\n# UTC,°F,kPa\n{ROWS}",
