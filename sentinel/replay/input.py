@@ -1,12 +1,14 @@
 """The input of a replay: files to a spool of records, and its blocks to the engine's batches."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sentinel.records import Batch, Items, Ratings, Readings, Signal
+from sentinel.records import Batch, Floats, Items, Ratings, Readings, Signal
 from sentinel.replay.capture import is_capture, load_captures
+from sentinel.replay.state import has_unconverted_units
 from sentinel.tables.block import Block
 from sentinel.tables.loading import Loaded, SettingsFor, load_tables
 from sentinel.tables.options import ReadOptions
@@ -25,6 +27,7 @@ def load(
     with unpacked(paths) as parts:
         captures, tables = _sorted_out(parts, options)
         if not captures:
+            options = replace(options, keep_sent=has_unconverted_units(state))
             return load_tables(Parts(tables, parts.left_out), options, settings_for, on_progress)
         for part in tables:
             with parts.trying(part):
@@ -73,5 +76,15 @@ def batch_of(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
         topic,
         names("gateway") if "gateway" in block else None,
         names("device") if "device" in block else None,
-        block.get("unconverted"),
+        _first_sent(block, loaded) if "sent" in block else block.get("unconverted"),
     )
+
+
+def _first_sent(block: Block, loaded: Loaded) -> Floats:
+    """The judge decides at a series' first converted value whether it has learned another unit."""
+    first = np.full(len(block["sent"]), np.nan)
+    for row in np.flatnonzero(~np.isnan(block["sent"]) & (block["signal"] == Signal.NONE)).tolist():
+        if (series := (int(block["source"][row]), int(block["metric"][row]))) not in loaded.converted:
+            loaded.converted.add(series)
+            first[row] = block["sent"][row]
+    return first

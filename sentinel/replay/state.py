@@ -8,6 +8,8 @@ from sentinel.records import Saved
 from sentinel.tables.problems import FileError, harmless
 from sentinel.tables.writing import created
 
+_CONVERTED = "units_converted"
+
 
 def state_file(folder: Path, kind: Kind) -> Path:
     return folder / f"replay-{kind}.snapshot"
@@ -24,6 +26,12 @@ def read_state(folder: Path | None, kind: Kind) -> Saved:
         ) from None
 
 
+def has_unconverted_units(folder: Path | None) -> bool:
+    """Whether 0.1.0 left the state. It judged most of a table's values in the units that they had."""
+    saved = read_state(folder, "readings")
+    return bool(saved) and _CONVERTED not in saved
+
+
 def write_state(folder: Path, kind: Kind, saved: Saved) -> None:
     with created(state_file(folder, kind)) as file:
-        file.write(snapshot.pack(saved))
+        file.write(snapshot.pack(saved | {_CONVERTED: True}))

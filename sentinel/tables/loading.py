@@ -47,6 +47,8 @@ class Loaded:
     # Why each column that is not judged is not, and a sentence for each file that is not read.
     columns_left_out: dict[str, str] = field(default_factory=dict)
     files_left_out: list[str] = field(default_factory=list)
+    # The codes of each source and metric whose first converted value the engine has been shown.
+    converted: set[tuple[int, int]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.names = Names()
@@ -134,6 +136,8 @@ def _fill(
     done, total = 0, sum(table.size for table in tables)
     for table in tables:
         for sheet, (block, problems, origins) in table.records(shared, meanings):
+            if options.keep_sent and "value" in block:
+                block["sent"] = origins.as_sent(block["value"])
             loaded.add(block, problems)
             if isinstance(loaded.clean, CleanTable):
                 loaded.clean.add(sheet, origins, table.spelling.decimal)

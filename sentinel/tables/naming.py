@@ -10,7 +10,7 @@ from sentinel.config.decoding import DecodingSettings
 from sentinel.quantities.labels import split_label
 from sentinel.quantities.numbers import DISCONNECTED, LARGEST
 from sentinel.quantities.units import UNCHANGED
-from sentinel.quantities.vocabulary import UNNAMED, Field, Vocabulary
+from sentinel.quantities.vocabulary import IGNORED, UNNAMED, Field, Vocabulary
 from sentinel.records import Floats
 from sentinel.tables.block import Column
 
@@ -47,7 +47,6 @@ class Naming:
     def __init__(self, settings: DecodingSettings, metric: str | None) -> None:
         self.vocabulary = Vocabulary(settings)
         self.given = metric
-        self._plain = Vocabulary()
         self._names_in_settings = bool(settings.judge or settings.ignore or settings.synonyms)
         self._spoken_of = lru_cache(maxsize=16_384)(self._look_within)
 
@@ -58,10 +57,7 @@ class Naming:
 
     def ignored(self, name: str, unit: str = "") -> bool:
         """Whether it is the settings that leave it out."""
-        return self._names_in_settings and self.vocabulary.field(name, unit).skipped not in (
-            "",
-            self._plain.field(name, unit).skipped,
-        )
+        return self._names_in_settings and self.vocabulary.field(name, unit).skipped == IGNORED
 
     def in_unit(self, meaning: Meaning, unit: str) -> Meaning:
         """For a cell with a unit of its own, which wins over its column's."""

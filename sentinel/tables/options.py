@@ -45,3 +45,5 @@ class ReadOptions:
     keep_cells: bool = False
     # In that copy, put estimates in place of bad readings.
     corrected: bool = False
+    # Give blocks the column `sent`: each converted value as it was written, and NaN for the others.
+    keep_sent: bool = False

@@ -9,7 +9,7 @@ import numpy as np
 from sentinel.config.decoding import DecodingSettings
 from sentinel.formats.reasons import NO_MEASUREMENT
 from sentinel.quantities.labels import split_label
-from sentinel.quantities.units import Conversion, unit_named
+from sentinel.quantities.units import UNCHANGED, Conversion, unit_named
 from sentinel.records import Floats, Signal
 from sentinel.tables import quality, roles
 from sentinel.tables.block import Block, Column, rows_of
@@ -33,6 +33,14 @@ class Origins(NamedTuple):
     conversions: Sequence[Conversion] = ()
     # Its place among `conversions`.
     converted_by: Column | None = None
+
+    def as_sent(self, values: Floats) -> Floats:
+        sent = np.full(len(values), np.nan)
+        for conversion in set(self.conversions) - {UNCHANGED}:
+            rows = np.array([each == conversion for each in self.conversions])[self.converted_by]
+            rows &= np.isfinite(values)
+            sent[rows] = conversion.invert(values[rows])
+        return sent
 
 
 class Meanings:

@@ -34,7 +34,7 @@ UNITS = ["unit", "units", "unitofmeasurement", "uom", "attributesunitofmeasureme
 BOOKKEEPING = {
     *("", "id", "index", "row", "entryid", "note", "notes", "comment", "comments", "remark", "remarks"),
     *("lat", "latitude", "lon", "lng", "longitude", "fault", "lastreported", "correction", *UNITS),
-    *("elevation", "ele", "rowid"),
+    *("ele", "rowid"),
 }
 # A table may have one of these after each of its values, all under one name.
 ONE_FOR_EACH_VALUE = {"flag", "flags", "status", "quality", "qc", *UNITS}
