@@ -6,7 +6,7 @@ No payload makes it raise.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 from sentinel.config.stream import StreamSettings
@@ -34,11 +34,9 @@ _MOST_UNDECODED = 100
 _TOPIC_MARGIN = 256
 
 
-class _Topic(NamedTuple):
-    route: Route
-    # The source of a flat object, or empty if the topic's messages cannot take the quick path.
-    source: str
-    source_key: int = 0
+# A topic's route, the source of a flat object, and that source's fingerprint. The source is empty if the
+# topic's messages cannot take the quick path. A plain tuple unpacks faster than a named one.
+_Topic = tuple[Route, str, int]
 
 
 class Decoder:
@@ -75,7 +73,7 @@ class Decoder:
 
     def explain(self, message: Message) -> Report:
         """Take one message as `decode` would, and tell all that was found in it."""
-        report = self._read(message, self._learn(message.topic).route)
+        report = self._read(message, self._learn(message.topic)[0])
         self._gather(0, report, Columns())
         return report
 
@@ -107,7 +105,7 @@ class Decoder:
         longest = self._limits.max_name_length
         if len(topic) > longest + _TOPIC_MARGIN:
             why = f"the topic is far longer than {longest} characters (max_name_length)"
-            return _Topic(Route(reason=reasons.NAME_TOO_LONG, why=why), "")
+            return Route(reason=reasons.NAME_TOO_LONG, why=why), "", 0
         route = self._router.route(topic)
         simple = route is PLAIN and len(topic) <= longest and self._declarations.memory.get(topic) is None
         simple = simple and topic.rpartition("/")[2].lower() not in PRESENCE_LEVELS
@@ -115,7 +113,7 @@ class Decoder:
             self._topics.clear()
             self._bare.clear()
         source = self._limits.alias_of(topic) if simple else ""
-        learned = self._topics[topic] = _Topic(route, source, fingerprint(_encoded(source)))
+        learned = self._topics[topic] = (route, source, fingerprint(_encoded(source)))
         return learned
 
     def _quick(self, index: int, message: Message, source: str, source_key: int, columns: Columns) -> bool:

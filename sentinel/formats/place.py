@@ -34,7 +34,8 @@ class Dialect(NamedTuple):
         if len(parts) > 1 and parts[-1].lower() in (*VALUE_KEYS, "pv"):
             parts.pop()
         name, unit = parts.pop(), ""
-        if self.names and name not in self.names and (label := split_label(name)).name in self.names:
+        may_have_unit = name not in self.names and name.startswith(tuple(self.names))
+        if may_have_unit and (label := split_label(name)).name in self.names:
             name, unit = label.name, label.unit
         if (meant := self.names.get(name, self.names.get("*"))) is not None:
             found = _PART.fullmatch(meant)

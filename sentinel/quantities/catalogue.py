@@ -106,19 +106,22 @@ BY_DIMENSION = {
 }
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_LONGEST_NAME_WORDS = 4
+_LONGEST_NAME_WORDS, _LAST_WORDS = 4, 16
 # As in `current_price`.
 _ADJECTIVE = re.compile(r"current[\W_]?(?!phase|rms|avg|mean|min|max)[a-z]{3}", re.IGNORECASE)
 
 
 def _ending(words: list[str]) -> Entry | None:
-    endings = ("".join(words[first:]) for first in range(-_LONGEST_NAME_WORDS, 0))
-    return next((BY_NAME[ending] for ending in endings if ending in BY_NAME), None)
+    found, ending = None, ""
+    for word in reversed(words):
+        ending = word + ending
+        found = BY_NAME.get(ending, found)
+    return found
 
 
 def entry_of(name: str, anywhere: bool = False) -> Entry | None:
     """What the longest run of a name's last words stands for. `anywhere` lets other words follow the run."""
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = [word.lower() for word in _WORD.findall(name)[-_LAST_WORDS:]]
     if anywhere and "current" in words[:-1] and _ADJECTIVE.search(name):
         words.remove("current")
     ends = range(len(words), 0, -1) if anywhere else [len(words)]

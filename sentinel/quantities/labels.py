@@ -11,7 +11,9 @@ _BRACKETS = re.compile(r"\s?[(\[]([^()\[\]]*+(?:\([^()]*+\))?)[)\]]")
 # Loggers put the statistic after the unit.
 _STATISTIC = re.compile(r"[_ ](avg|mean|min|max|std|tot|smp|wvc)$", re.IGNORECASE)
 _BOUNDARY = re.compile(r"(?<=[\W_])(?=[^\s_])|(?<=\d)(?=[^\d_])|(?<=[a-z])(?=[A-Z])|(?=[°%℃℉])")
-_BEFORE_UNIT = re.compile(r"(?: in)?[\s,_/:.-]{0,8}$")
+_STEMS = frozenset(("t", *BY_NAME))
+# As many as in `ug/m^3`.
+_UNIT_WORDS = 4
 _SEPARATORS = re.compile(r"[\W_]+")
 # Without its separator, PM1.0 would read as PM10.
 _WHOLE_MICRONS = re.compile(r"(?<![a-z])(pm[_ ]?10?)[._]0(?!\d)", re.IGNORECASE)
@@ -92,11 +94,14 @@ def split_label(text: str) -> Label:
 def _split_ending(name: str) -> tuple[str, str]:
     if compacted(name) in BY_NAME and name[-1].isalnum():
         return name, ""
-    boundaries = {found.start() for found in _BOUNDARY.finditer(name)}
-    for cut in range(max(1, len(name) - LONGEST_UNIT), len(name)):
+    boundaries = [found.start() for found in _BOUNDARY.finditer(name, max(1, len(name) - LONGEST_UNIT))]
+    # With nothing between them, a unit is looked for only after a whole known name.
+    lower = name.lower()
+    joined = [cut for cut in range(1, min(len(name), LONGEST_UNIT)) if lower[:cut].replace("_", "") in _STEMS]
+    for cut in sorted({*boundaries[-_UNIT_WORDS:], *joined}):
         if name[cut] in " _" or not unit_named(ending := name[cut:]):
             continue
-        stem = _BEFORE_UNIT.sub("", name[:cut], count=1)
+        stem = name[:cut].rstrip(" \t,_/:.-").removesuffix(" in")
         stem = "temperature" if stem.lower() == "t" and suits(BY_NAME["temp"], unit_named(ending)) else stem
         if stem and (cut in boundaries or compacted(stem) in BY_NAME):
             kind = kind_of(stem)

@@ -191,6 +191,7 @@ WEEWX = {
     ),
     "another topic": case(m("wx/east", {"usUnits": 1, "outTemp": 50}), {"wx/east temperature": 10}),
     "one value": case(m("wx/outTemp_F", "50.0"), {"wx temperature": 10}),
+    "not WeeWX": case(m("wx/barometer_2", {"pressure": 990}), {"wx/barometer_2 pressure": 990}),
     "both ways": case([m("wx/outTemp_F", "50.0"), LOOP], {"wx/indoor temperature": 20}),
 }
 

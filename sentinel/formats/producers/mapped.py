@@ -109,7 +109,7 @@ ROWS = (
     Row(
         "weewx",
         _mapping(names=_WEEWX),
-        rf".+/(({'|'.join(_WEEWX)})_\w+|(in|out)(Temp|Humidity)|windDir)",
+        rf".+/(({'|'.join(_WEEWX)})_([CF]|inHg|mbar|mph|kph|mps)|(in|out)(Temp|Humidity)|windDir)",
         echoes=True,
     ),
     Row(
