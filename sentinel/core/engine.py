@@ -19,7 +19,6 @@ from sentinel.core.snapshot import VERSION
 from sentinel.records import Action, Batch, Codes, Event, Judged, Saved, Verdict
 from sentinel.streams.judge import Judge
 from sentinel.streams.unchecked import IMPLIED, Unchecked
-from sentinel.trust.machine import pardon
 from sentinel.trust.table import SourceTable
 
 
@@ -88,18 +87,9 @@ class Engine:
             elif action.verb == "release":
                 self.judge.release(fleet, row, now_ns)
             else:
-                self._relearn(fleet, row, now_ns)
+                self.judge.relearn(fleet, row, now_ns)
             events += self.judge.announce_all(fleet)
         return self._numbered(events)
-
-    def _relearn(self, fleet: str, row: int, now_ns: int) -> None:
-        """An operator's quarantine outlasts it, since only a release ends one."""
-        trust = self.judge.tables[fleet].trust[row]
-        held, since_ns = bool(trust["held"]), int(trust["fault_ns"])
-        pardon(trust, now_ns, relearn=True)
-        self.judge.reset(fleet, row)
-        if held:
-            self.judge.hold(fleet, row, since_ns)
 
     def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
         """For each row, why it is not being checked, as an `Unchecked`. It changes nothing."""

@@ -74,6 +74,15 @@ class Judge(ABC, Generic[Records]):
         """Clear a source on an operator's word. A judge that keeps its own account of evidence drops it."""
         pardon(self.tables[fleet].trust[row], now_ns)
 
+    def relearn(self, fleet: str, row: int, now_ns: int) -> None:
+        """Learn a source anew. An operator's quarantine outlasts it, since only a release ends one."""
+        trust = self.tables[fleet].trust[row]
+        held, since_ns = bool(trust["held"]), int(trust["fault_ns"])
+        pardon(trust, now_ns, relearn=True)
+        self.reset(fleet, row)
+        if held:
+            self.hold(fleet, row, since_ns)
+
     @abstractmethod
     def reset(self, fleet: str, row: int) -> None:
         """Drop what was learned about a source, which leaves its row fit for another."""

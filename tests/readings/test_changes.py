@@ -9,7 +9,7 @@ from sentinel.config.service import Settings
 from sentinel.config.stream import StreamSettings
 from sentinel.core.snapshot import pack, unpack
 from sentinel.pipeline.stream import Pipeline
-from sentinel.records import Verdict
+from sentinel.records import Action, Verdict
 from sentinel.streams.readings import presence
 from tests.support import household
 from tests.support.decoding import message
@@ -143,3 +143,19 @@ def test_a_plug_that_is_off_is_neither_wrong_nor_silent():
 
     assert alarms(step) == []
     assert not (step.judged[0][1].verdict == Verdict.BAD).any()
+
+
+def test_a_fleet_that_starts_anew_keeps_an_operators_quarantine_and_still_misses_a_source():
+    table = 1000 + honest(400, 8)
+    table[299:, 7] = np.nan
+    units = [message(f"s{column}/pressure/unit", "mmHg", 300 * 300 - 9) for column in range(7)]
+    sent = sorted(rounds(table, "s{}/pressure") + units, key=lambda each: each.arrived_ns)
+    taking = pipeline()
+    taking.apply(sent[:2000])
+    taking.engine.act(Action("quarantine", "s0", taking.engine.now_ns))
+
+    events = taking.apply(sent[2000:]).events
+
+    states = {event.source: event.details["state"] for event in events if event.kind == "source"}
+    assert states == {**{f"s{column}": "trusted" for column in range(1, 7)}, "s7": "silent"}
+    assert taking.engine.judge.explain("pressure", 0)["reason"] == "operator"

@@ -13,7 +13,6 @@ from sentinel.quantities.vocabulary import Vocabulary
 from sentinel.records import HOUR_NS, SECOND_NS, Rows
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.state import QUORUM
-from sentinel.trust.machine import pardon
 
 # A source is looked for under other names after this long, which is before it would count as silent.
 _CADENCES, _LONGEST_GAPS, _LEAST_NS = 4, 1.2, 4 * SECOND_NS
@@ -40,21 +39,11 @@ def has_changed_unit(fleet: Fleet) -> bool:
     return bool(2 * old.sum() <= len(old))
 
 
-def start_anew(fresh: Fleet, old: Fleet, now_ns: int) -> None:
-    """Keep only when its sources report, and which of its alerts have yet to be ended."""
-    fresh.sources["arrival"] = old.sources["arrival"][: len(fresh.sources)]
-    fresh.state.rows, fresh.state.window_ns, fresh.state.told = (
-        old.state.rows,
-        old.state.window_ns,
-        old.state.told,
-    )
-    for row in fresh.table.rows.values():
-        relearn(fresh, row, now_ns)
-
-
-def relearn(fleet: Fleet, row: int, now_ns: int) -> None:
-    if not fleet.table.trust[row]["held"]:
-        pardon(fleet.table.trust[row], now_ns, relearn=True)
+def keep_habits(fresh: Fleet, old: Fleet) -> None:
+    """A fleet that starts anew keeps when its sources report, and which alerts have yet to be ended."""
+    fresh.sources["arrival"] = old.sources["arrival"]
+    fresh.state.rows, fresh.state.window_ns = old.state.rows, old.state.window_ns
+    fresh.state.told = old.state.told
 
 
 def _unheard(fleet: Fleet) -> Rows:

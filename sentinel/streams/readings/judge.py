@@ -28,10 +28,9 @@ from sentinel.streams.readings import hindsight
 from sentinel.streams.readings.admission import Admission, Routed
 from sentinel.streams.readings.changes import (
     has_changed_unit,
+    keep_habits,
     look_again_ns,
-    relearn,
     renamed,
-    start_anew,
     was_unconverted,
 )
 from sentinel.streams.readings.collusion import find_colluders
@@ -117,10 +116,13 @@ class ReadingsJudge(Judge[Readings]):
         if not was_unconverted(fleet, row, sent, batch.value[place]):
             return []
         now_ns, established = int(batch.time_ns[place]), fleet.table.trust[row]["established"]
-        relearn(fleet, row, now_ns)
-        self.reset(name, row)
+        self.relearn(name, row, now_ns)
         if established and has_changed_unit(fleet):
-            start_anew(self._add_fleet(name, fleet.metric), fleet, now_ns)
+            fresh = Fleet(name, fleet.metric, fleet.table, self.settings, self.network, self._workspace)
+            keep_habits(fresh, fleet)
+            for each in fleet.table.rows.values():
+                self.relearn(name, each, now_ns)
+            self._fleets[name] = fresh
             return self.announce_all(name)
         return self._events(fleet, row, now_ns)
 
