@@ -55,11 +55,11 @@ class Columns:
             if self.unconverted:
                 unconverted[list(self.unconverted)] = list(self.unconverted.values())
             batch = Readings(
-                np.array(time_ns, np.int64),
+                np.fromiter(time_ns, np.int64, len(source)),
                 source,
                 self.metrics,
-                np.array(self.values, np.float64),
-                np.array(taken_ns, np.int64),
+                np.fromiter(self.values, np.float64, len(source)),
+                np.fromiter(taken_ns, np.int64, len(source)),
                 np.frombuffer(bytearray(signal), np.uint8),
                 topic,
                 gateway,
