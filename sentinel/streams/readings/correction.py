@@ -35,8 +35,6 @@ _STEP_WEIGHT, _STEP_AGREEMENT = 0.7, 0.6
 GAIN_EXPLAINS, LEAST_GAIN_ERROR, LEAST_GAIN = 0.8, 0.25, 0.3
 # In units. The model begins again once the votes of so many have missed it by the second on average.
 _MISFIT_VOTES, _CHANGED_UNITS, _LARGEST_MISFIT = 24, 2.5, 4.0
-# A reading that is still this many units from its peers once its fault is undone is wild.
-WILD_UNITS = 12.0
 # Below these log odds, a quarantined source may have been mended.
 _MENDED_LOG_ODDS = -1.0
 
@@ -53,12 +51,16 @@ def note_believed(fleet: FleetState, value: float) -> None:
 
 @inner
 def possible_range(fleet: FleetState) -> tuple[float, float]:
-    """Near the fleet's believed readings. Not below zero unless they are, nor above saturation."""
+    """Near the fleet's believed readings, unless the quantity has true peaks.
+
+    It is not below zero unless they are, nor above saturation.
+    """
     bounds, context = fleet.bounds, fleet.context
     if bounds.lowest == bounds.highest == 0:
         return bounds.low, bounds.high
     reach = _REACH_SHARE * (bounds.highest - bounds.lowest) + context.unit
     low, high = max(bounds.lowest - reach, bounds.low), min(bounds.highest + reach, bounds.high)
+    high = bounds.high if context.bursty else high
     # A meter that rests at zero may read a little below it.
     if bounds.lowest >= (-context.unit if context.rest_low == 0 else 0.0):
         low = max(low, 0.0)
@@ -170,12 +172,13 @@ def _undone(source: Source, record: Record) -> tuple[float, float, int]:
 
 
 @inner
-def _can_undo(source: Source, record: Record, undone: float) -> bool:
-    """Not once the reading as sent is the nearer to its peers and looks sound, nor if it is wild."""
-    seen, residual = source.seen, record.comparison.residual
-    left = abs(undone - seen.reading + residual)
-    mended = source.evidence.log_odds < _MENDED_LOG_ODDS and left > abs(residual)
-    return not mended and left < WILD_UNITS * seen.unit
+def _can_undo(fleet: FleetState, source: Source, record: Record, undone: float) -> bool:
+    """Not once the reading as sent is the nearer to its peers and looks sound, nor if it stays impossible."""
+    comparison = record.comparison
+    left = abs(undone - source.seen.reading + comparison.residual)
+    mended = source.evidence.log_odds < _MENDED_LOG_ODDS and left > abs(comparison.residual)
+    beyond = max(comparison.low - undone, undone - comparison.high)
+    return not mended and (beyond < comparison.unit or fleet.bounds.period > 0)
 
 
 @inner
@@ -190,7 +193,7 @@ def correct(fleet: FleetState, source: Source, record: Record, follows_sound: bo
     shifted = is_shift(record.reason) or record.reason == INVERTED
     if shifted and source.error_model.votes and compared:
         undone, error, correction = _undone(source, record)
-        if _can_undo(source, record, undone):
+        if _can_undo(fleet, source, record, undone):
             record.corrected = _possible(undone, fleet, record)
             record.uncertainty, record.correction = error, correction
             return

@@ -18,14 +18,17 @@ _EDGE_COST, _SHARPNESS_WORTH = 8.0, 1.5
 _END_COST = 2.0
 # A residual beyond this many units speaks for a shift.
 _SHIFTED_UNITS = 0.7
+# A reading that the model was this sure of speaks against one, by up to so many units.
+_SOUND_LOG_ODDS, _SOUND_WORTH = -3.0, 0.7
 # What one reading can say. Those of a series that wanders slowly repeat each other, and say the least.
 _LEAST_NATS, _MOST_NATS = 0.03, 0.25
 _STUCK_READINGS = 8
 # A jump of this many usual ones speaks for noise.
 _NOISY_JUMPS = 1.5
 _LARGEST_LOG_ODDS = 2.0
-# A step this much sharper than the series' usual parts one stretch from the next.
-_CUT_SHARPNESS = 1.0
+# A step this much sharper than the series' usual parts one stretch from the next, if the levels
+# over a fifth of the stretch on each side of it differ.
+_CUT_SHARPNESS, _CUT_PARTS = 0.5, 5
 # A gain is sought wherever the log odds are above these.
 _GAIN_LOG_ODDS = -1.0
 _GAIN_READINGS = 20
@@ -66,8 +69,9 @@ def _noisy(series: Series) -> Iterator[Candidate]:
 def _shifted(series: Series) -> Iterator[Candidate]:
     # For a first-order autoregression, this is about the log likelihood ratio of a shift of two units.
     nats = min(max(series.jump_spread**2 / (2 * series.spread**4), _LEAST_NATS), _MOST_NATS)
+    sound = np.clip((_SOUND_LOG_ODDS - series.log_odds) / _LARGEST_LOG_ODDS, 0, 1)
     for side in (1, -1):
-        evidence = nats * np.clip(side * series.residual - _SHIFTED_UNITS, -1, 1)
+        evidence = nats * (np.clip(side * series.residual - _SHIFTED_UNITS, -1, 1) - _SOUND_WORTH * sound)
         away, back = (_SHARPNESS_WORTH * series.steps(way) for way in (side, -side))
         for span in _stretches(evidence, away, back):
             yield Candidate(span, OFFSET, 1.0, side)
@@ -116,7 +120,15 @@ def _cut_at_steps(series: Series, candidate: Candidate) -> Iterator[Candidate]:
     """An honest departure just before or after a fault must not be taken for a part of it."""
     start, stop = candidate.span.start, candidate.span.stop
     sharp = np.abs(series.sharpness[start + 1 : stop]) > series.usual_sharpness + _CUT_SHARPNESS
-    edges = [start, *(start + 1 + np.flatnonzero(sharp)).tolist(), stop]
+    reach = max((stop - start) // _CUT_PARTS, _GAIN_READINGS)
+
+    def parts_levels(at: int) -> bool:
+        """A true event in the middle of a fault may be as sharp, but leaves the fault as it was."""
+        sides = (series.residual[max(at - reach, start) : at], series.residual[at : min(at + reach, stop)])
+        before, after = map(np.median, sides)
+        return bool(abs(before - after) > max(abs(before), abs(after)) / 2)
+
+    edges = [start, *filter(parts_levels, (start + 1 + np.flatnonzero(sharp)).tolist()), stop]
     return (candidate._replace(span=slice(*pair)) for pair in pairwise(edges))
 
 

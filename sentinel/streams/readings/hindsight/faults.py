@@ -7,17 +7,22 @@ from sentinel.stats.robust_line import size_at
 from sentinel.stats.stretches import Mask, runs
 from sentinel.streams.readings.hindsight.candidates import NO_SHAPE, OTHER_UNIT, Candidate, candidates
 from sentinel.streams.readings.hindsight.series import Series
-from sentinel.streams.readings.reasons import NOISY, STUCK
+from sentinel.streams.readings.reasons import GAIN, NOISY, STUCK
 
 # The model needs time to be sure, so a stretch has the log odds that this share of its readings stay below.
 _ODDS_SHARE = 0.8
 _FAULT_AT = 1.0
 # A source that comes back between two readings was mended. This much is added for each unit of sharpness
 # beyond its usual.
-_MENDED_WORTH = 0.7
+_MENDED_WORTH, _PLAINLY_MENDED = 0.9, 1.0
+# And this, if it left and came back by steps of one height.
+_BOXED_WORTH = 1.5
+_BOXED_SHARE, _BOXED_ERRORS = 0.6, 3.0
 # A departure that came and went gradually is more often the world's. And one that begins as another is
 # mended is more often an echo: the judge had learned some of the fault.
-_GRADUAL_COST, _ECHO_COST = 1.5, 4.0
+_GRADUAL_COST, _ECHO_COST = 1.5, 6.0
+# So is one that the source has made at other times, for this many times as long in all.
+_HABIT_COST, _HABIT_LENGTHS = 3.0, 1.0
 # Of a quarantine that lasts, hindsight knows no more than the judge did.
 _LASTING_WORTH = 1.0
 # With no quarantine, a stretch needs this many readings, and this long or this share of its series.
@@ -33,6 +38,25 @@ def _mended(series: Series, candidate: Candidate) -> float:
     return max(-candidate.side * float(series.sharpness[candidate.span.stop]) - series.usual_sharpness, 0.0)
 
 
+def _is_boxed(series: Series, candidate: Candidate) -> bool:
+    span = candidate.span
+    away, back = series.step_before(span.start), series.step_before(span.stop)
+    if not (candidate.side and away and back):
+        return False
+    sizes = candidate.side * np.array([away.size, -back.size, np.median(series.residual[span])])
+    return bool(sizes.min() > max(_BOXED_SHARE * sizes.max(), _BOXED_ERRORS * away.error))
+
+
+def _habit(series: Series, candidate: Candidate) -> float:
+    """How often the source went as far at other times and was believed, from 0 to 1."""
+    span = candidate.span
+    sizes = np.abs(series.jump) if candidate.shape == NOISY else series.residual
+    usual = float(np.median(sizes[span]))
+    alike = (sizes * np.sign(usual) >= abs(usual)) & (series.log_odds < 0)
+    elsewhere = np.count_nonzero(alike) - np.count_nonzero(alike[span])
+    return min(elsewhere / (_HABIT_LENGTHS * (span.stop - span.start)), 1.0)
+
+
 def _log_odds(series: Series, candidate: Candidate) -> float:
     span, shape = candidate.span, candidate.shape
     if shape == OTHER_UNIT:
@@ -41,17 +65,21 @@ def _log_odds(series: Series, candidate: Candidate) -> float:
     long = last_ns - series.time_ns[span.start] >= _SHORTEST_NS or count >= _LEAST_SHARE * len(series)
     if not ((long and count >= _FEWEST_READINGS) or series.quarantined[span].any()):
         return -np.inf
+    # The odds must be for this fault. An offset panel also repeats one value all night.
+    if shape in (STUCK, NOISY) and np.mean(series.reason[span] == shape) <= 1 - _ODDS_SHARE:
+        return -np.inf
     log_odds = float(np.quantile(series.log_odds[span], _ODDS_SHARE))
-    if span.stop == len(series) and series.quarantined[-1]:
-        log_odds += _LASTING_WORTH
-    if shape in (STUCK, NOISY):
-        # The odds must be for this fault. An offset panel also repeats one value all night.
-        return log_odds if np.mean(series.reason[span] == shape) > 1 - _ODDS_SHARE else -np.inf
     if log_odds < HOPELESS_LOG_ODDS:
-        return log_odds
-    edges = np.abs(series.sharpness[[span.start, span.stop]])
-    gradual = span.stop < len(series) and bool(edges.max() <= series.usual_sharpness)
-    return log_odds + _MENDED_WORTH * _mended(series, candidate) - _GRADUAL_COST * gradual
+        return -np.inf
+    ended, mended = span.stop < len(series), _mended(series, candidate)
+    if not ended and series.quarantined[-1]:
+        log_odds += _LASTING_WORTH
+    if shape not in (STUCK, GAIN) and mended < _PLAINLY_MENDED:
+        log_odds -= _HABIT_COST * _habit(series, candidate)
+    sudden = np.abs(series.sharpness[[span.start, span.stop]]).max() > series.usual_sharpness
+    if shape not in (STUCK, NOISY) and ended and not sudden:
+        log_odds -= _GRADUAL_COST
+    return log_odds + _MENDED_WORTH * mended + _BOXED_WORTH * _is_boxed(series, candidate)
 
 
 def _is_lag(series: Series, candidate: Candidate, free: Mask) -> bool:
@@ -72,7 +100,7 @@ def find_faults(series: Series, even: float) -> list[Candidate]:
         return _log_odds(series, candidate) - _ECHO_COST * echo > even + _FAULT_AT
 
     likely = [each for each in candidates(series) if is_fault(each, [])]
-    mended_at = [each.span.stop for each in likely if _mended(series, each) > 1]
+    mended_at = [each.span.stop for each in likely if _mended(series, each) >= _PLAINLY_MENDED]
     likely.sort(key=lambda each: (each.span.start - each.span.stop) * each.preference)
     faults, free = [], np.ones(len(series), bool)
     for candidate in likely:

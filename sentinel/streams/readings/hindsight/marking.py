@@ -4,7 +4,6 @@ import numpy as np
 
 from sentinel.records import Correction, Floats, Rows, Verdict
 from sentinel.stats.stretches import Mask
-from sentinel.streams.readings.correction import WILD_UNITS
 from sentinel.streams.readings.hindsight.series import Series
 from sentinel.streams.readings.hindsight.sizing import Sized
 from sentinel.streams.readings.reasons import COLLUDING, DEVICE_ERROR, INVERTED, OUT_OF_RANGE, SPIKES, STUCK
@@ -112,9 +111,9 @@ def mark(records: Rows, series: Series, faults: list[Sized], spikes: Rows) -> No
             values = (records["value"][places] - bounds.other_offset) / bounds.other_factor
             _set_estimates(records, places, values, 0.0, Correction.UNIT, bounds.period)
         elif fault.errors is not None:
-            tame = np.abs(series.residual[fault.span] - fault.errors) < WILD_UNITS
-            values, error = (
-                series.value[fault.span] - series.unit * fault.errors,
-                series.unit * fault.uncertainty,
-            )
+            values = series.value[fault.span] - series.unit * fault.errors
+            limits, error = records["comparison"][places], series.unit * fault.uncertainty
+            # A value that is still impossible has another fault too, and keeps its peers' estimate.
+            beyond = np.maximum(limits["low"] - values, values - limits["high"])
+            tame = (beyond < series.unit) | bool(bounds.period)
             _set_estimates(records, places[tame], values[tame], error, fault.correction, bounds.period)

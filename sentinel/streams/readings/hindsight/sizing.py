@@ -14,8 +14,8 @@ from sentinel.streams.readings.reasons import COLLUDING, DRIFT, GAIN, INVERTED, 
 _EDGE_SHARE = 0.5
 # A mean residual is out by this share of itself, since the judge and the peers take up some of a fault.
 _LEVEL_ERROR = 0.2
-# A shift whose ends differ by less than this share is an offset.
-_STEADY_SHARE = 0.4
+# A shift whose ends differ by less than this share is an offset. The second is after a first step.
+_STEADY_SHARE, _STEPPED_STEADY_SHARE = 0.4, 0.6
 # A drift begins where it reaches this many units.
 _DRIFT_UNITS = 0.5
 # A shape is undone only if it leaves less than the larger of so many units and this share of the fault.
@@ -61,7 +61,7 @@ def _shift(series: Series, span: slice, earliest: int) -> Sized:
     first, middle, last = (line.intercept + share * line.slope for share in (0, 0.5, 1))
     start, end = _edge(series, span.start, 1, middle), _edge(series, span.stop, -1, last)
     ends = (start.size if start else first), (end.size if end else last)
-    if abs(ends[1] - ends[0]) < _STEADY_SHARE * max(map(abs, ends)):
+    if abs(ends[1] - ends[0]) < (_STEPPED_STEADY_SHARE if start else _STEADY_SHARE) * max(map(abs, ends)):
         size, error = _combined(start, end, level(middle))
         return Sized(span, OFFSET, size, np.full(span.stop - span.start, size), error, Correction.OFFSET)
     last, error = _combined(end, level(last))
@@ -72,7 +72,12 @@ def _shift(series: Series, span: slice, earliest: int) -> Sized:
         first *= last / (line.intercept + line.slope)
         reached = (np.sign(last) * _DRIFT_UNITS - first) / (last - first)
         start_ns = first_ns + int(np.clip(reached, -1, 0.5) * (last_ns - first_ns))
-        span = slice(max(int(series.time_ns.searchsorted(start_ns)), earliest), span.stop)
+        added = slice(max(int(series.time_ns.searchsorted(start_ns)), earliest), span.start)
+        # It goes back only as far as the readings lie nearer to the line than to no fault.
+        residual = series.residual[added]
+        better = np.abs(residual) - np.abs(residual - first - (last - first) * progress(added))
+        reach = int(np.cumsum(np.r_[0.0, better[::-1]]).argmax())
+        span = slice(max(added.start, span.start - reach), span.stop)
     errors = first + (last - first) * progress(span)
     return Sized(span, DRIFT, float(errors.mean()), errors, error + line.left / 2, Correction.DRIFT)
 
