@@ -15,7 +15,7 @@ from sentinel.cli._read_options import read_options, reading_flags
 
 if TYPE_CHECKING:
     from sentinel.config.stream import Kind, StreamSettings
-    from sentinel.replay.health import Period
+    from sentinel.core.health import Period
 
 _OUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
 _DATE = click.DateTime(
@@ -125,7 +125,7 @@ def command(files: tuple[Path, ...], **given: Any) -> None:
 
 def _period(given: dict[str, Any]) -> "Period":
     """A time that names no zone is in the file's."""
-    from sentinel.replay.health import Period
+    from sentinel.core.health import Period
 
     bounds = {
         f"{end}_ns": int(moment.replace(tzinfo=moment.tzinfo or given["timezone"] or UTC).timestamp()) * 10**9

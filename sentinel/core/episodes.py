@@ -2,13 +2,15 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sentinel.core.dates import iso_time
 from sentinel.core.engine import Engine
 from sentinel.records import Episode
 from sentinel.trust.episodes import in_time_order
+
+_TELLING_FAULTS = 2
 
 
 class Finding(NamedTuple):
@@ -60,6 +62,24 @@ def harm(episode: Episode, now_ns: int) -> float:
     """The squared error that it caused, roughly."""
     size = episode.size or 0.0
     return size * size * length_ns(episode, now_ns)
+
+
+def telling_faults(faults: Sequence[Episode], now_ns: int) -> list[Episode]:
+    """Those that stand for all of a source's faults: the one that lasts, and the worst of the others."""
+    if not faults:
+        return []
+    telling = [
+        *(each for each in faults if each.end_ns is None),
+        max(faults, key=lambda each: harm(each, now_ns)),
+        max(faults, key=lambda each: length_ns(each, now_ns)),
+    ]
+    return in_time_order(list(dict.fromkeys(telling))[:_TELLING_FAULTS])
+
+
+def faulty_devices(episodes: Iterable[Episode]) -> tuple[set[str], set[str]]:
+    """Those that had a fault, and those that still have one."""
+    faults = [each for each in episodes if not each.is_silence]
+    return {each.device for each in faults}, {each.device for each in faults if each.end_ns is None}
 
 
 def findings_of(episodes: Iterable[Episode], now_ns: int) -> list[Finding]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
 from sentinel.core.episodes import episode_view
+from sentinel.core.health import Health
 from sentinel.records import SECOND_NS, Episode
 from sentinel.replay.findings import Findings
-from sentinel.replay.health import Health
 from sentinel.tables.csv_out import guarded
 
 _EPISODE_COLUMNS = (
@@ -49,6 +49,6 @@ def row_at(findings: Findings, time_ns: int) -> int:
     return (time_ns - (findings.first_ns or 0)) // SECOND_NS + 1
 
 
-def write_health(out: IO[bytes], findings: Findings) -> None:
-    rows = (row._asdict() | {"open_faults": " ".join(row.open_faults)} for row in findings.health)
+def write_health(out: IO[bytes], health: Iterable[Health]) -> None:
+    rows = (row._asdict() | {"open_faults": " ".join(row.open_faults)} for row in health)
     _write(out, Health._fields, rows)

@@ -9,8 +9,9 @@ import numpy as np
 
 from sentinel.core.engine import Engine
 from sentinel.core.episodes import Finding, findings_of
+from sentinel.core.health import Health, Period
 from sentinel.records import Batch, Episode, Event, Judged, Rows, Verdict
-from sentinel.replay.health import Health, HealthTable, Period
+from sentinel.replay.health import HealthTable
 from sentinel.replay.hindsight import Hindsight
 from sentinel.replay.history import History, Series
 

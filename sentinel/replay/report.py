@@ -10,12 +10,12 @@ import numpy as np
 from sentinel.core.dates import iso_time
 from sentinel.core.engine import Engine
 from sentinel.core.episodes import episode_view, length_ns
+from sentinel.core.health import devices_by_health
 from sentinel.core.selection import in_order, ranked
 from sentinel.core.views import Place, attacked_items, engine_view, fleet_detail, group_names, source_detail
 from sentinel.pipeline.publications import to_json
 from sentinel.records import VERDICT_NAMES, Batch, Episode, Judged, Rows, Verdict
 from sentinel.replay.findings import Findings
-from sentinel.replay.health import devices_by_health
 from sentinel.storage.history.notes import event_note, is_news
 from sentinel.storage.history.points import NO_POINTS, POINT, as_columns, joined, thinned_evenly
 from sentinel.tables.opening import STANDARD_STREAM

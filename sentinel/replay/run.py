@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO
 
 from sentinel.core.engine import Engine
+from sentinel.core.health import Period
 from sentinel.records import SECOND_NS, Batch, Judged
 from sentinel.replay.finding_outputs import write_episodes, write_health
 from sentinel.replay.findings import Findings
-from sentinel.replay.health import Period
 from sentinel.replay.history import History
 from sentinel.replay.input import batch_of, check_readable, load
 from sentinel.replay.record_outputs import write_records
@@ -138,7 +138,7 @@ def _run(
     if "episodes" in files:
         write_episodes(files["episodes"], findings, timed=loaded.timed)
     if "health" in files:
-        write_health(files["health"], findings)
+        write_health(files["health"], findings.health)
     if report:
         report.write(files["report"], timed=loaded.timed, unreadable=loaded.bad_rows.total())
     return findings

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sentinel.config.stream import Kind
-from sentinel.core.episodes import Finding, harm, length_ns, total_ns
+from sentinel.core.episodes import Finding, faulty_devices, telling_faults, total_ns
 from sentinel.records import Episode, Verdict
 from sentinel.replay.findings import Findings
 from sentinel.replay.summary.text import SENTENCE_CHARS, Words, aligned, listed
@@ -11,7 +11,7 @@ from sentinel.tables.problems import counted, harmless
 from sentinel.trust.episodes import in_time_order
 
 _MOST_DEVICES, _MOST_ROWS, _MOST_NAMED = 20, 36, 24
-_SOURCES_EACH, _FAULTS_EACH = 6, 2
+_SOURCES_EACH = 6
 _NOUNS = {"readings": "device", "items": "labeller", "ratings": "rater"}
 
 _Row = tuple[str, ...]
@@ -33,10 +33,8 @@ def fault_lines(findings: Findings, kind: Kind, words: Words) -> Iterator[str]:
 
 
 def _headline(findings: Findings, kind: Kind) -> Iterator[str]:
-    faults = [each for each in findings.episodes if not each.is_silence]
-    if faults:
-        faulty = len({each.device for each in faults})
-        still = len({each.device for each in faults if each.end_ns is None})
+    faulty, still = map(len, faulty_devices(findings.episodes))
+    if faulty:
         devices = {each.device for each in findings.series} | {each.device for each in findings.episodes}
         everyone = counted(len(devices), _NOUNS[kind])
         yield f"Faulty: {faulty:,} of {everyone}, {still:,} still at the end. The worst first:"
@@ -68,14 +66,8 @@ def _device_rows(finding: Finding, findings: Findings, words: Words) -> Iterator
 
 
 def _source_rows(faults: list[Episode], findings: Findings, words: Words) -> Iterator[_Row]:
-    """The fault that still lasts, and the worst of the others."""
     now_ns = findings.last_ns
-    telling = [
-        *(each for each in faults if each.end_ns is None),
-        max(faults, key=lambda each: harm(each, now_ns)),
-        max(faults, key=lambda each: length_ns(each, now_ns)),
-    ]
-    for place, fault in enumerate(in_time_order(list(dict.fromkeys(telling))[:_FAULTS_EACH])):
+    for place, fault in enumerate(telling_faults(faults, now_ns)):
         sentence = harmless(fault.summary, SENTENCE_CHARS)
         if place == 0 and len(faults) > 1:
             total = words.span(total_ns(faults, findings.first_ns or 0, now_ns))

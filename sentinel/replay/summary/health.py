@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from sentinel.core.health import Health, devices_by_health
 from sentinel.replay.findings import Findings
-from sentinel.replay.health import Health, devices_by_health
 from sentinel.replay.summary.text import Words, aligned, listed
 from sentinel.tables.problems import counted, harmless
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from sentinel.core.health import Health
 from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS, Episode
 from sentinel.replay.finding_outputs import row_at
 from sentinel.replay.findings import Findings
-from sentinel.replay.health import Health
 from sentinel.tables.problems import counted, harmless
 from sentinel.tables.times import readable
 
