@@ -14,6 +14,8 @@ from sentinel.streams.readings.unchecked import has_peers
 
 _LISTED_PARTNERS = 20
 _SCANNED_ROWS = 64
+# A source this far from the level, in honest sources' usual disagreements, cannot be said to agree.
+_FAR_UNITS = 5
 
 # For each condition: when it begins, and when it ends.
 CONDITION_SENTENCES = {
@@ -61,6 +63,9 @@ def _summary(fleet: Fleet, row: int) -> str:
     if state == State.TRUSTED:
         if source.evidence.unusual:
             return unusual_summary(fleet, row)
+        offset = float(source.seen.fit.offset)
+        if abs(offset) > _FAR_UNITS * fleet.state.context.unit:
+            return f"moves with its peers, at its usual {sized(fleet, abs(offset), 2)} {side(offset)} them"
         return "agrees with its peers"
     return fault_summary(fleet, row)
 
