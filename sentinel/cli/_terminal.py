@@ -6,6 +6,10 @@ from typing import Any
 
 import click
 
+DATE = click.DateTime(
+    ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
+)
+
 # Each state has a mark as well as a colour.
 _STATES = {
     "quarantined": ("✗", "red"),
@@ -53,6 +57,22 @@ def sentence(row: Mapping[str, Any]) -> str:
     elif is_unheard(row):
         text += f", last heard at {local_time(row['last_seen'])}"
     return text + (f" (muted until {local_time(row['muted_until'])})" if row.get("muted") else "")
+
+
+def episode_until(episode: Mapping[str, Any]) -> str:
+    if episode["end"] is None:
+        return "now"
+    return local_time(episode["end"]) + (" (expired)" if episode["outcome"] == "expired" else "")
+
+
+def part_name(device: str, source: str, fleet: str) -> str:
+    """What tells a source from the others of its device."""
+    return shown(f"{source.removeprefix(device).lstrip('/')} {fleet}".strip())
+
+
+def echo_rest(shown_count: int, total: int) -> None:
+    if total > shown_count:
+        click.echo(f"{total - shown_count:,} more: raise --limit.")
 
 
 def echo_table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent: str = "") -> None:

@@ -8,10 +8,19 @@ from urllib.parse import urlencode
 import click
 
 from sentinel.cli._client import Unknown, connect, daemon_options, place_options
-from sentinel.cli._terminal import echo_json, echo_table, is_unheard, local_time, sentence, shown, state_label
+from sentinel.cli._terminal import (
+    echo_json,
+    echo_table,
+    episode_until,
+    is_unheard,
+    local_time,
+    sentence,
+    shown,
+    state_label,
+)
 
 _BARS = "▁▂▃▄▅▆▇█"
-_SHOWN_POINTS, _SHOWN_EVENTS = 60, 10
+_SHOWN_POINTS, _SHOWN_EPISODES, _SHOWN_EVENTS = 60, 10, 10
 
 
 @click.command()
@@ -42,6 +51,7 @@ def command(source: str, fleet: str | None, stream: str | None, as_json: bool, *
         facts = [
             *_evidence(view),
             *_recent(view),
+            *_episodes(view),
             *_history(view),
             ("page", f"{client.url}/#{link}"),
         ]
@@ -108,6 +118,19 @@ def _recent(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "  bad", click.style("".join("x" if count else " " for count in bad), fg="red")
 
 
+def _episodes(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Faults first, so that many short silences hide none."""
+    episodes = sorted(view["episodes"], key=lambda each: each["reason"] == "silent")[:_SHOWN_EPISODES]
+    for number, each in enumerate(episodes):
+        span = f"{local_time(each['start'])} to {episode_until(each)}"
+        text = (
+            f"{span}  {each['reason']}: {shown(each['summary'])}; detected at {local_time(each['detected'])}"
+        )
+        yield "" if number else "episodes", text
+    if more := view["fault_count"] + view["silence_count"] - len(episodes):
+        yield "", f"and {more:,} others; --json and the page give more"
+
+
 def _history(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for number, event in enumerate(view["events"][:_SHOWN_EVENTS]):
         if event["kind"] == "action":
@@ -115,5 +138,5 @@ def _history(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
         else:
             text = (f"{event['state']}: " if event["kind"] == "source" else "") + shown(event["summary"])
         yield "" if number else "history", f"{local_time(event['time_ms'])}  {text}"
-    if (earlier := len(view["events"]) - _SHOWN_EVENTS) > 0:
-        yield "", f"and {earlier:,} earlier, which --json and the page give"
+    if (earlier := view["event_count"] - _SHOWN_EVENTS) > 0:
+        yield "", f"and {earlier:,} earlier; --json and the page give more"

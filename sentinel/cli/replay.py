@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sentinel.cli._read_options import read_options, reading_flags
+from sentinel.cli._terminal import DATE
 
 if TYPE_CHECKING:
     from sentinel.config.stream import Kind, StreamSettings
     from sentinel.core.health import Period
 
 _OUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
-_DATE = click.DateTime(
-    ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
-)
 _NOT_CSV = (".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls")
 
 
@@ -55,8 +53,8 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
 @click.option("--hindsight", is_flag=True, help="Let the verdicts use the whole file, as all else does.")
 @click.option("--episodes", type=_OUT, callback=_csv_name, help="Write a CSV row for each fault and silence.")
 @click.option("--health", type=_OUT, callback=_csv_name, help="Write a CSV row for each device and metric.")
-@click.option("--health-since", type=_DATE, metavar="DATE", help="Begin the health table here.")
-@click.option("--health-until", type=_DATE, metavar="DATE", help="End the health table just before this.")
+@click.option("--health-since", type=DATE, metavar="DATE", help="Begin the health table here.")
+@click.option("--health-until", type=DATE, metavar="DATE", help="End the health table just before this.")
 @click.option("--events", type=_OUT, help="Write every transition, as JSON Lines.")
 @click.option("--report", type=_OUT, help="Write the status page's views as one HTML file.")
 @click.option(

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from sentinel.cli._client import Client, connect, daemon_options, place_options
-from sentinel.cli._terminal import echo_json, echo_table, local_time, sentence, shown, state_label
+from sentinel.cli._terminal import echo_json, echo_rest, echo_table, local_time, sentence, shown, state_label
 
 _STATES = ("quarantined", "suspect", "silent", "trusted", "learning", "not checked")
 _FLAGGED = _STATES[:3]
@@ -153,8 +153,7 @@ def _echo_sources(listed: dict[str, Any], if_none: str) -> None:
         echo_table(rows, ("source", "fleet", "state", ""))
     if not listed["total"]:
         click.echo(if_none)
-    elif more := listed["total"] - len(rows):
-        click.echo(f"{more:,} more: raise --limit.")
+    echo_rest(len(rows), listed["total"])
 
 
 def _cluster_row(stream: dict[str, Any]) -> list[str]:

@@ -24,15 +24,25 @@ class Finding(NamedTuple):
         return any(each.end_ns is None for own in self.episodes.values() for each in own)
 
 
+def kept_episodes(engine: Engine) -> list[Episode]:
+    """Those that last and those that are still kept, in no order. Show one only once it is `revised`."""
+    episodes = engine.judge.episodes
+    return [*episodes.ended(), *episodes.open.values()]
+
+
+def revised(engine: Engine, episode: Episode) -> Episode:
+    """With all that has been learned since, if it still lasts. That is too slow for every one of many."""
+    lasts = engine.judge.episodes.open.get((episode.fleet, episode.source, episode.is_silence)) is episode
+    return engine.judge.revised(episode) if lasts else episode
+
+
 def episodes_of(engine: Engine, fleet: str | None = None, source: str | None = None) -> list[Episode]:
     """Those that last and those that are still kept, in the order in which they began."""
-
-    def matches(episode: Episode) -> bool:
-        return fleet in (None, episode.fleet) and source in (None, episode.source)
-
-    judge = engine.judge
-    lasting = map(judge.revised, filter(matches, judge.episodes.open.values()))
-    return in_time_order([*filter(matches, judge.episodes.ended()), *lasting])
+    return in_time_order(
+        revised(engine, each)
+        for each in kept_episodes(engine)
+        if source in (None, each.source) and fleet in (None, each.fleet)
+    )
 
 
 def episode_view(episode: Episode) -> dict[str, Any]:
@@ -82,16 +92,20 @@ def faulty_devices(episodes: Iterable[Episode]) -> tuple[set[str], set[str]]:
     return {each.device for each in faults}, {each.device for each in faults if each.end_ns is None}
 
 
+def is_finding(episode: Episode) -> bool:
+    """A silence that ended is none."""
+    return not (episode.is_silence and episode.outcome == "recovered")
+
+
 def findings_of(episodes: Iterable[Episode], now_ns: int) -> list[Finding]:
-    """The devices that had a fault or are gone, the worst first. A silence that ended is no finding.
+    """The devices that had a fault or are gone, the worst first.
 
     Sizes in different fleets cannot be compared. So a source ranks by its better place in its own fleet:
     for the time that its faults took, or for the harm of the worst.
     """
     by_source: defaultdict[tuple[str, str], list[Episode]] = defaultdict(list)
-    for episode in in_time_order(episodes):
-        if not (episode.is_silence and episode.outcome == "recovered"):
-            by_source[episode.fleet, episode.source].append(episode)
+    for episode in in_time_order(filter(is_finding, episodes)):
+        by_source[episode.fleet, episode.source].append(episode)
     faults = {key: [each for each in own if not each.is_silence] for key, own in by_source.items()}
     measures = (
         {key: sum(length_ns(each, now_ns) for each in own) for key, own in faults.items()},

@@ -37,12 +37,12 @@ class Health(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """When a source was first and last heard, and what it sent within a period. None is not known."""
+    """When a source was first and last heard, and what it sent within a period."""
 
     first_ns: int
     last_ns: int
     records: int
-    bad: int | None
+    bad: int
     bias: float | None
 
 
@@ -78,7 +78,7 @@ def _row(names: Names, tally: Tally, episodes: list[Episode], period: Period, of
     if of_readings and period.until_ns > since_ns:
         uptime = 1 - total_ns(silences, since_ns, period.until_ns) / (period.until_ns - since_ns)
     faults = [each for each in episodes if not each.is_silence]
-    bad_share = tally.bad / tally.records if tally.records and tally.bad is not None else None
+    bad_share = tally.bad / tally.records if tally.records else None
     open_faults = tuple(_open_at(faults + silences, period.until_ns))
     return Health(device, source, fleet, tally.records, uptime, bad_share, tally.bias, open_faults)
 
@@ -101,3 +101,10 @@ def devices_by_health(rows: Sequence[Health]) -> list[list[Health]]:
     return sorted(
         devices.values(), key=lambda own: (not any(row.open_faults for row in own), min(map(usable, own)))
     )
+
+
+def percent(share: float | None) -> str:
+    """Only all and none are 100% and 0%."""
+    if share is None:
+        return ""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"

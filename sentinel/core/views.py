@@ -8,12 +8,13 @@ import numpy as np
 
 from sentinel.core.dates import iso_times, with_dates
 from sentinel.core.engine import Engine
-from sentinel.core.selection import found_items, groups_in, in_order, is_muted, unchecked_groups
+from sentinel.core.selection import found_items, groups_in, in_order, is_muted, rows_in, unchecked_groups
 from sentinel.records import STATE_NAMES, VERDICT_NAMES, State
 from sentinel.stats.robustness import expected_error
 from sentinel.streams.unchecked import SENTENCES, UNCHECKED_NAMES
 from sentinel.trust.table import SourceTable
 
+_FLAGGED = (State.QUARANTINED, State.SUSPECT, State.SILENT)
 _MOST_OTHER_FLEETS = 20
 _NAMED_UNCHECKED = 20
 # Of the groups of a fleet, and of the attacked items, in a report.
@@ -111,6 +112,18 @@ def recent_limits(engine: Engine, *clocks_ns: int) -> list[dict[str, Any]]:
     return [with_dates(limit) for limit in engine.judge.refusals.recent(*clocks_ns)]
 
 
+def _flagged_devices(engine: Engine) -> dict[str, int]:
+    """How many devices have a source that is not muted in each flagged state, or one that is not checked."""
+    devices: dict[str, set[str]] = {name: set() for name in ("quarantined", "suspect", "silent", "unchecked")}
+    for fleet, table in engine.judge.tables.items():
+        groups = [(STATE_NAMES[state], rows_in(table, state)) for state in _FLAGGED]
+        groups += [("unchecked", rows) for rows in unchecked_groups(engine, fleet).values()]
+        muted = is_muted(engine, table.trust)
+        for name, rows in groups:
+            devices[name].update(map(table.device_of, rows[~muted[rows]].tolist()))
+    return {name: len(own) for name, own in devices.items()}
+
+
 def engine_view(engine: Engine) -> dict[str, Any]:
     tables = engine.judge.tables
     counts = {fleet: state_counts(table) for fleet, table in tables.items()}
@@ -125,6 +138,7 @@ def engine_view(engine: Engine) -> dict[str, Any]:
         "now": _now(engine),
         "verdicts": dict(zip(VERDICT_NAMES, engine.verdicts.sum(axis=1).tolist(), strict=True)),
         "sources": {state: sum(each[state] for each in counts.values()) for state in STATE_NAMES},
+        "flagged_devices": _flagged_devices(engine),
         "limits": recent_limits(engine, engine.now_ns),
         "fleets": [
             {

@@ -7,12 +7,14 @@ from typing import Any
 from aiohttp import web
 
 from sentinel.core.engine import Engine
+from sentinel.core.episode_views import episodes_view
+from sentinel.core.episodes import episodes_of
 from sentinel.core.selection import WORST_FIRST, Wanted, found_items, in_order, ranked
 from sentinel.core.views import Place, fleet_detail, item_view, source_detail
 from sentinel.pipeline.publications import to_json
 from sentinel.pipeline.service import Service
 from sentinel.records import STATE_NAMES
-from sentinel.storage.history import History
+from sentinel.storage.history import NO_HISTORY, History
 from sentinel.web.guard import refusal
 from sentinel.web.views import brief, places_of, series_at, source_view, status_view
 
@@ -58,11 +60,17 @@ def no_such_source(service: Service) -> web.HTTPException:
     return refusal(web.HTTPNotFound, "no such source is known")
 
 
-def _whole_number(request: web.Request, name: str, default: int) -> int:
+def whole_number(request: web.Request, name: str, default: int) -> int:
     text = request.query.get(name, str(default))
     if not (text.isdecimal() and len(text) < 19):
         raise refusal(web.HTTPBadRequest, f"{name} must be a whole number, such as {default}")
     return int(text)
+
+
+def true_or_false(request: web.Request, name: str) -> bool | None:
+    if request.query.get(name) not in (None, "true", "false"):
+        raise refusal(web.HTTPBadRequest, f"{name} must be true or false")
+    return request.query[name] == "true" if name in request.query else None
 
 
 def _required(request: web.Request, name: str) -> str:
@@ -71,7 +79,7 @@ def _required(request: web.Request, name: str) -> str:
     return request.query[name]
 
 
-def _engines(request: web.Request) -> dict[str, Engine]:
+def engines_asked(request: web.Request) -> dict[str, Engine]:
     pipelines = request.app[SERVICE].pipelines.items()
     return {name: each.engine for name, each in pipelines if request.query.get("stream", name) == name}
 
@@ -81,14 +89,12 @@ def _wanted(request: web.Request) -> Wanted:
     names = query["state"].split(",") if "state" in query else STATE_NAMES
     if not set(names) <= set(STATE_NAMES):
         raise refusal(web.HTTPBadRequest, f"state must be among {', '.join(STATE_NAMES)}")
-    if query.get("checked") not in (None, "true", "false"):
-        raise refusal(web.HTTPBadRequest, "checked must be true or false")
     return Wanted(
         states=tuple(state for state in WORST_FIRST if STATE_NAMES[state] in names),
         fleet=query.get("fleet"),
         source=query.get("source"),
         search=query.get("q"),
-        checked=query["checked"] == "true" if "checked" in query else None,
+        checked=true_or_false(request, "checked"),
         group=query.get("group"),
     )
 
@@ -105,8 +111,8 @@ async def fleet(request: web.Request) -> web.Response:
     view = fleet_detail(await request.app[STATUS].view(), request.query.get("stream"), name)
     if view is None:
         raise refusal(web.HTTPNotFound, "no such fleet is known")
-    past = await asyncio.to_thread(history.read, view["stream"], name, None, None) if history else None
-    return as_json({**view, "events": past["events"] if past else []})
+    past = await asyncio.to_thread(history.read, view["stream"], name, None, None) if history else NO_HISTORY
+    return as_json({**view, "events": past["events"], "event_count": past["event_count"]})
 
 
 @routes.get("/api/v1/source")
@@ -121,8 +127,9 @@ async def source(request: web.Request) -> web.Response:
         place = places[0]
         engine = service.pipelines[place.stream].engine
         view, series = source_detail(engine, place), series_at(engine, place)
-    past = await asyncio.to_thread(history.read, *place, series) if history else None
-    return as_json({**view, **(past or {"points": None, "events": []})})
+        view |= episodes_view(episodes_of(engine, place.fleet, place.source), engine.now_ns)
+    past = await asyncio.to_thread(history.read, *place, series) if history else NO_HISTORY
+    return as_json({**view, **past})
 
 
 @routes.get("/api/v1/item")
@@ -130,7 +137,9 @@ async def item(request: web.Request) -> web.Response:
     """A rated item as it is now."""
     name = _required(request, "item")
     async with request.app[SERVICE].pipelines_lock:
-        view = next(filter(None, (item_view(engine, name) for engine in _engines(request).values())), None)
+        view = next(
+            filter(None, (item_view(engine, name) for engine in engines_asked(request).values())), None
+        )
     if view is None:
         raise refusal(web.HTTPNotFound, "no such item is known")
     return as_json(view)
@@ -139,10 +148,12 @@ async def item(request: web.Request) -> web.Response:
 @routes.get("/api/v1/items")
 async def items(request: web.Request) -> web.Response:
     """The rated items that match a search, or else those that were ever attacked."""
-    limit = min(_whole_number(request, "limit", _DEFAULT_ITEMS), _MOST_ITEMS)
-    offset, search = _whole_number(request, "offset", 0), request.query.get("q")
+    limit = min(whole_number(request, "limit", _DEFAULT_ITEMS), _MOST_ITEMS)
+    offset, search = whole_number(request, "offset", 0), request.query.get("q")
     async with request.app[SERVICE].pipelines_lock:
-        found = [(each, name) for each in _engines(request).values() for name in found_items(each, search)]
+        found = [
+            (each, name) for each in engines_asked(request).values() for name in found_items(each, search)
+        ]
         views = [item_view(*each) for each in found[offset:][:limit]]
     return as_json({"total": len(found), "limit": limit, "offset": offset, "items": views})
 
@@ -151,12 +162,12 @@ async def items(request: web.Request) -> web.Response:
 async def sources(request: web.Request) -> web.StreamResponse:
     """A row for each source in each of its fleets, the worst first."""
     service = request.app[SERVICE]
-    limit, offset = _whole_number(request, "limit", _DEFAULT_LIMIT), _whole_number(request, "offset", 0)
+    limit, offset = whole_number(request, "limit", _DEFAULT_LIMIT), whole_number(request, "offset", 0)
     wanted = _wanted(request)
     async with service.pipelines_lock:
         page: list[Place] = []
         total = 0
-        for stream, name, table, rows in ranked(_engines(request), wanted):
+        for stream, name, table, rows in ranked(engines_asked(request), wanted):
             if len(page) < limit and total + len(rows) > offset:
                 chosen = in_order(table, rows)[max(offset - total, 0) :][: limit - len(page)]
                 page += [Place(stream, name, table.names[row]) for row in chosen.tolist()]

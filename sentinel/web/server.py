@@ -1,5 +1,6 @@
 """The HTTP server: health, readiness, metrics, the status page and its API."""
 
+import asyncio
 import contextlib
 import errno
 import logging
@@ -15,7 +16,7 @@ from sentinel.pipeline.service import Service
 from sentinel.storage.history import History
 from sentinel.telemetry.logs import log
 from sentinel.telemetry.metrics import Metrics
-from sentinel.web import actions, api
+from sentinel.web import actions, api, episodes, health
 from sentinel.web.access import advertised, new_token, read_token, write_token
 from sentinel.web.guard import add_safety_headers, guard, is_loopback
 from sentinel.web.listener import Listener
@@ -49,9 +50,10 @@ def make_app(service: Service, token: str, history: History | None = None) -> we
     check = guard(token, on_loopback=is_loopback(service.settings.listen_address[0]))
     app = web.Application(middlewares=[check], client_max_size=_LARGEST_REQUEST_BYTES)
     app[api.SERVICE], app[api.HISTORY], app[api.STATUS] = service, history, api.Status(service)
+    app[health.ONE_AT_A_TIME] = asyncio.Lock()
     app.on_response_prepare.append(add_safety_headers)
     app.add_routes([web.get("/-/healthy", healthy), web.get("/-/ready", ready), web.get("/metrics", metrics)])
-    app.add_routes([web.get("/", page), *api.routes, *actions.routes])
+    app.add_routes([web.get("/", page), *api.routes, *episodes.routes, *health.routes, *actions.routes])
     return app
 
 

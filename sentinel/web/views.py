@@ -33,8 +33,19 @@ def source_view(service: Service, place: Place) -> dict[str, Any] | None:
 
 def series_at(engine: Engine, place: Place) -> int:
     """The number under which history keeps a source's points."""
-    row = engine.judge.tables[place.fleet].rows[place.source]
-    return int(series_of([place.source], [engine.judge.evidence(place.fleet, row).get("metric", "")])[0])
+    return int(series_of([place.source], [metric_of(engine, place.fleet)])[0])
+
+
+def metric_of(engine: Engine, fleet: str) -> str:
+    """Only readings have one. A fleet that has no source left is taken to bear its metric's name."""
+    if engine.settings.kind != "readings":
+        return ""
+    table = engine.judge.tables.get(fleet)
+    return (
+        engine.judge.evidence(fleet, next(iter(table.rows.values())))["metric"]
+        if table and table.rows
+        else fleet
+    )
 
 
 def stream_view(pipeline: Pipeline) -> dict[str, Any]:

@@ -53,7 +53,11 @@ def test_the_chart_holds_what_was_sent_and_expected_before_and_after_a_restart(t
     assert points["expected"][0] is None
     assert points["value"][-1] - points["expected"][-1] == pytest.approx(25, abs=1.5)
     with History(tmp_path, SETTINGS) as history:
-        assert json.loads(to_json(charted(history))) == {"points": points, "events": view["events"]}
+        assert json.loads(to_json(charted(history))) == {
+            "points": points,
+            "events": view["events"],
+            "event_count": len(view["events"]),
+        }
 
 
 @pytest.mark.parametrize("thin", [lambda p: thinned_by_age(p, 16), lambda p: thinned_evenly(p, 200)])

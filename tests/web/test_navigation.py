@@ -65,7 +65,7 @@ def test_the_address_holds_the_zoom_and_the_search_and_back_undoes_one_step(stag
     page.get_by_label("Search sources").fill("s0")
     expect(page.locator("#total")).to_have_text("1 source")
     spans.append(chart_span(page))
-    page.get_by_role("button", name="1 h").click()
+    page.get_by_role("button", name="1 h", exact=True).click()
     spans.append(chart_span(page))
     expect(visit(page.url).locator("[aria-pressed=true]")).to_have_text("1 h")
     page.locator(".timeline button").first.click()

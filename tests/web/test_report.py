@@ -46,6 +46,8 @@ def test_a_report_is_one_file_with_the_pages_views_and_hostile_names_as_text(tmp
     sensors(tmp_path, faulty_fleet(HOSTILE_NAMES))
     url = report(tmp_path)
     page = visit(url, offline=True, timezone_id="Asia/Kolkata")
+    expect(page.locator("#findings h3")).to_have_text(f"sensors/{HOSTILE_NAMES[0]}")
+    page.locator("#findings a").click()
     expect(page.locator("#subject .name")).to_have_text(f"sensors/{HOSTILE_NAMES[0]}")
     expect(page.locator("#sentence")).to_contain_text(
         re.compile(rf"above its peers since 15\sNov\s{LIE_TIME}")
@@ -57,13 +59,14 @@ def test_a_report_is_one_file_with_the_pages_views_and_hostile_names_as_text(tmp
     expect(page.locator("#subject .name")).to_have_text(f"sensors/{HOSTILE_NAMES[1]}")
     page.locator(".card").click()
     expect(page.get_by_role("img", name="Histogram of recent votes")).to_be_visible()
-    assert (page.requests, page.title()) == ([url], "1 sensor was quarantined · data.csv · Sentinel")
+    assert (page.requests, page.title()) == ([url], "1 of 12 devices had a fault · data.csv · Sentinel")
     assert tmp_path.name not in (tmp_path / "out.html").read_text()
 
 
 def test_a_fault_that_has_ended_still_comes_first(tmp_path, visit):
     sensors(tmp_path, faulty_fleet() + readings(1500, first_round=220))
     page = visit(report(tmp_path))
+    page.locator("#sources a").first.click()
     expect(page.locator("#subject")).to_have_text(f"{LIAR} Trusted")
     expect(page.locator("#sentence")).to_contain_text(
         re.compile(rf"above its peers, from 15\sNov\s{LIE_TIME} to")
@@ -122,6 +125,7 @@ def test_a_report_of_many_sources_is_bounded_and_says_so(tmp_path, visit, monkey
     sensors(tmp_path, faulty_fleet())
     page = visit(report(tmp_path))
     expect(page.locator(".list")).to_contain_text("The report holds the worst 5.")
+    page.locator("#sources a").first.click()
     expect(page.locator("#series .value.bad")).to_be_visible()
     page.locator("#sources a").last.click()
     expect(page.locator(".detail")).to_contain_text("No history is kept")

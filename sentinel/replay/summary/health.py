@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sentinel.core.health import Health, devices_by_health
+from sentinel.core.health import Health, devices_by_health, percent
 from sentinel.replay.findings import Findings
 from sentinel.replay.summary.text import Words, aligned, listed
 from sentinel.tables.problems import counted, harmless
@@ -36,15 +36,8 @@ def _row(own: list[Health], words: Words) -> tuple[str, ...]:
     )
     return (
         harmless(own[0].device),
-        _percent(uptime),
-        _percent(bad),
+        percent(uptime),
+        percent(bad),
         listed(biases, _MOST_BIASES),
         ", ".join(named),
     )
-
-
-def _percent(share: float | None) -> str:
-    """Only all and none are 100% and 0%."""
-    if share is None:
-        return ""
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"

@@ -19,10 +19,20 @@ from sentinel.config.service import Settings
 from sentinel.pipeline.stream import Pipeline, Step
 from sentinel.records import DAY_NS, HOUR_NS, Action, Measure, Rows
 from sentinel.storage.history.notes import Note, event_note, is_news, order_note
-from sentinel.storage.history.points import NO_POINTS, as_columns, joined, points_of, thinned_by_age
+from sentinel.storage.history.points import (
+    NO_POINTS,
+    Counts,
+    as_columns,
+    counts_of,
+    joined,
+    points_of,
+    thinned_by_age,
+)
 from sentinel.storage.history.store import HISTORY, SHARDS, Mark, Store
 
 log = structlog.get_logger()
+
+NO_HISTORY: dict[str, Any] = {"points": None, "events": [], "event_count": 0}
 
 _WRITE_EVERY_SECONDS = 30
 # In points, of which a note weighs as much as ten. Past the first a write begins; past the second, drops.
@@ -52,7 +62,7 @@ def _mark_of(pipeline: Pipeline) -> Mark:
 
 
 class History:
-    """Use it in a `with`. `read` and `erase` wait for the disk, so call them in a thread."""
+    """Use it in a `with`. `read`, `counts` and `erase` wait for the disk, so call them in a thread."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._path = folder / HISTORY
@@ -113,22 +123,37 @@ class History:
     def read(self, stream: str, fleet: str, source: str | None, series: int | None) -> dict[str, Any]:
         """A source's points and notes, or with neither `source` nor `series`, the fleet's own notes."""
         if not self._settings.max_megabytes:
-            return {"points": None, "events": []}
-        parts, notes = [NO_POINTS], []
+            return NO_HISTORY
+        parts, notes, stored = [NO_POINTS], [], 0
         with self._disk:
             with self._guarded():
                 if self._path.exists():
                     notes = self._opened().notes(stream, fleet, source, _SHOWN_NOTES)
+                    stored = self._opened().note_count(stream, fleet, source)
                     parts += [] if series is None else [self._opened().points(stream, series)]
             with self._memory:
                 buffer = self._buffers.get(stream, _Buffer())
                 waiting, latest = buffer.points[:], buffer.notes[::-1]
         parts += [] if series is None else [part[part["series"] == series] for part in waiting]
-        events = [note.fields for note in latest if (note.fleet, note.source) == (fleet, source)] + notes
+        events = [note.fields for note in latest if (note.fleet, note.source) == (fleet, source)]
         return {
             "points": as_columns(thinned_by_age(joined(parts))),
-            "events": events[:_SHOWN_NOTES],
+            "events": (events + notes)[:_SHOWN_NOTES],
+            "event_count": len(events) + stored,
         }
+
+    def counts(self, stream: str, since_ns: int, until_ns: int) -> dict[int, Counts]:
+        """By series, what a period holds. A thinned point counts whole, at the time of its last record."""
+        self.flush()
+        counts: dict[int, Counts] = {}
+        for shard in range(SHARDS):
+            points = NO_POINTS
+            # A shard at a time, so that neither a chart nor a write waits for more than one.
+            with self._disk, self._guarded():
+                if self._path.exists():
+                    points = self._opened().shard_points(stream, shard)
+            counts |= counts_of(points, since_ns, until_ns)
+        return counts
 
     def erase(self, stream: str, fleet: str, source: str, series: int, now_ns: int) -> None:
         self.flush()

@@ -6,7 +6,7 @@ really sent, each beside what was expected of it. The others leave their count a
 
 from collections.abc import Sequence
 from hashlib import blake2s
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,14 @@ POINT = np.dtype(
 )
 NO_POINTS = np.zeros(0, POINT)
 FINEST_DETAIL, FAVOUR = 128, 16
+
+
+class Counts(NamedTuple):
+    """Of one series: the time of its earliest point, and the sums of those within a period."""
+
+    first_ns: int
+    records: int
+    bad: int
 
 
 def _digests(names: list[str]) -> NDArray[np.uint64]:
@@ -78,7 +86,7 @@ def points_of(batch: Batch, judged: Judged, skip: int = 0, refusals: Sequence[in
 
 def chained(parts: list[Rows]) -> Rows:
     # numpy would compare the fields of every part, which takes longer than copying a small one.
-    return np.frombuffer(b"".join(part.tobytes() for part in parts), POINT)
+    return np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype if parts else POINT)
 
 
 def joined(parts: list[Rows]) -> Rows:
@@ -139,11 +147,23 @@ def fitted(points: Rows, room: int) -> Rows:
     return points.take(np.argsort(points["time_ns"], kind="stable")[max(len(points) - room, 0) :])
 
 
+def counts_of(points: Rows, since_ns: int, until_ns: int) -> dict[int, Counts]:
+    points = joined([points])
+    starts, times = _starts(points["series"]), points["time_ns"]
+    within = (times >= since_ns) & (times < until_ns)
+    sums = (
+        np.add.reduceat(points[field] * within, starts, dtype=np.int64).tolist() for field in ("count", "bad")
+    )
+    return dict(
+        zip(points["series"][starts].tolist(), map(Counts, times[starts].tolist(), *sums), strict=True)
+    )
+
+
 def as_columns(points: Rows) -> dict[str, list[Any]]:
     """One series as JSON values, where NaN will be null."""
     columns = {"time_ms": (points["time_ns"] // 1_000_000).tolist()}
     columns |= {field: points[field].tolist() for field in ("count", "bad")}
-    for field in ("value", "expected", "tolerance", "low", "high"):
+    for field in (name for name in points.dtype.names or () if points.dtype[name].kind == "f"):
         # By way of text, 21.4 does not become 21.399999618530273.
         columns[field] = points[field].astype(str).astype(float).tolist()
     return columns

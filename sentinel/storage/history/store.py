@@ -166,6 +166,13 @@ class Store:
     def points(self, stream: str, series: int) -> Rows:
         return joined([part[part["series"] == series] for part in self._chunks(stream, series % SHARDS)])
 
+    def shard_points(self, stream: str, shard: int) -> Rows:
+        return chained(self._chunks(stream, shard))
+
+    def note_count(self, stream: str, fleet: str, source: str | None) -> int:
+        query = "SELECT count(*) FROM notes WHERE stream = ? AND source IS ? AND fleet = ?"
+        return int(self._db.execute(query, [stream, source, fleet]).fetchone()[0])
+
     def notes(self, stream: str, fleet: str, source: str | None, limit: int) -> list[dict[str, Any]]:
         """The latest of a source, or of the fleet as a whole, newest first."""
         query = (

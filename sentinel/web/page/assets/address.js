@@ -1,7 +1,16 @@
 // The page's address holds the view: the subject, the chart's range and the list's filter.
 
 /**
- * @typedef {{ source?: string, item?: string, fleet?: string, stream?: string }} Route
+ * @typedef {object} Route
+ * @property {string} [source]
+ * @property {string} [item]
+ * @property {string} [fleet]
+ * @property {string} [stream]
+ * @property {string} [view] One of `TABLES`, which alone have the next three.
+ * @property {string} [period]
+ * @property {string} [sort]
+ * @property {string} [page]
+ *
  * @typedef {{ range: string | null, zoom: number[] | null }} Span A range by its name, or the times to zoom to.
  *
  * @typedef {object} Filter
@@ -13,19 +22,23 @@
  * @property {string} [stream]
  */
 
-const ROUTE_NAMES = ["source", "item", "fleet", "stream"];
+const ROUTE_NAMES = ["source", "item", "fleet", "stream", "view", "period", "sort", "page"];
+const TABLES = ["findings", "health"];
 // No date lies further from 1970.
 const LAST_MS = 8e15;
 
-/** @returns {Route} */
-export const routeOf = (view) => ({
+/**
+ * @param {Route} place Or any view that has a route's names among its own.
+ * @returns {Route}
+ */
+export function routeOf(place) {
+  const { source, item, fleet, stream, view, period, sort, page } = place;
   // A rater's `item` is its target.
-  ...(typeof view.source === "string" ? { source: view.source } : { item: view.item }),
-  fleet: view.fleet,
-  stream: view.stream,
-});
+  if (typeof source === "string") return { source, fleet, stream };
+  return view && TABLES.includes(view) ? { view, period, sort, page } : { item, fleet, stream };
+}
 
-/** Of a source, an item or a fleet, with `more` to say of the chart and the list. */
+/** Of a source, an item, a fleet or a table, with `more` to say of the chart and the list. */
 export function address(place, more = {}) {
   const fields = [
     ...Object.entries(routeOf(place)).filter(([, name]) => typeof name === "string"),
@@ -59,4 +72,4 @@ export function readAddress() {
 }
 
 /** The path of the API that describes a route's subject, if it names one. */
-export const pathOf = (route) => ["source", "item", "fleet"].find((name) => route[name] !== undefined);
+export const pathOf = (route) => route.view ?? ["source", "item", "fleet"].find((name) => route[name] !== undefined);

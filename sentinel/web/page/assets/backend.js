@@ -80,11 +80,14 @@ export class ReportBackend {
   }
 
   async get(path, query) {
-    const { status, sources, items, groups } = this.report;
+    const { status, sources, items, groups, findings, health } = this.report;
     const matches = (view) =>
       ["source", "item", "fleet"].every((name) => query[name] === undefined || query[name] === view[name]);
     const page = (key, all) => ({ total: all.length, [key]: all.slice(query.offset ?? 0).slice(0, query.limit) });
     if (path === "status") return status;
+    if (path === "health") return health;
+    if (path === "findings")
+      return { ...findings, findings: page(path, findings.findings).findings, held: findings.findings.length };
     if (path === "items") return page(path, searched(items, "item", query.q));
     if (path !== "sources") return this.report[`${path}s`].find(matches) ?? null;
     const members = new Set(groups.find((each) => each.fleet === query.fleet && each.group === query.group)?.sources);

@@ -27,7 +27,7 @@ import {
   sourceLinks,
   table,
   tally,
-  timeline,
+  historySection,
 } from "./parts.js";
 import { Plot, extent, legend, percentTicks } from "./plot.js";
 import { ratingsFleet } from "./ratings.js";
@@ -239,6 +239,6 @@ export function fleetView(fleet, look) {
     waiting && notice("learning", "Learning", waiting),
     fleet.unchecked.map((group) => uncheckedSection(fleet, group)),
     FLEET_BODIES[fleet.kind](fleet, look),
-    fleet.events.length > 0 && section("History", timeline(fleet.events, fleet.now)),
+    historySection(fleet),
   ];
 }

@@ -6,7 +6,7 @@ import { capital, count, counted, spaced, visible } from "./format.js";
 import { total } from "./overview.js";
 import { aside, cutShort, icon, named } from "./parts.js";
 import { itemSentence, itemStanding } from "./ratings.js";
-import { STANDINGS, hasRecovered, sentence, standingName, standingOf } from "./words.js";
+import { STANDINGS, hadFault, sentence, standingName, standingOf } from "./words.js";
 
 export const PAGE_SIZE = 50;
 const ITEMS_FOUND = 5;
@@ -50,12 +50,13 @@ function listRow(place, { standing, name, marks, text, muted = false }, selected
 function sourceEntry(row, status) {
   const now = status.streams.find((stream) => stream.stream === row.stream)?.now;
   const manyFleets = status.streams.length > 1 || status.streams[0]?.fleets.length > 1;
-  const recovered = hasRecovered(row);
+  const [past, standing] = [hadFault(row), standingOf(row)];
   return {
-    standing: recovered ? "past" : standingOf(row),
+    standing: past ? "past" : standing,
     name: row.source,
     marks: [
-      recovered ? "was quarantined" : standingName(standingOf(row)),
+      past && "had a fault",
+      !(past && standing === "trusted") && standingName(standing),
       row.muted && "muted",
       manyFleets && visible(row.fleet),
     ],
@@ -121,8 +122,7 @@ function listFooter({ status, listed, filter }, report) {
     h("button", { "data-do": "page", "data-offset": offset, "aria-disabled": String(!possible) }, label);
   const last = filter.offset + listed.sources.length;
   const paged = listed.total > PAGE_SIZE;
-  const unlisted =
-    report && status.streams.reduce((sum, stream) => sum + total(stream.sources), 0) > report.sources.length;
+  const unlisted = report && total(status.streams[0].sources) > report.sources.filter((row) => !row.expired).length;
   const counts = [
     listed.found.total > 0 && counted(listed.found.total, "item"),
     paged && `${count(filter.offset + 1)}–${count(last)} of ${count(listed.total)}`,

@@ -51,7 +51,7 @@ function filterAfter({ route, q, state, group }) {
       group,
       ...(group || path === "fleet" ? scope : { fleet: undefined, stream: undefined }),
     };
-  if (path === "source" || path === "item" || (!path && app.filter.fleet === undefined)) return app.filter;
+  if (path ? path !== "fleet" : app.filter.fleet === undefined) return app.filter;
   return { ...app.filter, offset: 0, group: undefined, ...scope };
 }
 

@@ -1,12 +1,14 @@
 // What stands above the subject: the headline, the notices, and the fleets at a glance.
 
 import { address, pathOf } from "./address.js";
+import { report } from "./app.js";
 import { h, svg } from "./dom.js";
 import { capital, count, counted, moment, spaced, visible } from "./format.js";
 import { icon, named, notice, tally } from "./parts.js";
 import { FLAGGED, NOUNS, STANDINGS, STATES, UNCHECKED, awaited, standingName, standingsOf, troubles } from "./words.js";
 
 const FLEETS_AT_FIRST = 6;
+const NO_FAULT = "No lasting fault was found";
 
 export const total = (states) => STATES.reduce((sum, state) => sum + states[state], 0);
 const unmuted = (fleet, standing) => standingsOf(fleet, true)[standing];
@@ -38,26 +40,24 @@ export function fleetsOf(status) {
 }
 
 /** The state and the sentence that sum everything up. Muted sources raise no alarm here either. */
-export function verdictOf(status, report) {
+export function verdictOf(status) {
   const fleets = fleetsOf(status);
   const sum = (measure) => fleets.reduce((all, fleet) => all + measure(fleet), 0);
   const those = (state) => {
-    const number = sum((fleet) => unmuted(fleet, state));
+    const sources = sum((fleet) => unmuted(fleet, state));
+    const devices = status.streams.reduce((all, stream) => all + stream.flagged_devices[state], 0);
     const kinds = [...new Set(fleets.filter((fleet) => unmuted(fleet, state)).map((fleet) => fleet.kind))];
+    const noun = kinds.length > 1 ? "source" : NOUNS[kinds[0]]?.[devices < sources ? "device" : "source"];
+    const metrics = devices < sources && kinds.length === 1 ? `, in ${count(sources)} metrics` : "";
     return (
-      number && [
-        state,
-        `${counted(number, kinds.length > 1 ? "source" : NOUNS[kinds[0]].source)} ${number === 1 ? "is" : "are"} ${standingName(state)}`,
-      ]
+      sources && [state, `${counted(devices, noun)} ${devices === 1 ? "is" : "are"} ${standingName(state)}${metrics}`]
     );
   };
   const troubled = fleets.filter((fleet) => troubles(fleet).length);
-  if (report?.offenders)
-    return [
-      "quarantined",
-      `${counted(report.offenders, NOUNS[status.streams[0].kind].source)} ${report.offenders === 1 ? "was" : "were"} quarantined`,
-    ];
-  if (those("quarantined")) return those("quarantined");
+  const { faulty = 0, total: found = 0, devices = 0 } = report?.findings ?? {};
+  if (faulty)
+    return ["quarantined", `${count(faulty)} of ${counted(devices, NOUNS[status.streams[0].kind].device)} had a fault`];
+  if (those("quarantined")) return report ? ["suspect", NO_FAULT] : those("quarantined");
   if (!status.ready) return status.streams.length ? ["suspect", "Sentinel is not judging"] : ["learning", "Starting"];
   if (!fleets.length) return ["learning", report ? "There was nothing to judge" : "Waiting for data"];
   if (troubled.length)
@@ -67,17 +67,18 @@ export function verdictOf(status, report) {
         ? `${count(troubled.length)} fleets need a look`
         : `${troubles(troubled[0])[0][0]} in ${visible(troubled[0].fleet)}`,
     ];
+  if (found) return ["silent", `${counted(found, "device")} stopped reporting`];
   if (those("suspect") || those("silent")) return those("suspect") || those("silent");
   if (limitsOf(status).length && !fleets.some(hasLapsed)) return ["suspect", "A limit is reached"];
   if (those("unchecked")) return those("unchecked");
   if (!sum((fleet) => fleet.states.trusted))
     return ["learning", report ? "There was too little to judge by" : "Learning what is normal"];
   if (!sum((fleet) => standingsOf(fleet).trusted)) return ["unchecked", "No source is being checked"];
-  return ["trusted", report ? "No source was quarantined" : "No source needs attention"];
+  return ["trusted", report ? NO_FAULT : "No source needs attention"];
 }
 
-export function headline(status, report) {
-  const [state, text] = verdictOf(status, report);
+export function headline(status) {
+  const [state, text] = verdictOf(status);
   const states = Object.fromEntries(
     STATES.map((each) => [each, status.streams.reduce((sum, stream) => sum + stream.sources[each], 0)]),
   );
@@ -89,7 +90,9 @@ export function headline(status, report) {
     h(
       "div",
       null,
-      report && total(states) > 0 && h("span", { class: "aside" }, "At the end:"),
+      report &&
+        total(states) > 0 &&
+        h("span", { class: "aside" }, `${capital(NOUNS[status.streams[0].kind].source)}s at the end:`),
       tally({ ...states, unchecked, trusted: states.trusted - unchecked }),
     ),
   );
@@ -142,7 +145,7 @@ function limitNotice(limit, status) {
   );
 }
 
-export function notices(status, report) {
+export function notices(status) {
   const limits = limitsOf(status).map((limit) => limitNotice(limit, status));
   if (report)
     return [
@@ -201,6 +204,7 @@ function fleetCard(fleet, route, manyStreams) {
     }),
   ];
   const { learning } = fleet.states;
+  const clear = report ? "None flagged at the end" : "None flagged";
   const size =
     counted(total(fleet.states), NOUNS[fleet.kind].source) + (manyStreams ? ` in ${visible(fleet.stream)}` : "");
   const link = h(
@@ -213,7 +217,7 @@ function fleetCard(fleet, route, manyStreams) {
       null,
       capital(remarks.join(" · ")) ||
         awaited(fleet, fleet.kind) ||
-        (learning ? `No fault found · ${count(learning)} still learning` : "No fault found"),
+        (learning ? `${clear} · ${count(learning)} still learning` : clear),
     ),
   );
   return h("li", { "data-key": address(fleet) }, link);
@@ -242,7 +246,7 @@ export function fleetCards(status, route, showAll) {
   );
 }
 
-export function period(report) {
+export function period() {
   const { now, verdicts } = report.status.streams[0];
   const records = counted(verdicts.good + verdicts.bad + verdicts.unknown, NOUNS[report.status.streams[0].kind].record);
   const span = report.timed && report.first_ms !== null ? `, ${moment(report.first_ms)} to ${moment(now)}` : "";

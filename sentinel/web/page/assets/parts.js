@@ -59,6 +59,26 @@ export function sourceLinks(place, sources, total = sources.length, group = "") 
 export const cutShort = (shown, total, ...advice) =>
   total > shown && aside(`These are ${count(shown)} of ${count(total)}. `, advice);
 
+export const pageOf = (route) => (/^[1-9]\d{0,8}$/.test(route.page) ? Number(route.page) : 1);
+
+/** Links to the pages before and after that of a table's route, where it has `total` rows. */
+export function pageLinks(route, size, total) {
+  const page = pageOf(route);
+  const last = Math.max(Math.ceil(total / size), 1);
+  const link = (label, to) => h("a", { href: address({ ...route, page: String(to) }) }, label);
+  return (
+    (last > 1 || page > 1) &&
+    h(
+      "nav",
+      { class: "pages", "aria-label": "Pages" },
+      page <= last &&
+        h("span", null, `${count((page - 1) * size + 1)}–${count(Math.min(page * size, total))} of ${count(total)}`),
+      page > 1 && link("Previous", Math.min(page - 1, last)),
+      page < last && link("Next", page + 1),
+    )
+  );
+}
+
 /** The first `most` of a list, and the rest behind a line that counts them. `draw` takes a part of the list. */
 export function folded(list, most, draw, word = "more") {
   const rest = list.slice(most);
@@ -78,6 +98,8 @@ export function tally(states) {
 }
 
 export const section = (title, ...body) => h("section", { "data-key": title }, h("h3", null, title), body);
+export const viewHeader = (title, ...beside) =>
+  h("header", { class: "subject" }, h("h2", { id: "subject", tabindex: -1 }, title), beside);
 export const aside = (...text) => h("p", { class: "aside" }, text);
 export const notice = (state, title, ...text) =>
   h("div", { class: `notice ${state}` }, icon(state), h("p", null, h("b", null, `${title}. `), text));
@@ -140,7 +162,7 @@ function eventText(event) {
 const EVENTS_AT_FIRST = 6;
 
 /** Newest first. With `zooms`, a time is a button that shows the chart around it. */
-export function timeline(events, now, zooms = false) {
+function timeline(events, now, zooms) {
   const entry = (event) => {
     const when = moment(event.time_ms, now);
     const button = {
@@ -158,4 +180,18 @@ export function timeline(events, now, zooms = false) {
     );
   };
   return folded(events, EVENTS_AT_FIRST, (part) => h("ol", { class: "timeline" }, part.map(entry)), "earlier");
+}
+
+/** A view's `events`, and after them any `oldest` entries of its own. */
+export function historySection(view, oldest = []) {
+  const events = [...view.events, ...oldest];
+  return (
+    events.length > 0 &&
+    section(
+      "History",
+      timeline(events, view.now, Boolean(view.points)),
+      view.event_count > view.events.length &&
+        aside(`The latest ${count(view.events.length)} of ${count(view.event_count)} events are shown.`),
+    )
+  );
 }

@@ -15,7 +15,7 @@ import {
   section,
   sourceLinks,
   table,
-  timeline,
+  historySection,
 } from "./parts.js";
 import { Plot, legend, numberTicks } from "./plot.js";
 import { robustnessCurve } from "./robustness.js";
@@ -167,6 +167,7 @@ export function itemView(item, { width }) {
       item.scale && ratingHistogram(item, item.scale, width),
       fakesLink(item, item),
     ),
-    item.events.length > 0 && section("History", timeline(item.events, item.now)),
+    historySection(item),
+    item.partial && aside("Only its fleet's latest events are searched for its history, so older ones may be missing."),
   ];
 }

@@ -3,6 +3,9 @@
 import { address, pathOf, routeOf } from "./address.js";
 import { app, backend, report } from "./app.js";
 import { statusOf } from "./backend.js";
+import { FINDINGS_A_PAGE, findingsLead } from "./findings.js";
+import { fetchHealth } from "./health.js";
+import { pageOf } from "./parts.js";
 import { fetchList } from "./list.js";
 import { fleetsOf, hasLapsed } from "./overview.js";
 import { render } from "./render.js";
@@ -20,23 +23,29 @@ function defaultRoute(status, listed) {
     app.subject?.state === "quarantined" || (FLAGGED.includes(app.subject?.state) && worst?.state !== "quarantined");
   if (app.subject && (!unfiltered || (staying && !app.subject.muted))) return app.route;
   const [first] = fleetsOf(status);
-  const fleetFirst =
-    first && (troubles(first).length > 0 || hasLapsed(first)) && worst?.state !== "quarantined" && !worst?.past_fault;
-  const flagged = worst && !worst.muted && (FLAGGED.includes(worst.state) || worst.past_fault);
+  if (findingsLead) return { view: "findings" };
+  const fleetFirst = first && (troubles(first).length > 0 || hasLapsed(first)) && worst?.state !== "quarantined";
+  const flagged = worst && !worst.muted && FLAGGED.includes(worst.state);
   const { source, fleet, stream } = (flagged && !fleetFirst ? worst : first) ?? {};
   // One fake rater is like the next. What they attack is the news.
   return { source: worst?.direction ? undefined : source, fleet, stream };
 }
 
 /** The route's subject, and what else its view draws on. */
-async function fetchSubject(route) {
+async function fetchSubject(route, status) {
   const path = pathOf(route);
+  if (path === "health") return { subject: { ...(await fetchHealth(backend, route, status)), ...route } };
+  if (path === "findings") {
+    const page = { limit: FINDINGS_A_PAGE, offset: (pageOf(route) - 1) * FINDINGS_A_PAGE };
+    return { subject: { ...(await backend.get(path, page)), ...route } };
+  }
   const subject = path ? await backend.get(path, route) : null;
   const place = { fleet: subject?.fleet, stream: subject?.stream };
   const kind = path === "fleet" && subject?.kind;
   if (subject && path === "item") {
-    const events = (await backend.get("fleet", place))?.events ?? [];
-    return { subject: { ...subject, events: events.filter((event) => event.item === subject.item) } };
+    const { events = [], event_count = 0 } = (await backend.get("fleet", place)) ?? {};
+    const own = events.filter((event) => event.item === subject.item);
+    return { subject: { ...subject, events: own, partial: event_count > events.length } };
   }
   if (kind === "items") {
     const { sources } = await backend.get("sources", {
@@ -56,7 +65,7 @@ async function fetchSubject(route) {
 async function load() {
   const [status, listed] = await Promise.all([backend.get("status", { brief: 1 }), fetchList(backend, app.filter)]);
   const route = app.chosen ? app.route : defaultRoute(status, listed);
-  const { subject, flagged = [], attacked = [] } = await fetchSubject(route);
+  const { subject, flagged = [], attacked = [] } = await fetchSubject(route, status);
   return { status, listed, subject, route: routeOf(subject ?? route), extras: { flagged, attacked } };
 }
 

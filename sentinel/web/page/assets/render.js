@@ -3,6 +3,8 @@
 import { address, pathOf } from "./address.js";
 import { app, backend, report, root } from "./app.js";
 import { h, patch, svg } from "./dom.js";
+import { findingsLead, findingsView } from "./findings.js";
+import { healthView } from "./health.js";
 import { fleetView } from "./fleet.js";
 import { clockTime, visible, zoneName } from "./format.js";
 import { sourceList } from "./list.js";
@@ -14,7 +16,13 @@ import { itemView } from "./ratings.js";
 import { seriesChart } from "./series.js";
 import { sourceView } from "./source.js";
 
-const SUBJECT_VIEWS = { source: sourceView, item: itemView, fleet: fleetView };
+const SUBJECT_VIEWS = {
+  source: sourceView,
+  item: itemView,
+  fleet: fleetView,
+  findings: findingsView,
+  health: healthView,
+};
 
 function topBar() {
   const logo = svg(
@@ -25,9 +33,16 @@ function topBar() {
   );
   const live = app.lost ? "Not connected" : app.heardAt && `Live, ${clockTime(app.heardAt, true)}`;
   const about = report
-    ? h("p", null, h("b", null, named(report.title)), ` ${period(report)}`)
+    ? h("p", null, h("b", null, named(report.title)), ` ${period()}`)
     : !app.locked && h("p", { class: app.lost ? "live lost" : "live" }, live);
-  return h("header", { class: "top" }, h("a", { class: "brand", href: "#" }, logo, "Sentinel"), about);
+  const link = (view, title) =>
+    h("a", { href: address({ view }), "aria-current": app.route.view === view && "true" }, title);
+  const tables =
+    app.status &&
+    !app.locked &&
+    fleetsOf(app.status).length > 0 &&
+    h("nav", { "aria-label": "Tables" }, link("findings", "Findings"), link("health", "Health"));
+  return h("header", { class: "top" }, h("a", { class: "brand", href: "#" }, logo, "Sentinel"), tables, about);
 }
 
 function signIn() {
@@ -66,7 +81,7 @@ function subjectPanel() {
   return h(
     "article",
     { class: "panel detail" },
-    h("a", { class: "back", href: "#" }, "← All sources"),
+    h("a", { class: "back", href: "#" }, findingsLead ? "← Findings and sources" : "← All sources"),
     h("div", { id: "sheet", "data-key": address(route) }, body),
   );
 }
@@ -85,8 +100,8 @@ function content() {
   if (!status) return lost;
   return [
     lost,
-    headline(status, report),
-    h("div", { "data-key": "notices" }, notices(status, report)),
+    headline(status),
+    h("div", { "data-key": "notices" }, notices(status)),
     fleetsOf(status).length > 0 && [
       fleetCards(status, app.route, app.allFleets),
       h("div", { class: "split", "data-key": "split" }, sourceList(app, report), subjectPanel()),
@@ -95,15 +110,14 @@ function content() {
   ];
 }
 
+function mainClass() {
+  return [!app.listFirst && "chosen", findingsLead && "leads", app.lost && "stale"].filter(Boolean).join(" ");
+}
+
 export function render() {
-  patch(
-    root,
-    patterns(),
-    topBar(),
-    h("main", { class: [!app.listFirst && "chosen", app.lost && "stale"].filter(Boolean).join(" ") }, content()),
-  );
+  patch(root, patterns(), topBar(), h("main", { class: mainClass() }, content()));
   showFilter();
-  const summary = app.lost ? "Not connected" : app.status && !app.locked && verdictOf(app.status, report)[1];
+  const summary = app.lost ? "Not connected" : app.status && !app.locked && verdictOf(app.status)[1];
   document.title = [summary, report && visible(report.title), "Sentinel"].filter(Boolean).join(" · ");
   const width = document.getElementById("sheet")?.clientWidth;
   if (width && Math.abs(width - app.look.width) > 20) {

@@ -19,7 +19,7 @@ import {
 } from "./format.js";
 import { aside } from "./parts.js";
 import { Plot, extent, legend, percentTicks, timeTicks } from "./plot.js";
-import { FLAGGED, hasRecovered, isUnheard } from "./words.js";
+import { isSilence, isUnheard, reportedFault, spanOf } from "./words.js";
 
 const SPANS = { "1 h": HOUR, "24 h": DAY, "7 d": 7 * DAY, "30 d": 30 * DAY };
 // Before a fault, at least this many points show how the source used to behave.
@@ -33,25 +33,16 @@ function pointsOf(columns) {
   );
 }
 
-/** Each stay in a flagged state, from the fault's beginning. A suspicion that came to nothing is left out. */
+/** Its episodes, the newest first, after a suspicion or a lapse that is none yet. */
 function stretchesOf(view, end) {
-  const stretches = [];
-  /** @type {{ state: string, from: number } | null} */
-  let open = null;
-  for (const event of view.events.filter((each) => each.kind === "source").reverse()) {
-    if (open) stretches.push({ ...open, to: event.time_ms });
-    open = ["quarantined", "silent"].includes(event.state) ? { state: event.state, from: event.since_ms } : null;
-  }
-  if (FLAGGED.includes(view.state)) {
-    stretches.push({
-      state: view.state,
-      from: toMs(view.state === "silent" ? view.last_seen : view.since),
-      to: end,
-      lasts: true,
-    });
-  }
-  if (isUnheard(view) && !FLAGGED.includes(view.state))
-    stretches.push({ state: "silent", from: toMs(view.last_seen), to: end, lasts: true });
+  const stretches = view.episodes.map((episode) => ({
+    state: isSilence(episode) ? "silent" : "quarantined",
+    ...spanOf(episode, end),
+    lasts: !episode.end || (view.expired && isSilence(episode) && episode.outcome === "expired"),
+  }));
+  if (stretches.some((each) => each.lasts)) return stretches;
+  if (view.state === "suspect") stretches.unshift({ state: "suspect", from: toMs(view.since), to: end, lasts: true });
+  else if (isUnheard(view)) stretches.unshift({ state: "silent", from: toMs(view.last_seen), to: end, lasts: true });
   return stretches;
 }
 
@@ -67,9 +58,9 @@ function around(points, from, to, end) {
 /** The ranges on offer, by name. The first is the default. */
 function rangesOf(view, points, stretches, end) {
   const ranges = {};
-  const fault = hasRecovered(view)
-    ? { from: view.past_fault.since_ms, to: view.past_fault.until_ms }
-    : stretches.find((each) => each.lasts);
+  const [reported, lasting] = [reportedFault(view), stretches.filter((each) => each.lasts)];
+  // Of a fault and a silence that both last, the fault began first.
+  const fault = reported ? spanOf(reported, end) : lasting.at(-1);
   if (fault && view.kind !== "ratings") ranges.Fault = around(points, fault.from, fault.to, end);
   const spans = Object.entries(calendar.rowOne === null ? SPANS : {}).filter(
     ([, span]) => span < end - points[0].time_ms,
@@ -156,6 +147,10 @@ const READINGS = {
         "value bad",
         runs.map((run) => pairs(run, (p) => p.value)),
       ),
+      plot.line(
+        "corrected",
+        runsOf(points, (p) => known(p.corrected)).map((run) => pairs(run, (p) => p.corrected)),
+      ),
       crosses(
         plot,
         lone.map((p) => [p.time_ms, farthest(p) ?? plot.yRange[0]]),
@@ -167,9 +162,10 @@ const READINGS = {
     points.some((p) => known(p.expected)) && [
       "area",
       "band",
-      view.peers.length ? "What its peers expected" : "What was expected",
+      view.peers?.length ? "What its peers expected" : "What was expected",
     ],
     badParts(points).runs.length > 0 && ["line", "value bad", "Judged bad"],
+    points.some((p) => known(p.corrected)) && ["line", "corrected", "Corrected"],
     badParts(points).lone.length > 0 && [
       "mark",
       "cross",
@@ -183,7 +179,8 @@ const READINGS = {
     const expected = known(p.expected) ? `, expected ${number(p.expected)} ± ${amount(p.tolerance)}` : "";
     const several = `; the last of ${count(p.count)}, from ${number(p.low)} to ${number(p.high)}, of which ${count(p.bad)} bad`;
     const verdict = p.count > 1 ? several : p.bad ? "; bad" : "";
-    return `${known(p.value) ? withUnit(number(p.value), view.unit) : "an error"}${expected}${verdict}`;
+    const corrected = known(p.corrected) ? `, corrected to ${number(p.corrected)}` : "";
+    return `${known(p.value) ? withUnit(number(p.value), view.unit) : "an error"}${corrected}${expected}${verdict}`;
   },
 };
 
@@ -253,8 +250,10 @@ const KINDS = { readings: READINGS, items: ITEMS, ratings: RATINGS };
 
 function stretchMarks(plot, stretches, now) {
   const inView = stretches.filter(({ from, to }) => to >= plot.xRange[0] && from <= plot.xRange[1]);
-  const labelled = inView.find((each) => each.lasts) ?? (inView.length === 1 && inView[0]);
-  const text = labelled && `${labelled.state === "silent" ? "Silent" : "Fault"} from ${moment(labelled.from, now)}`;
+  const labelled = inView.filter((each) => each.lasts).at(-1) ?? (inView.length === 1 && inView[0]);
+  const text =
+    labelled &&
+    `${labelled.state === "quarantined" ? "Fault" : capital(labelled.state)} from ${moment(labelled.from, now)}`;
   return [
     inView.map(({ state, from, to }) => [
       plot.box(`stretch ${state}`, [from, to]),

@@ -1,7 +1,9 @@
 // One source: what is wrong, the chart that shows it, why it is believed, and what can be done.
 
 import { address } from "./address.js";
+import { report } from "./app.js";
 import { h } from "./dom.js";
+import { episodeSections } from "./episodes.js";
 import {
   amount,
   capital,
@@ -22,6 +24,7 @@ import {
   cutShort,
   figures,
   fleetLink,
+  historySection,
   icon,
   itemLink,
   meter,
@@ -31,21 +34,45 @@ import {
   sourceLink,
   sourceLinks,
   table,
-  timeline,
 } from "./parts.js";
 import { seriesChart } from "./series.js";
-import { CHECKS, NOUNS, UNCHECKED, hasRecovered, isAccused, isUnheard, sentence, standingOf } from "./words.js";
+import {
+  CHECKS,
+  NOUNS,
+  UNCHECKED,
+  isAccused,
+  hadFault,
+  isUnheard,
+  reportedFault,
+  sentence,
+  standingName,
+  standingOf,
+} from "./words.js";
 
 // A check's evidence stops at this, which is twice what quarantines.
 const MOST_EVIDENCE = 2;
 
+function faultAmongOthers(view, fault) {
+  const several = `${fault.end ? "the longest" : "the last"} of ${count(view.fault_count)} faults`;
+  const hindsight = fault.detected ? "" : " Only hindsight found it.";
+  const end = view.expired
+    ? "By the end it had stopped reporting, and expired."
+    : `At the end it is ${standingName(standingOf(view))}.`;
+  return `That was ${view.fault_count > 1 ? several : "its only fault"}.${hindsight} ${end}`;
+}
+
 function standing(view) {
   const records = `${NOUNS[view.kind].record}s`;
   if (view.reason === "operator") return `Its ${records} are marked bad until an operator releases it.`;
-  if (hasRecovered(view))
-    return `That was ${view.episodes > 1 ? `the longest of ${count(view.episodes)} stays` : "its only stay"} in quarantine. At the end it is ${view.state}.`;
+  const fault = reportedFault(view);
+  if (hadFault(view)) return faultAmongOthers(view, fault);
+  if (view.expired) return "It was silent for so long that what was learned of it was dropped.";
+  if (report && view.state === "quarantined" && !fault)
+    return "It is still quarantined at the end, but in hindsight no fault lasts until then.";
   if (view.unchecked in UNCHECKED && !isAccused(view)) return UNCHECKED[view.unchecked][1];
-  const lasted = duration(toMs(view.now) - toMs(view.state === "silent" ? view.last_seen : view.since));
+  const lasted = duration(
+    toMs(view.now) - toMs(view.state === "silent" ? view.last_seen : (fault?.start ?? view.since)),
+  );
   return {
     quarantined: `This has lasted ${lasted}. It has no say in how others are judged.`,
     suspect: "The evidence is not yet enough to quarantine it, and may come to nothing.",
@@ -165,12 +192,22 @@ function actions(view) {
   );
 }
 
+function evidenceColumns(view) {
+  const accused = isAccused(view) && view.reason !== "operator";
+  return h(
+    "div",
+    { class: "columns" },
+    section(accused ? "Why we believe it" : report ? "Evidence at the end" : "Evidence", EVIDENCE[view.kind](view)),
+    view.peers && section("Peers used", peers(view)),
+  );
+}
+
 export function sourceView(view, look) {
   const first = {
     time_ms: toMs(view.first_seen),
     text: [h("b", null, "First heard"), `; ${counted(view.records, NOUNS[view.kind].record)} since`],
   };
-  const tone = hasRecovered(view) ? "past" : standingOf(view);
+  const tone = hadFault(view) ? "past" : standingOf(view);
   return [
     h(
       "header",
@@ -192,24 +229,13 @@ export function sourceView(view, look) {
     view.muted &&
       notice("silent", `Muted until ${moment(view.muted_until, view.now)}`, "It is still judged, but raises no alert."),
     view.unchecked in UNCHECKED &&
-      (isAccused(view) || hasRecovered(view)) &&
+      (isAccused(view) || hadFault(view)) &&
       notice("unchecked", ...UNCHECKED[view.unchecked]),
     view.bad_clock && notice("suspect", "Its clock is wrong", "Arrival times are used in place of its own."),
     seriesChart(view, look),
-    h(
-      "div",
-      { class: "columns" },
-      section(
-        isAccused(view) && view.reason !== "operator"
-          ? "Why we believe it"
-          : hasRecovered(view)
-            ? "Evidence at the end"
-            : "Evidence",
-        EVIDENCE[view.kind](view),
-      ),
-      view.peers && section("Peers used", peers(view)),
-    ),
+    episodeSections(view),
+    !view.expired && evidenceColumns(view),
     view.other_fleets.length > 0 && section("The same source elsewhere", otherFleets(view)),
-    section("History", timeline([...view.events, first], view.now, Boolean(view.points))),
+    historySection(view, view.first_seen ? [first] : []),
   ];
 }

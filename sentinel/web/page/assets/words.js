@@ -1,6 +1,7 @@
 // What the page says about states, faults and fleets.
 
-import { SECOND, count, counted, duration, moment, spaced, visible } from "./format.js";
+import { report } from "./app.js";
+import { SECOND, count, counted, duration, moment, spaced, toMs, visible } from "./format.js";
 
 export const STATES = ["quarantined", "suspect", "silent", "trusted", "learning"];
 export const FLAGGED = STATES.slice(0, 3);
@@ -20,9 +21,9 @@ export function standingsOf(fleet, unmuted = false) {
 }
 
 export const NOUNS = {
-  readings: { source: "sensor", record: "reading" },
-  items: { source: "labeller", record: "item" },
-  ratings: { source: "rater", record: "rating" },
+  readings: { source: "sensor", device: "device", record: "reading" },
+  items: { source: "labeller", device: "labeller", record: "item" },
+  ratings: { source: "rater", device: "rater", record: "rating" },
 };
 
 export const CHECKS = {
@@ -60,21 +61,32 @@ const CONDITIONS = {
 const CAVEATS = ["too_few_peers", "batch_assumption"];
 
 export const isAccused = (row) => row.state === "quarantined" || row.state === "suspect";
-/** In a report: it was quarantined, and is no longer accused at the end. */
-export const hasRecovered = (row) => Boolean(row.past_fault) && !isAccused(row);
+export const isSilence = (episode) => episode.reason === "silent";
+export const spanOf = (episode, now) => ({ from: toMs(episode.start), to: toMs(episode.end ?? now) });
+
+/** In a report, the fault that a source is known by: one that lasts, or the longest unless it is accused anew. */
+export function reportedFault(row) {
+  const faults = report ? row.episodes.filter((episode) => !isSilence(episode)) : [];
+  const length = (fault) => toMs(fault.end) - toMs(fault.start);
+  const lasting = faults.find((fault) => !fault.end);
+  return lasting || isAccused(row) ? lasting : faults.sort((a, b) => length(b) - length(a))[0];
+}
+
+/** In a report: it had a fault, which its state at the end does not show. */
+export const hadFault = (row) => !isAccused(row) && Boolean(reportedFault(row));
 
 export const isUnheard = (row) => ["silent", "fleet_silent", "gateway_offline", "unreadable"].includes(row.unchecked);
 
 /** Such as "2.4 °C above its peers since 03:10". */
 export function sentence(row, now) {
-  const summary = visible(row.summary);
-  if (hasRecovered(row)) {
-    const { summary: past, since_ms, until_ms } = row.past_fault;
-    return `${visible(past)}, from ${moment(since_ms, now)} to ${moment(until_ms, now)}`;
+  const fault = reportedFault(row);
+  const summary = visible((fault ?? row).summary);
+  if (fault?.end) return `${summary}, from ${moment(fault.start, now)} to ${moment(fault.end, now)}`;
+  if (fault || isAccused(row)) {
+    const link = row.direction ? "; flagged" : summary.includes(", ") ? "," : "";
+    return `${summary}${link} since ${moment(fault?.start ?? row.since, now)}`;
   }
-  if (isAccused(row) && row.direction) return `${summary}; flagged since ${moment(row.since, now)}`;
-  if (isAccused(row)) return `${summary}${summary.includes(", ") ? "," : ""} since ${moment(row.since, now)}`;
-  return isUnheard(row) ? `${summary}, last heard at ${moment(row.last_seen, now)}` : summary;
+  return isUnheard(row) && row.last_seen ? `${summary}, last heard at ${moment(row.last_seen, now)}` : summary;
 }
 
 /** What is wrong with a fleet as a whole, each as a title and an explanation. */
