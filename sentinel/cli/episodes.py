@@ -42,7 +42,7 @@ def command(device: str | None, lasting: bool, limit: int, as_json: bool, **give
         return
     stopped = answer["total"] - answer["faulty"]
     click.secho(
-        f"Devices that had a fault: {answer['faulty']:,}, of which {answer['still_faulty']:,} still have one."
+        f"Devices that had a fault: {answer['faulty']:,}. Still faulty: {answer['still_faulty']:,}."
         + (f" Others that stopped reporting: {stopped:,}." if stopped else ""),
         bold=True,
     )

@@ -82,7 +82,7 @@ def test_a_dead_station_is_one_finding_and_those_that_last_come_first(site):
     assert site.read("findings", limit=1, offset=1)["findings"] == answer["findings"][1:2]
     assert json.loads(site.command("episodes", "--json").stdout)["findings"] == answer["findings"]
     out = site.command("episodes").stdout
-    assert "had a fault: 2, of which 1 still" in out
+    assert "had a fault: 2. Still faulty: 1. Others that stopped reporting: 1." in out
     assert re.search(rf"^{DEAD} +humidity +silent .* now .*\n +temperature +silent ", out, re.MULTILINE)
     assert MENDED not in site.command("episodes", "--open").stdout
     assert "2 more" in site.command("episodes", "--limit=1").stdout
@@ -183,6 +183,9 @@ def test_the_page_leads_from_findings_and_health_to_an_episode_on_the_chart(site
     page.locator("#findings a").last.click()
     expect(page.locator("#subject")).to_have_text(f"{MENDED} Trusted")
     expect(page.locator(".episodes")).to_contain_text(re.compile(r"Quarantined at .*typical size \+2[45]"))
+    expect(page.locator(".episodes button")).to_have_text(
+        re.compile(r"01:33 to 03:0\d \((89|9\d)\sminutes\)")
+    )
     zoomed = page.locator("#series .stretch").bounding_box()["width"]
     page.get_by_role("button", name="All", exact=True).click()
     assert page.locator("#series .stretch").bounding_box()["width"] < zoomed / 2

@@ -70,7 +70,8 @@ export function moment(time, now, seconds = false) {
 export function duration(ms) {
   if (calendar.rowOne !== null) return counted(ms / SECOND, "row");
   if (ms >= 2 * DAY) return counted(ms / DAY, "day");
-  if (ms >= HOUR) return counted(ms / HOUR, "hour");
+  // Beside its start and end, 90 minutes would look wrong as "2 hours".
+  if (ms >= 2 * HOUR || ms === HOUR) return counted(ms / HOUR, "hour");
   if (ms >= MINUTE) return counted(ms / MINUTE, "minute");
   return ms >= SECOND ? counted(ms / SECOND, "second") : "under a second";
 }

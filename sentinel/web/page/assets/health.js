@@ -100,6 +100,6 @@ export function healthView(view) {
   const header = viewHeader("Health", choices);
   if (!view.rows.length)
     return [header, aside(report ? "The period that was asked for lies outside the file." : "Nothing is known yet.")];
-  const order = view.sort ? "" : " The devices that did worst come first.";
+  const order = view.sort ? "" : " The worst come first.";
   return [header, aside(`From ${moment(view.since)} to ${moment(view.until)}.${order}`), healthTable(view)];
 }
