@@ -5,7 +5,7 @@ Discovery messages, device lists and sibling topics all end here, so a unit coun
 
 from typing import Any, NamedTuple
 
-from sentinel.formats.memory import Memory
+from sentinel.formats.memory import TopicMemory
 
 # The key of a topic's only value, whether it is bare or called `value`.
 WHOLE = ""
@@ -25,7 +25,7 @@ UNDECLARED = Declared()
 class Declarations:
     def __init__(self, limit: int) -> None:
         # An entry for each topic, and one for each of its keys. No topic holds #.
-        self.memory: Memory[str, Any] = Memory(limit)
+        self.memory = TopicMemory(limit)
         # The topics that were first declared since the decoder last looked.
         self.news: list[str] = []
 
@@ -45,7 +45,7 @@ class Declarations:
     def amend(self, topic: str, **parts: Any) -> None:
         self.put(topic, WHOLE, self.of(topic)._replace(**parts))
 
-    def take_from_format_1(self, notes: Memory[str, Any]) -> None:
+    def take_from_format_1(self, notes: TopicMemory) -> None:
         """It kept ESPHome's declarations among the notes."""
         for key, note in notes.items():
             if key.startswith("esphome "):

@@ -6,12 +6,14 @@ No payload makes it raise.
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 from zlib import crc32
 
 from sentinel.config.stream import StreamSettings
 from sentinel.formats import reasons
 from sentinel.formats.columns import Columns, Decoded
+from sentinel.formats.keys import TIME_KEYS
 from sentinel.formats.memory import Memory, NumberMemory, fingerprint
 from sentinel.formats.payload import decode_json
 from sentinel.formats.plain import PRESENCE_LEVELS, id_of, split_topic
@@ -30,6 +32,7 @@ __all__ = ["Decoded", "Decoder"]
 _MOST_TOPICS = 250_000
 _MOST_SHAPES = 1024
 _MOST_UNDECODED = 100
+_MOST_LEFT_OUT = 200
 # Room for the levels that a producer puts around a source's name.
 _TOPIC_MARGIN = 256
 
@@ -58,6 +61,8 @@ class Decoder:
         # Under message time, the latest stamp: it dates the messages that have none.
         self._latest_ns = 0
         self._undecoded: dict[str, str] = {}
+        # The first fields that were not judged, and why. It is for a summary, and is not saved.
+        self.left_out: dict[str, str] = {}
         self._topics: dict[str, _Topic] = {}
         self._bare: dict[str, tuple[str, tuple[str, ...]]] = {}
         self._shapes: dict[tuple[str, ...], Shape | None] = {}
@@ -175,7 +180,14 @@ class Decoder:
         if shape and max(map(len, shape.metrics)) > self._limits.max_name_length:
             shape = None
         self._shapes[keys] = shape
+        if shape and shape.extras:
+            others = (key for key in keys if key not in shape.keys and key.lower() not in TIME_KEYS)
+            self._note_left_out({key: self._context.vocabulary.field(key).skipped for key in others})
         return shape
+
+    def _note_left_out(self, whys: dict[str, str]) -> None:
+        if len(self.left_out) < _MOST_LEFT_OUT and not whys.keys() <= self.left_out.keys():
+            self.left_out |= islice(whys.items(), _MOST_LEFT_OUT)
 
     def _learn_bare(self, topic: str) -> tuple[str, tuple[str, ...]]:
         source, name = split_topic(topic)
@@ -209,6 +221,7 @@ class Decoder:
         while self._declarations.news:
             # The quick path knows nothing of declarations.
             self._topics.pop(self._declarations.news.pop(), None)
+        self._note_left_out(report.skipped)
         if self._limits.aliases:
             report.rename(self._limits.alias_of)
         if report.readings:

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from sentinel.records import Saved
+from sentinel.trust.limit import largest_branch
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -22,7 +23,7 @@ def fingerprint(data: bytes) -> int:
 
 
 class Memory(Generic[Key, Value]):
-    """Keeps the `limit` keys last written, and at most as many again. Values are never changed in place."""
+    """Keeps `limit` keys, the last written, and at most as many again. Values are never changed in place."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
@@ -44,8 +45,9 @@ class Memory(Generic[Key, Value]):
         self._young[key] = value
         self._old.pop(key, None)
         if len(self._young) >= self.limit:
-            self.forgotten += len(self._old)
-            self._old, self._young = self._young, {}
+            kept = self._kept()
+            self.forgotten += len(self) - len(kept)
+            self._old, self._young = kept, {}
 
     def recall(self, key: Key) -> Value | None:
         """Get a value that is written once and read for months: reading it keeps it."""
@@ -61,11 +63,23 @@ class Memory(Generic[Key, Value]):
         self.forgotten = saved["forgotten"]
         self._young, self._old = self._unpack(saved["young"]), self._unpack(saved["old"])
 
+    def _kept(self) -> dict[Key, Value]:
+        return self._young
+
     def _pack(self, table: dict[Key, Value]) -> list[Any]:
         return [list(table), list(table.values())]
 
     def _unpack(self, packed: list[Any]) -> dict[Key, Value]:
         return dict(zip(*packed, strict=True))
+
+
+class TopicMemory(Memory[str, Any]):
+    """For keys that hold topics. A publisher that invents names makes room from its own branch first."""
+
+    def _kept(self) -> dict[str, Any]:
+        branch = largest_branch(dict.fromkeys(self._young, 1)).removesuffix("#")
+        ranked = sorted(self.items(), key=lambda item: not item[0].startswith(branch))
+        return dict(ranked[len(self._old) :])
 
 
 class NumberMemory(Memory[int, int]):

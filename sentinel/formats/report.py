@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from sentinel.config.stream import StreamSettings
 from sentinel.formats.declarations import UNDECLARED, WHOLE, Declarations, Declared
-from sentinel.formats.memory import Memory
+from sentinel.formats.memory import TopicMemory
 from sentinel.formats.payload import document_of, text_of, too_many_fields
 from sentinel.formats.reasons import MALFORMED, NAME_TOO_LONG, NO_MEASUREMENT, NON_FINITE, Unusable
 from sentinel.formats.repeats import Echo
@@ -71,7 +71,7 @@ class Context:
         self.clock = Clock(settings)
         self.vocabulary = Vocabulary(settings.decoding)
         # What producers announce once and rely on afterwards, such as Sparkplug's aliases: JSON values.
-        self.notes: Memory[str, Any] = Memory(settings.decoding.max_remembered)
+        self.notes = TopicMemory(settings.decoding.max_remembered)
         self.declarations = Declarations(settings.decoding.max_remembered)
 
 

@@ -50,7 +50,7 @@ _HUMIDITY = Quantity(-5, 110, rest_low=math.nan, rest_high=100, inert=True)
 _BURSTY, _SWITCHED = Quantity(low=-20, bursty=True), Quantity(switched=True)
 _ENTRIES = (
     Entry("temperature temp tmp temperatur temperaturesensor airtemperature airtemp", "°C", _TEMPERATURE),
-    Entry("dewpoint dewpt dewp dpt", "°C", _TEMPERATURE),
+    Entry("dewpoint dewpt dewp dpt tdew", "°C", _TEMPERATURE),
     Entry(unit="°C", kin="heatindex windchill humidex feelslike wetbulb apparenttemperature"),
     Entry(kin="colortemperature colourtemperature colortemp powerfactor"),
     Entry(

@@ -9,6 +9,9 @@ from sentinel.quantities.units import unit_named
 LARGEST = 1e30
 # What the Arduino DS18B20 library returns for a probe that does not answer, in °C.
 DISCONNECTED = -127.0
+# What loggers write for a missing or overflowing value. The positive ones may well be true values.
+NEGATIVE_CODES = (-99999.0, -32768.0, -9999.0, -7999.0, -6999.0, -999.9, -999.0)
+MISSING_CODES = (*NEGATIVE_CODES, 6999.0, 7999.0, 9999.0, 65535.0)
 
 _QUANTITY = re.compile(
     r"([-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?)\s*+([^\d\s.,:+-].{0,23})?", re.ASCII

@@ -86,7 +86,7 @@ _DIMENSIONS: dict[str, dict[str, float]] = {
     "angle": {"° deg degT": 1, "rad radian": 180 / math.pi},
     "duration": {"s sec second": 1, "ms millisecond": 1e-3, "min minute": 60, "hour": 3600},
     "percentage": {"% pct percent": 1},
-    "relative humidity": {"%RH RH RH%": 1},
+    "relative humidity": {"%RH RH RH% %H": 1},
     "sound level": {"dB dBA": 1},
     "rotation": {"rpm": 1},
     "turbidity": {"NTU FNU": 1},

@@ -11,16 +11,18 @@ _WORDS = {
     "housekeeping": "uptime heap psram loadavg boot boots reboot restart firmware fw version ver build "
     "status error errors alarm update dataformat",
     "chip temperature": "ptemp",
-    "a quality flag": "flag flags qc qa qn qflag qualifier qualitycode",
-    "an id": "id uid uuid mac serial serialno sn eui deveui imei iccid ip address addr seq sequence fcnt crc "
-    "checksum",
+    "a quality flag": "flag flags qc qa qn qflag qualifier qualitycode weathercode",
+    "a flag": "stale",
+    "an id": "id uid uuid mac serial serialno sn eui deveui imei iccid ip address addr",
+    "a record number": "seq sequence fcnt crc checksum sampleno samplenumber scancount",
     "a time": "timestamp ts date datetime epoch millis unixtime",
     "a setting": "setpoint target calibration sensitivity threshold interval timeout mode config setting "
-    "settings cmd command precision delay sampling",
+    "settings cmd command precision delay sampling valveposition",
     "a position": "gps latitude longitude coords coordinates easting northing hdop",
     "a switch": "digital relay button",
     "a running total": "energy aenergy total totals counter cnt kwh wh today yesterday cumulative pulses "
-    "dayrain dailyrain weekrain weeklyrain monthrain monthlyrain yearrain yearlyrain stormrain",
+    "dayrain dailyrain weekrain weeklyrain monthrain monthlyrain yearrain yearlyrain stormrain "
+    "eventrain dailyyield",
 }
 # Or if the whole of it, or its last two words after others, are here.
 _NAMES = {
@@ -32,9 +34,10 @@ _NAMES = {
     "a quality flag": "ok valid quality",
     "chip temperature": "devicetemperature internaltemperature chiptemperature chiptemp cputemperature "
     "cputemp mcutemperature mcutemp coretemperature esp32temperature esptemperature boardtemperature",
-    "an id": "deviceid sensorid nodeid msgid messageid devaddr index idx",
-    "a record number": "record recordnumber recordno recno recnbr rn row rownumber scan entry readingnumber",
-    "a time": "time localtime utctime systime systimestamp sunrise sunset",
+    "an id": "deviceid sensorid nodeid devaddr",
+    "a record number": "record recordnumber recordno recno recnbr rn row rownumber scan entry readingnumber "
+    "msgid messageid index idx",
+    "a time": "time localtime utctime systime systimestamp sunrise sunset year month day hour minute doy",
     "a switch": "contact switch btn",
     "a position": "lat lon lng location alt altitude elevation sats satellites",
     "a setting": "colortemp colortemperature colortempstartup",
@@ -58,7 +61,7 @@ WHY_DIMENSION = {
 _SENSED = """
     humidity moisture pressure voc nox hcho aqi pm co illuminance lux uv uvi irradiance noise sound wind gust
     rain flow depth weight ph ec tds orp salinity chlorine turbidity radon fer conductivity density
-    concentration ppm power voltage current frequency distance liquid value
+    concentration ppm power voltage current frequency distance liquid value vw vwc swc ws
 """
 _LIMITS = """
     min max minimum maximum low high lower upper over under limit offset correction compensation comfort eco

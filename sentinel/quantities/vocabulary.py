@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sentinel.config.decoding import DecodingSettings
 from sentinel.quantities.catalogue import BY_DIMENSION, BY_SYNONYM, Entry
 from sentinel.quantities.labels import Label, compacted, kind_of, split_label, suits, unit_for
-from sentinel.quantities.numbers import DISCONNECTED
+from sentinel.quantities.numbers import DISCONNECTED, NEGATIVE_CODES
 from sentinel.quantities.units import LONGEST_UNIT, UNCHANGED, Conversion, Unit, unit_named, usual_unit
 from sentinel.quantities.unmeasured import LIMIT_WORDS, SENSED_WORDS, WHY_DIMENSION, why_unmeasured
 
@@ -51,7 +51,12 @@ class Field(NamedTuple):
         >>> Vocabulary().field("temperature_F").convert(68.9), Vocabulary().field("temp").convert(-127)
         (20.5, nan)
         """
-        judged = number if self.conversion is UNCHANGED else self.conversion.apply(number)
+        # Converted, a logger's code would pass for a value.
+        judged = (
+            number
+            if self.conversion is UNCHANGED or number in NEGATIVE_CODES
+            else self.conversion.apply(number)
+        )
         return math.nan if DISCONNECTED in (number, judged) and self.thermal else judged
 
 

@@ -91,6 +91,7 @@ def load_captures(
     except BaseException:
         loaded.close()
         raise
+    loaded.left_out, loaded.part_name = reader.decoder.left_out, "Fields"
     loaded.decoder = reader.decoder.save() if state else None
     return loaded
 

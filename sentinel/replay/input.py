@@ -1,14 +1,13 @@
 """The input of a replay: files to a spool of records, and its blocks to the engine's batches."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sentinel.records import Batch, Floats, Items, Ratings, Readings, Signal
 from sentinel.replay.capture import is_capture, load_captures
-from sentinel.replay.state import has_unconverted_units
+from sentinel.replay.state import carried_over
 from sentinel.tables.block import Block
 from sentinel.tables.loading import Loaded, SettingsFor, load_tables
 from sentinel.tables.options import ReadOptions
@@ -27,7 +26,7 @@ def load(
     with unpacked(paths) as parts:
         captures, tables = _sorted_out(parts, options)
         if not captures:
-            options = replace(options, keep_sent=has_unconverted_units(state))
+            options = carried_over(options, state)
             return load_tables(Parts(tables, parts.left_out), options, settings_for, on_progress)
         for part in tables:
             with parts.trying(part):

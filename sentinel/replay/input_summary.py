@@ -11,8 +11,8 @@ _MOST_COLUMNS, _MOST_FILES = 200, 20
 
 def how_read(loaded: Loaded) -> Iterator[str]:
     yield f"Read as {loaded.description}."
-    if loaded.columns_left_out:
-        yield f"Columns left out: {_by_cause(loaded.columns_left_out)}."
+    if loaded.left_out:
+        yield f"{loaded.part_name} left out: {_by_cause(loaded.left_out)}."
     if loaded.skipped:
         causes = ", ".join(f"{harmless(why)} ({count:,})" for why, count in loaded.skipped.most_common(8))
         yield f"Not judged: {causes}."

@@ -15,7 +15,7 @@ from sentinel.replay.findings import Findings
 from sentinel.replay.history import History
 from sentinel.replay.input import batch_of, check_readable, load
 from sentinel.replay.record_outputs import write_records
-from sentinel.replay.state import read_state, write_state
+from sentinel.replay.state import keep_first_values, read_state, write_state
 from sentinel.tables.block import length, rows_of
 from sentinel.tables.loading import Loaded, SettingsFor
 from sentinel.tables.options import ReadOptions
@@ -95,6 +95,7 @@ def replay(
         saved["engine"] = engine.save()
         saved["features"] = loaded.types.save() if loaded.types else saved.get("features")
         saved["decoder"] = loaded.decoder or saved.get("decoder")
+        keep_first_values(saved, loaded.first_values)
         write_state(outputs.state, kind, saved)
     return Outcome(engine, loaded, findings, dropped)
 

@@ -1,14 +1,18 @@
 """What one replay leaves for the next, when a folder is given for it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sentinel.config.stream import Kind
 from sentinel.core import snapshot
 from sentinel.records import Saved
+from sentinel.tables.options import FirstValues, ReadOptions
 from sentinel.tables.problems import FileError, harmless
 from sentinel.tables.writing import created
 
 _CONVERTED = "units_converted"
+# Further columns go by each replay's own earliest row.
+_MOST_COLUMNS = 10_000
 
 
 def state_file(folder: Path, kind: Kind) -> Path:
@@ -26,10 +30,18 @@ def read_state(folder: Path | None, kind: Kind) -> Saved:
         ) from None
 
 
-def has_unconverted_units(folder: Path | None) -> bool:
-    """Whether 0.1.0 left the state. It judged most of a table's values in the units that they had."""
+def carried_over(options: ReadOptions, folder: Path | None) -> ReadOptions:
+    """The options, with what the last replay means for reading this one's tables."""
     saved = read_state(folder, "readings")
-    return bool(saved) and _CONVERTED not in saved
+    # 0.1.0 judged most of a table's values in the units that they had.
+    unconverted = bool(saved) and _CONVERTED not in saved
+    first_values = {name: (time_ns, value) for name, time_ns, value in saved.get("first_values", ())}
+    return replace(options, keep_sent=unconverted, first_values=first_values)
+
+
+def keep_first_values(saved: Saved, first_values: FirstValues) -> None:
+    if first_values:
+        saved["first_values"] = [(name, *first) for name, first in first_values.items()][:_MOST_COLUMNS]
 
 
 def write_state(folder: Path, kind: Kind, saved: Saved) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from sentinel.tables.times import readable
+
 _EXTENSION = re.compile(r"(\.(csv|tsv|txt|dat|log|rdb|json|jsonl|ndjson|parquet|xlsx?|ods|zip|gz))+$", re.I)
 _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
@@ -48,7 +50,7 @@ def devices_of(names: Sequence[str], coverages: Sequence[Coverage]) -> list[str]
 
     Tables whose names differ only in a date are one device's, unless they cover the same times.
     """
-    undated = [re.sub(r"([-_ ./])[-_ ./]+", r"\1", _DATE.sub("", name)).strip("-_ ./") for name in names]
+    undated = list(map(_undated, names, coverages))
     keys = ({(stem, series) for series in each.series} for stem, each in zip(undated, coverages, strict=True))
     doubled = {key[0] for key in _concurrent(keys, coverages)}
     devices = [name if stem in doubled else stem for name, stem in zip(names, undated, strict=True)]
@@ -61,6 +63,19 @@ def devices_of(names: Sequence[str], coverages: Sequence[Coverage]) -> list[str]
     if shared or _concurrent((each.series for each in coverages), coverages):
         return [device or name for device, name in zip(devices, names, strict=True)]
     return [""] * len(names)
+
+
+def _undated(name: str, coverage: Coverage) -> str:
+    first, last = (int(readable(end)[:4]) for end in (coverage.first_ns, coverage.last_ns))
+
+    def unless_number(found: re.Match[str]) -> str:
+        # Logger 2001 is no year, if its rows are from another.
+        is_number = (
+            found[0].isdigit() and len(found[0]) < 8 and not first - 1 <= int(found[0][:4]) <= last + 1
+        )
+        return found[0] if is_number else ""
+
+    return re.sub(r"([-_ ./])[-_ ./]+", r"\1", _DATE.sub(unless_number, name)).strip("-_ ./")
 
 
 def _concurrent(

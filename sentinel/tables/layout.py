@@ -12,7 +12,7 @@ from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError, harmless, quoted
 from sentinel.tables.roles import Header, key_of
 from sentinel.tables.sheet import Sheet
-from sentinel.tables.time_columns import TIME_ROLES, assign_time, time_cells
+from sentinel.tables.time_columns import TIME_ROLES, assign_time, time_cells, unreadable_time
 
 Shape = Literal["long", "by_metric", "by_sensor", "items", "ratings"]
 
@@ -151,6 +151,8 @@ def _readings(sheet: Sheet, header: Header, ignored: dict[str, str], options: Re
         if header.count(key_of(source)) or _holds_fractions(sheet.sample(source)):
             del columns["source"]
     if "time" not in columns and options.kind is None:
+        if cell := unreadable_time(sheet):
+            raise FileError(f"{quoted(cell)} cannot be read as a time. Export times as 2024-07-20 21:00:00.")
         raise _lacking(sheet, "no time, value, label or rating column", "--time-column and its like", None)
     for key in roles.POSSIBLE["source"]:
         if (name := header.find([key])) is not None and _names_sources(sheet, name):
@@ -182,7 +184,8 @@ def _wide(sheet: Sheet, layout: Layout, options: ReadOptions) -> Layout:
     whys = unused.by_cells(sheet, others)
     layout = replace(layout, ignored=layout.ignored | whys)
     worded = [name for name, why in whys.items() if why == unused.WORDS]
-    if worded and options.kind is None and not unused.says_what_is_measured(sheet, layout.others(sheet)):
+    numbers = layout.others(sheet)
+    if worded and numbers and options.kind is None and not unused.says_what_is_measured(sheet, numbers):
         raise FileError(
             f"the column {quoted(worded[0])} holds words, so it is unclear what this table is. Name it with "
             "--label-column or --source-column, or add --kind readings to judge the numbers alone."
@@ -202,7 +205,7 @@ def _identified(sheet: Sheet, layout: Layout, names: list[str]) -> Layout:
     if not layout.timed:
         return layout
     keys = [layout.time_cells(sheet).codes, *_codes(sheet, layout, "metric")]
-    if source := unused.telling_apart(sheet, keys, names):
+    if source := unused.telling_apart(sheet, keys, names) or unused.recurring(sheet, names):
         return replace(layout, columns=layout.columns | {"source": source})
     sole = {name: cells[0].strip() for name in names if len(cells := sheet.coded(name).distinct) == 1}
     watched = {name: cell for name, cell in sole.items() if cell and unused.may_name_sensors(sheet, name)}

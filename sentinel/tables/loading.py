@@ -14,13 +14,13 @@ from sentinel.tables.cells import Names
 from sentinel.tables.clean import CleanRecords, CleanTable
 from sentinel.tables.extract import Shared
 from sentinel.tables.features import FeatureTypes
-from sentinel.tables.options import ReadOptions
+from sentinel.tables.options import FirstValues, ReadOptions
 from sentinel.tables.parts import Parts
 from sentinel.tables.problems import FileError, Problem, Problems
-from sentinel.tables.readings import Meanings
 from sentinel.tables.spool import Shelf, Spool
 from sentinel.tables.table import Respelled, Table, describe, name_devices
 from sentinel.tables.verdicts import RESULT
+from sentinel.tables.wide import Meanings
 
 SettingsFor = Callable[[Kind], StreamSettings]
 
@@ -35,17 +35,20 @@ class Loaded:
     # How the file was understood, in a few words.
     description: str
     timed: bool = True
+    # What its records are made of.
+    part_name: str = "Columns"
     clean: CleanTable | CleanRecords | None = None
     types: FeatureTypes | None = None
     # The decoder's state after a capture.
     decoder: Saved | None = None
+    first_values: FirstValues = field(default_factory=dict)
     # Rows that cannot be read, by reason, and the first few in full.
     bad_rows: Counter[str] = field(default_factory=Counter)
     first_bad_rows: list[str] = field(default_factory=list)
     # Sound records that hold nothing to judge, by cause.
     skipped: Counter[str] = field(default_factory=Counter)
-    # Why each column that is not judged is not, and a sentence for each file that is not read.
-    columns_left_out: dict[str, str] = field(default_factory=dict)
+    # Why each column or field that is not judged is not, and a sentence for each file that is not read.
+    left_out: dict[str, str] = field(default_factory=dict)
     files_left_out: list[str] = field(default_factory=list)
     # The codes of each source and metric whose first converted value the engine has been shown.
     converted: set[tuple[int, int]] = field(default_factory=set)
@@ -87,8 +90,8 @@ def load_tables(
     first = tables[0]
     settings = settings_for(first.layout.kind)
     for table in tables:
-        table.choose_zone(settings.decoding.timezone)
-    meanings = Meanings(settings.decoding, options.metric)
+        table.read_time_header(settings.decoding.timezone)
+    meanings = Meanings(settings.decoding, options.metric, options.first_values)
     if len(tables) > 1:
         name_devices(tables, meanings)
     while True:
@@ -145,6 +148,9 @@ def _fill(
                 loaded.clean.add(block)
             on_progress((done + table.share_read * table.size) / total)
         done += table.size
-        loaded.columns_left_out |= table.left_out
+        loaded.left_out |= table.left_out
+    if meanings.revise():
+        raise Respelled
+    loaded.first_values = meanings.first_values
     decimal = next(filter(None, (table.spelling.decimal for table in tables)), None)
     loaded.types = FeatureTypes(decimal, options.categorical)

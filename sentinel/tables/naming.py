@@ -8,7 +8,7 @@ import numpy as np
 
 from sentinel.config.decoding import DecodingSettings
 from sentinel.quantities.labels import split_label
-from sentinel.quantities.numbers import DISCONNECTED, LARGEST
+from sentinel.quantities.numbers import DISCONNECTED, LARGEST, NEGATIVE_CODES
 from sentinel.quantities.units import UNCHANGED
 from sentinel.quantities.vocabulary import IGNORED, UNNAMED, Field, Vocabulary
 from sentinel.records import Floats
@@ -117,6 +117,8 @@ def convert(values: Floats, meanings: list[Meaning], which: Column) -> Column:
     conversions = [meaning.field.conversion for meaning in meanings]
     for conversion in set(conversions) - {UNCHANGED}:
         rows = np.array([each == conversion for each in conversions])[which] & ~failed & ~np.isnan(values)
+        # Converted, a logger's code would pass for a value.
+        rows &= ~np.isin(values, NEGATIVE_CODES)
         values[rows] = conversion.apply(values[rows])
     codes: Column = failed | (thermal & (values == DISCONNECTED))
     return codes

@@ -16,7 +16,9 @@ from sentinel.tables.problems import Problem, quoted
 # What people and programs write where there is no value, in lower case.
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "unavailable"})
 # Among numbers these mean the same. Among words they may well be a category.
-NO_NUMBER = MISSING | {"none", "nil", "unknown", "missing", "-", "--", "–", "—", "---", "--.-", "mm"}
+NO_NUMBER = MISSING | {"none", "nil", "unknown", "missing", "-", "--", "–", "—", "---", "--.-"}
+# Weather services' marks. In small letters they are units.
+_NO_NUMBER_IN_CAPITALS = ("M", "MM")
 
 _PLAIN_CHARS = dict.fromkeys(map(ord, "0123456789+-.eE"))
 _NEGATIVE = re.compile(r"\((.+)\)|(.*\d)-")
@@ -77,6 +79,11 @@ def split_unit(cell: str) -> tuple[str, str]:
     return (match[1], match[2]) if match and unit_named(match[2]) else (cell, "")
 
 
+def is_gap(cell: str) -> bool:
+    """Whether a cell among numbers says that there is none."""
+    return cell.strip().lower() in NO_NUMBER or cell.strip() in _NO_NUMBER_IN_CAPITALS
+
+
 def is_number(cell: str) -> bool:
     return _NUMBER["point"].fullmatch(cell) is not None or bool(marks_of(split_unit(cell)[0]))
 
@@ -100,7 +107,7 @@ def parse_numbers(cells: list[str], decimal: str | None) -> Numbers:
         text, units[cell] = split_unit(cell)
         number = parse_number(text, decimal)
         known[cell] = math.nan if number is None else number
-        if number is None and cell.strip().lower() not in NO_NUMBER:
+        if number is None and not is_gap(cell):
             wrong[cell] = Problem("not_a_number", f"{quoted(cell)} is not a finite number")
     return Numbers(
         np.fromiter(map(known.__getitem__, cells), np.float64, len(cells)),

@@ -1,6 +1,5 @@
-"""A file, gzipped or not, as lines of text."""
+"""A file as lines of text."""
 
-import gzip
 import io
 import os
 from pathlib import Path
@@ -34,8 +33,7 @@ class Lines:
         for magic, what in _OTHER_FORMATS.items():
             if start.startswith(magic):
                 raise FileError(f"this is {what}")
-        unpacked = gzip.GzipFile(fileobj=raw) if start.startswith(b"\x1f\x8b") else raw
-        self._text = io.TextIOWrapper(unpacked, encoding, errors)
+        self._text = io.TextIOWrapper(raw, encoding, errors)
         # Whole lines, each with its end, and what has been read of the next.
         self._ready = ""
         self._unfinished = self._text.read(1).removeprefix("\ufeff")

@@ -6,6 +6,9 @@ from datetime import tzinfo
 
 from sentinel.config.stream import Kind
 
+# By column, the time of its table's earliest row and the value that it has there, if any.
+FirstValues = Mapping[str, tuple[int, float | None]]
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -47,3 +50,5 @@ class ReadOptions:
     corrected: bool = False
     # Give blocks the column `sent`: each converted value as it was written, and NaN for the others.
     keep_sent: bool = False
+    # From earlier replays, so that columns stay in their fleets.
+    first_values: FirstValues = field(default_factory=dict)

@@ -1,6 +1,7 @@
-"""The paths that a user gives, as plain files: folders are listed, and zips and workbooks unpacked."""
+"""The paths that a user gives, as plain files: folders are listed, and archives and workbooks unpacked."""
 
 import contextlib
+import gzip
 import json
 import shutil
 import sys
@@ -11,16 +12,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePath
+from typing import IO
 
 from sentinel.tables.opening import STANDARD_STREAM
 from sentinel.tables.problems import FileError, harmless
 
 MAX_FILES = 10_000
-# A zip may unpack to this many times its own size, or to `_FREE_BYTES` if that is more.
-MAX_ZIP_RATIO = 200
+# All that is unpacked, at any depth, may take this many times the input's size, or else `_FREE_BYTES`.
+MAX_RATIO = 200
 
-_FREE_BYTES = 1 << 26
-_ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_FREE_BYTES, _CHUNK_BYTES = 1 << 26, 1 << 20
+_GZIP, _ZIP, _OLD_WORKBOOK = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 # What operating systems and spreadsheets leave beside people's files.
 _HIDDEN = (".", "__MACOSX", "~$")
@@ -94,6 +96,11 @@ class _Unpacker:
         # A name from inside an archive never becomes a path.
         self._fresh = (folder / str(number) for number in count())
         self._seen: set[Path] = set()
+        self._input_bytes = self._unpacked_bytes = 0
+
+    @property
+    def _room(self) -> int:
+        return max(_FREE_BYTES, MAX_RATIO * self._input_bytes) - self._unpacked_bytes
 
     def add_given(self, path: Path, names: tuple[str, ...]) -> None:
         if path != STANDARD_STREAM and path.is_dir():
@@ -108,33 +115,47 @@ class _Unpacker:
                 shutil.copyfileobj(source, target)
             self._add(Part(names, copy))
 
-    def _add(self, part: Part, *, zipped: bool = False) -> None:
+    def _add(self, part: Part, within: tuple[bytes, ...] = ()) -> None:
+        """`within` has the first bytes of what it was unpacked from."""
         if (real := part.path.resolve()) in self._seen:
             return
         self._seen.add(real)
-        _check_count(len(self._seen))
-        with part.path.open("rb") as file:
+        _check_count(len(self.parts.found) + len(self.parts.left_out) + 1)
+        self._input_bytes += 0 if within else real.stat().st_size
+        with real.open("rb") as file:
             start = file.read(len(_ZIP))
-        if start not in (_ZIP, _OLD_WORKBOOK):
+        start = _GZIP if start.startswith(_GZIP) else start
+        if start not in (_GZIP, _ZIP, _OLD_WORKBOOK):
             self.parts.found.append(part)
             return
         inner: list[Part] = []
         with self.parts.trying(part):
-            inner = self._unzip(part, zipped) if start == _ZIP else self._sheets(part)
+            unpack = {_GZIP: self._gunzip, _ZIP: self._unzip}.get(start)
+            inner = unpack(part, start in within) if unpack else self._sheets(part)
         for each in inner:
-            self._add(each, zipped=True)
+            self._add(each, (*within, start))
 
-    def _unzip(self, part: Part, zipped: bool) -> list[Part]:
+    def _gunzip(self, part: Part, nested: bool) -> list[Part]:
+        if nested:
+            raise FileError("it is gzipped twice. Unpack it first.")
+        try:
+            return [Part(part.names, self._extract(gzip.open(part.path)), part.required)]
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise FileError(f"the gzip data is damaged or cut short ({error}).") from None
+
+    def _unzip(self, part: Part, nested: bool) -> list[Part]:
         try:
             with zipfile.ZipFile(part.path) as archive:
-                _check_size(archive, part.path)
+                members = sorted(archive.infolist(), key=lambda member: member.filename)
+                _check_count(len(members))
+                # zipfile stops at the size that a member declares, so the declared sizes can be trusted.
+                self._check_room(sum(member.file_size for member in members))
                 if not _WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
                     return self._sheets(part)
-                if zipped:
+                if nested:
                     raise FileError("a zip inside a zip is not read. Unpack the outer one.")
-                members = sorted(archive.infolist(), key=lambda member: member.filename)
                 return [
-                    Part((*part.names, *name.parts), self._extract(archive, member), required=False)
+                    Part((*part.names, *name.parts), self._extract(archive.open(member)), required=False)
                     for member in members
                     if not member.is_dir() and not _is_hidden(name := PurePath(member.filename))
                 ]
@@ -142,11 +163,17 @@ class _Unpacker:
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise FileError(f"the zip is damaged, cut short or locked ({harmless(str(error))}).") from None
 
-    def _extract(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Path:
+    def _extract(self, source: IO[bytes] | gzip.GzipFile) -> Path:
         path = next(self._fresh)
-        with archive.open(member) as source, path.open("wb") as target:
-            shutil.copyfileobj(source, target)
+        with source, path.open("wb") as target:
+            while chunk := source.read(_CHUNK_BYTES):
+                self._check_room(len(chunk))
+                self._unpacked_bytes += target.write(chunk)
         return path
+
+    def _check_room(self, size: int) -> None:
+        if size > self._room:
+            raise FileError(f"it unpacks to over the limit of {MAX_RATIO} times its size. Unpack it first.")
 
     def _sheets(self, part: Part) -> list[Part]:
         import subprocess
@@ -154,7 +181,10 @@ class _Unpacker:
         folder = next(self._fresh)
         folder.mkdir()
         command = [sys.executable, "-P", str(Path(__file__).with_name("workbook.py"))]
-        done = subprocess.run([*command, part.path.resolve(), folder], capture_output=True, check=False)
+        done = subprocess.run(
+            [*command, part.path.resolve(), folder, str(self._room)], capture_output=True, check=False
+        )
+        self._unpacked_bytes += sum(sheet.stat().st_size for sheet in folder.iterdir())
         if done.returncode:
             cause = harmless(done.stdout.decode(errors="replace").strip(), 120) or "it needs too much memory"
             raise FileError(f"the workbook cannot be read: {cause}. Save its sheets as CSV.")
@@ -171,14 +201,3 @@ def _is_hidden(path: PurePath) -> bool:
 def _check_count(files: int) -> None:
     if files > MAX_FILES:
         raise FileError(f"there are more files than the limit of {MAX_FILES:,}.")
-
-
-def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
-    """zipfile stops at the size that a member declares, so the declared sizes can be trusted."""
-    _check_count(len(archive.infolist()))
-    size = sum(member.file_size for member in archive.infolist())
-    if size > max(_FREE_BYTES, MAX_ZIP_RATIO * path.stat().st_size):
-        raise FileError(
-            f"it unpacks to {size:,} bytes, over the limit of {MAX_ZIP_RATIO} times its size. "
-            "Unpack it first."
-        )

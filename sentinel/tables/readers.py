@@ -1,9 +1,7 @@
 """Tell a file's format from its content, never from its name."""
 
 import contextlib
-import gzip
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -32,8 +30,6 @@ def opened(path: Path, encoding: str, errors: str = "replace") -> Iterator[Lines
             yield Lines(raw, encoding, errors)
         except UnicodeError as error:
             raise FileError(f"this is not {encoding} text ({error}). Try another --encoding.") from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise FileError(f"the gzip data is damaged or cut short ({error}).") from None
 
 
 def read_sheets(path: Path, options: ReadOptions, on_progress: Callable[[float], None]) -> Iterator[Sheet]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentinel.config.decoding import DecodingSettings
 from sentinel.formats.reasons import NO_MEASUREMENT
 from sentinel.quantities.labels import split_label
 from sentinel.quantities.units import UNCHANGED, Conversion, unit_named
@@ -15,13 +14,16 @@ from sentinel.tables import quality, roles
 from sentinel.tables.block import Block, Column, rows_of
 from sentinel.tables.cells import Cells, Names, cells_of, combined
 from sentinel.tables.layout import Layout
-from sentinel.tables.likeness import EARLIEST_ROWS, grouped
-from sentinel.tables.naming import Meaning, Naming, convert
+from sentinel.tables.likeness import grouped
+from sentinel.tables.naming import Meaning, convert
 from sentinel.tables.numbers import is_number, parse_numbers, split_unit
 from sentinel.tables.problems import Problem, Problems, quoted
 from sentinel.tables.sheet import Sheet
-from sentinel.tables.times import NO_TIME
-from sentinel.tables.wide import Heads, of_metric_columns, of_sensor_columns
+from sentinel.tables.wide import Heads, Meanings
+
+# NDBC's archives fill a field with nines where it has no value. A direction may be 99, and a pressure 999.0.
+_BUOY = {"WDIR", "WSPD", "GST"}
+_NINES = ("99.0", "99.00", "999", "999.0", "9999.0")
 
 
 class Origins(NamedTuple):
@@ -41,15 +43,6 @@ class Origins(NamedTuple):
             rows &= np.isfinite(values)
             sent[rows] = conversion.invert(values[rows])
         return sent
-
-
-class Meanings:
-    """Files under one header agree on what its columns measure, whatever each one's first rows hold."""
-
-    def __init__(self, settings: DecodingSettings, metric: str | None) -> None:
-        self.settings = settings
-        self.naming = Naming(settings, metric)
-        self.by_header: dict[tuple[object, ...], list[Meaning]] = {}
 
 
 class ReadingCells:
@@ -128,11 +121,18 @@ class ReadingCells:
         rows, columns = np.nonzero(present)
         block = rows_of(by_row, rows)
         units, wrong = self._values(Cells(distinct, codes[columns, rows]), block)
+        by_sensor = self._layout.shape == "by_sensor"
+        if by_sensor:
+            self._meanings.note_first(names, columns, block["time_ns"], block["value"])
         if not self.columns.keys() >= set(names):
-            found = self._of_columns(sheet, names, by_column, by_row["time_ns"])
+            declared = (
+                _declared(sheet.heading.units.get(name, "")) or (_first_unit(name, cells) if units else "")
+                for name, cells in zip(names, by_column, strict=True)
+            )
+            found = self._meanings.of(Heads(tuple(names), tuple(declared), self._default * by_sensor))
             self.columns = dict(zip(names, found, strict=True)) | self.columns
         meanings, which = [self.columns[name] for name in names], columns
-        if self._layout.shape == "by_sensor":
+        if by_sensor:
             block["source"] = self._names.codes(Cells(self._sources(names, meanings), columns))
         if units:
             keys, which = combined(Cells(names, columns), units)
@@ -154,6 +154,8 @@ class ReadingCells:
     def _with_unit_columns(self, sheet: Sheet, names: list[str]) -> list[Cells]:
         """The columns' cells. A unit in a column beside them is put after each number."""
         by_column = list(map(sheet.coded, names))
+        if sheet.columns.keys() >= _BUOY:
+            by_column = list(map(_without_nines, names, by_column))
         unit_columns = {roles.key_of(name).removesuffix("s"): name for name in self._layout.ignored}
         for at, name in enumerate(names if unit_columns or "unit" in self._layout.columns else ()):
             sole = self._layout.columns.get("unit") if len(names) == 1 else None
@@ -165,34 +167,6 @@ class ReadingCells:
                 ]
                 by_column[at] = Cells(texts, codes)
         return by_column
-
-    def _of_columns(
-        self, sheet: Sheet, names: list[str], by_column: list[Cells], times: Column
-    ) -> list[Meaning]:
-        units = [
-            _declared(sheet.heading.units.get(name, ""))
-            or ("" if split_label(name).unit else _first_unit(cells))
-            for name, cells in zip(names, by_column, strict=True)
-        ]
-        heads, key = Heads(names, units), (self._layout.shape, self._default, *names, *units)
-        timed = np.flatnonzero(times != NO_TIME)
-        rows = timed[np.argsort(times[timed], kind="stable")[:EARLIEST_ROWS]]
-
-        def earliest(columns: dict[int, Meaning]) -> Floats:
-            values = np.full((len(columns), max(1, len(rows))), np.nan)
-            for own, (at, meaning) in zip(values, columns.items(), strict=True):
-                cells = [by_column[at].distinct[code] for code in by_column[at].codes[rows].tolist()]
-                own[: len(rows)] = parse_numbers(cells, self._decimal).values
-                own[:] = meaning.field.conversion.apply(own)
-            return values
-
-        if key not in self._meanings.by_header:
-            self._meanings.by_header[key] = (
-                of_sensor_columns(self._naming, heads, self._default, earliest)
-                if self._layout.shape == "by_sensor"
-                else of_metric_columns(self._naming, heads)
-            )
-        return self._meanings.by_header[key]
 
     def _sources(self, names: list[str], meanings: list[Meaning]) -> list[str]:
         sources = list(names)
@@ -234,8 +208,14 @@ def _declared(unit: str) -> str:
     return "°F" if unit.strip() == "F" else unit.strip()
 
 
-def _first_unit(cells: Cells) -> str:
-    return next((split_unit(cell)[1] for cell in cells.distinct[:EARLIEST_ROWS] if is_number(cell)), "")
+def _without_nines(name: str, cells: Cells) -> Cells:
+    codes = _NINES[-1:] if name == "PRES" else _NINES
+    return Cells(["MM" if cell in codes else cell for cell in cells.distinct], cells.codes)
+
+
+def _first_unit(name: str, cells: Cells) -> str:
+    """The unit after a column's first number, unless its name has one."""
+    return "" if split_label(name).unit else split_unit(next(filter(is_number, cells.distinct), ""))[1]
 
 
 def _refuse_thousands(units: list[str], meanings: list[Meaning], which: Column, problems: Problems) -> None:

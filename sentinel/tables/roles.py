@@ -25,7 +25,18 @@ LABELLERS = ["labeller", "labeler", "annotator", "annotatorid", "worker", "worke
 POSSIBLE = {
     "source": [
         *("topic", "host", "name", "location", "room", "site", "probe", "serial", "mac", "tag", "stationsid"),
-        *("stationno", "siteid", "siteno", "sensorindex", "loggerid", "locationid", "feedid", "stn", "id"),
+        *(
+            "logger",
+            "stationno",
+            "siteid",
+            "siteno",
+            "sensorindex",
+            "loggerid",
+            "locationid",
+            "feedid",
+            "stn",
+            "id",
+        ),
     ],
     "metric": ["type", "kind", "key", "channel"],
 }

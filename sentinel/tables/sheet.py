@@ -1,12 +1,14 @@
 """What every reader of tables yields: a stretch of rows, as columns of text."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse, islice
 
 import numpy as np
 
 from sentinel.tables.cells import Cells
-from sentinel.tables.numbers import NO_NUMBER, is_number
+from sentinel.tables.numbers import is_gap, is_number
 from sentinel.tables.problems import Problem
 
 # The size of a sheet, and so of everything that replay holds in memory at once.
@@ -15,6 +17,7 @@ MAX_COLUMNS = 250_000
 MAX_LINE_CHARS = 1 << 24
 
 _SAMPLE_ROWS = 200
+_DECIMALS = re.compile(r"(?:-?\d++(?:\.\d++)?+(?:\n|$)|\n)*+")
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,20 @@ class Sheet:
     def cells(self, name: str) -> list[str]:
         return self.coded(name).tolist()
 
-    def sample(self, name: str) -> list[str]:
+    def sample(self, name: str, count: int = _SAMPLE_ROWS) -> list[str]:
         """Some of a column's first cells, without the gaps."""
         distinct, codes = self.coded(name)
-        top = [distinct[code] for code in codes[:_SAMPLE_ROWS].tolist()]
-        return _filled(top) or _filled(distinct[:_SAMPLE_ROWS])
+        top = map(distinct.__getitem__, codes[:_SAMPLE_ROWS].tolist())
+        return _filled(top, count) or _filled(distinct[:_SAMPLE_ROWS], count)
 
     def holds_words(self, name: str) -> bool:
+        # A table may have thousands of columns, and nearly all are told at once.
+        if _DECIMALS.fullmatch("\n".join(self.coded(name).distinct[:_SAMPLE_ROWS])):
+            return False
         sample = self.sample(name)
         words = {cell for cell in set(sample) if not is_number(cell)}
         return sum(cell in words for cell in sample) * 2 > len(sample)
 
 
-def _filled(cells: list[str]) -> list[str]:
-    return [cell for cell in map(str.strip, cells) if cell.lower() not in NO_NUMBER]
+def _filled(cells: Iterable[str], count: int) -> list[str]:
+    return [cell.strip() for cell in islice(filterfalse(is_gap, cells), count)]

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from sentinel.quantities.labels import split_label
 from sentinel.quantities.vocabulary import UNNAMED
 from sentinel.tables.cells import Names
 from sentinel.tables.devices import Coverage, devices_of, short_names
@@ -16,13 +17,23 @@ from sentinel.tables.options import ReadOptions, Unsettled
 from sentinel.tables.parts import Part
 from sentinel.tables.problems import FileError, counted
 from sentinel.tables.readers import read_sheets
-from sentinel.tables.readings import Meanings, ReadingCells
+from sentinel.tables.readings import ReadingCells
 from sentinel.tables.roles import key_of
 from sentinel.tables.sheet import Sheet
 from sentinel.tables.survey import settle
 from sentinel.tables.times import NO_TIME
-from sentinel.tables.wide import names_only_a_quantity
+from sentinel.tables.wide import Meanings, names_only_a_quantity
 from sentinel.tables.zones import stated_zone
+
+# Units of elapsed time that a number's size does not give away.
+_ELAPSED = {
+    "ms": "ms",
+    "min": "minutes",
+    "minutes": "minutes",
+    "h": "hours",
+    "hours": "hours",
+    "days": "days",
+}
 
 
 class Respelled(Exception):
@@ -66,13 +77,16 @@ class Table:
         one, two = ((t._header, t._heading.units, t.spelling.zone, t.default_metric) for t in (self, other))
         return one == two and self.layout.columns == other.layout.columns and not self.device
 
-    def choose_zone(self, configured: str | None) -> None:
+    def read_time_header(self, configured: str | None) -> None:
+        """Take the zone and the unit that it states. `configured` is the zone of the settings."""
         given = self.spelling.zone or (ZoneInfo(configured) if configured else None)
         headers = self.layout.time_headers
         texts = [*headers, *(self._heading.units.get(name, "") for name in headers)]
         with self.part.named_in_errors():
             zone = stated_zone(texts, self._heading.titles, given) if headers else None
-        self.spelling = replace(self.spelling, zone=zone)
+        units = [_ELAPSED.get(unit) for text in texts for unit in (text, *split_label(text)[1:])]
+        unit = self.spelling.time_unit or (next(filter(None, units), None) if len(headers) == 1 else None)
+        self.spelling = replace(self.spelling, zone=zone, time_unit=unit)
 
     def records(self, shared: Shared, meanings: Meanings) -> Iterator[tuple[Sheet, Extracted]]:
         """Raises `Respelled` if a cell far down puts the spelling of those above in doubt."""

@@ -47,9 +47,15 @@ def assign_time(sheet: Sheet, header: Header, kind: Kind, ignored: Collection[st
         return {columns.pop("time")}
     free = [name for name in list(sheet.columns)[:_FIRST_COLUMNS] if name not in ignored]
     if "time" in columns and _holds_clock(sheet, columns["time"]):
-        header.assign("date", ["date", "day", "datum"])
-        if dated := next((name for name in free if _holds_days(sheet, name)), None):
-            columns.setdefault("date", dated)
+        days = sorted(
+            (name for name in free if _holds_days(sheet, name)), key=lambda name: key_of(name) != "date"
+        )
+        if days:
+            columns["date"] = days[0]
+        elif not told and (whole := next((name for name in free if holds_times(sheet, name)), None)):
+            columns["time"] = whole
+        else:
+            header.assign("date", ["date", "day", "datum"])
     elif not told and not ("time" in columns and holds_times(sheet, columns["time"])):
         # Among features, only the first column may be the time. Beside dates, "Ts" is a temperature.
         others = free[: 1 if kind == "items" else None]
@@ -62,6 +68,12 @@ def assign_time(sheet: Sheet, header: Header, kind: Kind, ignored: Collection[st
         if zone and "time" in columns and _takes_zone(sheet, columns["time"], zone):
             header.assign("zone", [key_of(zone)])
     return set()
+
+
+def unreadable_time(sheet: Sheet) -> str | None:
+    """The first cell of a column that is named as times are, for a table in which none were found."""
+    names = (name for name in sheet.columns if _TIMELY.search(key_of(name)) and sheet.holds_words(name))
+    return next((sheet.sample(name)[0] for name in names), None)
 
 
 def _assign_parts(sheet: Sheet, header: Header, free: list[str]) -> None:
@@ -108,7 +120,7 @@ def _one_time(parts: list[str], dated: bool) -> str:
 
 def holds_times(sheet: Sheet, name: str) -> bool:
     """Plain numbers are times only under a name that speaks of one."""
-    sample, key = sheet.sample(name)[:5], key_of(name)
+    sample, key = sheet.sample(name, 5), key_of(name)
     timely = _TIMELY.search(key) is not None
     count = sum(looks_like_date(cell) or (timely and _is_stamp(cell)) for cell in sample)
     return count * 2 > len(sample)
@@ -119,19 +131,17 @@ def _is_stamp(cell: str) -> bool:
 
 
 def _holds_days(sheet: Sheet, name: str) -> bool:
-    sample = sheet.sample(name)[:5]
+    sample = sheet.sample(name, 5)
     return holds_times(sheet, name) and all(
         len(cell) == 8 if cell.isdigit() else ":" not in cell for cell in sample
     )
 
 
 def _holds_clock(sheet: Sheet, name: str) -> bool:
-    sample = sheet.sample(name)[:5]
+    sample = sheet.sample(name, 5)
     return any(map(_CLOCK.match, sample)) and not any(map(looks_like_date, sample))
 
 
 def _takes_zone(sheet: Sheet, time: str, zone: str) -> bool:
-    local = all(
-        re.search(r"(^|[ T])\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?$", cell) for cell in sheet.sample(time)[:5]
-    )
+    local = all(re.search(r"(^|[ T])\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?$", cell) for cell in sheet.sample(time, 5))
     return local and all(map(is_abbreviation, sheet.sample(zone)))

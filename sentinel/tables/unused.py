@@ -1,5 +1,6 @@
 """The columns of a table of readings that hold no values: those that name sensors, and those left out."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,6 +17,9 @@ WORDS = "words"
 
 _TRUTHS = {"true", "false", "yes", "no", "on", "off"}
 _VOCABULARY = Vocabulary()
+_COUNTED_ROWS, _RECURRENCES, _MOST_CANDIDATES = 20, 3, 100
+_DEVICE = re.compile("^mac|serial|eui|imei|^(device|sensor|logger|meter|unit|node|probe)(id|no|number|name)")
+_CALENDAR = re.compile("day|dow|month|season|shift|period|tag|jour")
 
 
 def by_name(name: str) -> str:
@@ -40,14 +44,20 @@ def by_cells(sheet: Sheet, names: Sequence[str]) -> dict[str, str]:
                 whys[name] = "a flag"
             else:
                 whys[name] = _VOCABULARY.field(name).skipped or WORDS
-        elif name == next(iter(sheet.columns)) and len(names) > 1 and _counts_rows(sheet.sample(name)):
+        elif len(names) > 1 and _counts_rows(sheet, name):
             whys[name] = "a record number"
     return whys
 
 
-def _counts_rows(cells: list[str]) -> bool:
+def _counts_rows(sheet: Sheet, name: str) -> bool:
+    """Only the first column is taken for a count on the evidence of a few rows."""
+    least = 2 if name == next(iter(sheet.columns)) else _COUNTED_ROWS
+    if len(sheet.coded(name).distinct) < least:
+        return False
+    cells = sheet.sample(name)
     numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 18]
-    return len(numbers) == len(cells) > 1 and set(np.diff(numbers).tolist()) in ({1}, {-1})
+    counts = len(numbers) == len(cells) >= least and set(np.diff(numbers).tolist()) in ({1}, {-1})
+    return counts and not (_VOCABULARY.field(name).skipped or says_what_is_measured(sheet, [name]))
 
 
 def says_what_is_measured(sheet: Sheet, names: Iterable[str]) -> bool:
@@ -83,6 +93,25 @@ def telling_apart(sheet: Sheet, keys: Sequence[Column], names: Iterable[str]) ->
         ):
             return name
     return None
+
+
+def recurring(sheet: Sheet, names: Sequence[str]) -> str | None:
+    """Where devices report at times of their own: a column of their ids, or of names that take turns."""
+    for name in names[:_MOST_CANDIDATES]:
+        (distinct, codes), key = sheet.coded(name), key_of(name)
+        few = 1 < len(distinct) <= len(sheet) / _RECURRENCES and all(map(str.strip, distinct))
+        if few and may_name_sensors(sheet, name) and not _CALENDAR.search(key):
+            is_id = _VOCABULARY.field(name).skipped == "an id" or sheet.holds_words(name)
+            if (is_id and _DEVICE.search(key)) or _takes_turns(codes):
+                return name
+    return None
+
+
+def _takes_turns(codes: Column) -> bool:
+    """Whether a name seldom comes again before most of the others have. A state such as "rain" does."""
+    order = np.argsort(codes, kind="stable")
+    gaps = np.diff(order)[np.diff(codes[order]) == 0]
+    return bool(np.mean(gaps > (codes.max() + 1) / 2) > 0.9)
 
 
 def repeats(keys: Sequence[Column]) -> bool:

@@ -1,6 +1,6 @@
 """A program that saves a workbook's sheets as CSV files named 0, 1, 2 and so on, and prints their names.
 
-    python workbook.py WORKBOOK FOLDER
+    python workbook.py WORKBOOK FOLDER MOST_BYTES
 
 calamine lays out a whole sheet in memory, empty cells included, and ends the process if it cannot. A few
 bytes can name a far corner, so it runs apart from replay, under a limit. A failure prints its cause.
@@ -27,7 +27,7 @@ def _text(cell: object) -> str:
     return " ".join(str(cell).splitlines())
 
 
-def _save_sheets(path: Path, folder: Path) -> list[str]:
+def _save_sheets(path: Path, folder: Path, room: int) -> list[str]:
     names: list[str] = []
     cells = 0
     with path.open("rb") as file:
@@ -39,7 +39,11 @@ def _save_sheets(path: Path, folder: Path) -> list[str]:
         if (cells := cells + (sheet.total_height + 1) * sheet.width) > MAX_CELLS:
             raise ValueError(f"it has more cells than the limit of {MAX_CELLS:,}")
         with (folder / str(len(names))).open("w", encoding="utf-8", newline="") as out:
-            csv.writer(out, lineterminator="\n").writerows(map(_text, row) for row in sheet.iter_rows())
+            writer = csv.writer(out, lineterminator="\n")
+            for row in sheet.iter_rows():
+                # A text is stored once, however many cells have it.
+                if (room := room - writer.writerow(map(_text, row))) < 0:
+                    raise ValueError("its cells hold far more text than its size allows")
         names.append(name)
     if not names:
         raise ValueError("all its sheets are empty")
@@ -52,7 +56,7 @@ if __name__ == "__main__":
         resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
-        print(json.dumps(_save_sheets(*map(Path, sys.argv[1:]))))
+        print(json.dumps(_save_sheets(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))))
     except (CalamineError, ValueError, OSError) as error:
         print(error)
         sys.exit(1)

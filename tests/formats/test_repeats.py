@@ -113,3 +113,15 @@ def test_invented_names_cannot_grow_the_state_or_displace_what_is_in_use():
     entries = [each.value for each in taking.measures() if each.name == "decoder_entries"]
     forgotten = [each.value for each in taking.measures() if each.name == "decoder_forgotten_total"]
     assert max(entries) <= 200 and min(forgotten) > 0
+
+
+def test_a_flood_of_declarations_and_names_costs_other_publishers_none_of_theirs():
+    taking = decoder(max_remembered=100)
+    taking.decode([*BIRTHS, message("shed/temp/unit", "°F")])
+    for n in range(1000):
+        taking.decode([message(f"junk/{n}/temp/unit", "K"), message(f"zigbee2mqtt/{n}", {"co2": 1})])
+
+    data = spark("DDATA", "plc/oven", spark_metric(alias=2, int=1), after=5)
+    batch = taking.decode([message("shed/temp", "68"), data]).batch
+
+    assert (batch.metric, batch.value.tolist()) == (["temperature", "tilt"], [20, 1])

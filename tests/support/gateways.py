@@ -61,7 +61,8 @@ ZWAVE = {
     "meter's delta": case(m("zwave/plug/meter/endpoint_0/deltaTime/66049", {"value": 4})),
     "setpoint": case(m("zwave/den/valve/thermostat_setpoint/endpoint_0/setpoint/1", {"value": 4})),
     "dimmer": case(m("zwave/5/38/0/currentValue", {"value": 4})),
-    "asleep": case(m("zwave/5/status", {"value": False, "status": "Asleep"}), signal="online"),
+    "asleep": case(m("zwave/5/status", {"value": True, "status": "Asleep"}), signal="online"),
+    "dead, as a bare value": case(m("zwave/5/status", "false"), signal="offline"),
     "topic of the user's own": case(m("zwave/den/eye/co2", "4"), {"zwave/den/eye co2": 4}),
     "not Z-Wave": case(m("site/box/endpoint_1/co2", "4"), {"site/box/endpoint_1 co2": 4}),
 }
@@ -224,6 +225,10 @@ STATIONS = {
             ]
         ),
         {"s temperature": 4},
+    ),
+    "sensecap units": case(
+        sensecap([{"measurementId": key, "measurementValue": 2} for key in (4108, 4115)]),
+        {"s soil_conductivity": 2000, "s distance": 0.02},
     ),
     "sensecap cloud": case(
         m("/device_sensor_data/1/2CF7/1/vs/4098", {"value": 40, "timestamp": MS}), {"2CF7/1 humidity": 40}

@@ -124,3 +124,12 @@ def test_a_header_may_spell_out_the_order(replay):
     run = replay(dated("%m/%d/%Y", [datetime(2024, 2, 1)], "Time(MM/DD/YYYY h:mm A)"))
 
     assert run.column("time") == ["2024-02-01T10:00:00Z"]
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("Time (min)", 120), ("time [ms]", 0.002), ("Time (s)", 2)])
+def test_elapsed_time_has_the_unit_of_its_header(replay, header, seconds):
+    assert replay(f"{header},a\n2,1.5\n").records[0][0] == seconds
+
+
+def test_a_time_in_an_unknown_spelling_is_shown(replay):
+    assert "'07/19/18 10:00 fm' cannot be read as a time" in replay("Datum Tid,a\n07/19/18 10:00 fm,1\n").err

@@ -40,6 +40,16 @@ LIKE = {"a": WARM, "b": WARM + 0.5, "c": WARM - 1}
         ({"meter1": WARM, "meter2": HEAVY, "meter3": DAMP}, ["meter1 meter2 meter3"]),
         ({"T": WARM, "U": DAMP, "P": HEAVY}, ["P", "T", "U"]),
         (LIKE | {"P": HEAVY}, ["P", "a b c"]),
+        ({"a": WARM, "b": DAMP, "c": HEAVY}, ["a", "b", "c"]),
+        (LIKE | {"d": 100 * WARM}, ["a b c d"]),
+        ({"hall": WARM, "loft": np.where(STEPS, HEAVY, WARM)}, ["hall loft"]),
+        ({"hall": WARM, "loft": np.where(STEPS, WARM, -9999)}, ["hall loft"]),
+        ({"hall": WARM, "yard": WARM / 100, "loft": 2 * WARM, "rh": DAMP}, ["hall loft yard", "rh"]),
+        ({"field1": WARM, "field2": DAMP}, ["field1", "field2"]),
+        ({"ch1": WARM, "ch2": DAMP}, ["ch1 ch2"]),
+        ({"temp": WARM, "rh": DAMP, "x": WARM, "y": WARM, "z": 2 * WARM}, ["rh", "temp", "x", "y", "z"]),
+        ({"VW(1)": WARM, "VW(2)": WARM, "T(1)": WARM, "T(2)": WARM}, ["T(1) T(2)", "VW(1) VW(2)"]),
+        ({"pm2.5": WARM, "pm2.5_aqi": DAMP}, ["pm2.5", "pm2.5_aqi"]),
         (
             {"field1": WARM, "field2": WARM, "field3": WARM, "field4": DAMP},
             ["field1 field2 field3", "field4"],
@@ -57,10 +67,22 @@ def test_columns_share_a_fleet_only_if_something_says_that_they_are_alike(replay
     assert groups(replay(table(**columns))) == expected
 
 
-def test_the_order_of_rows_does_not_change_the_fleets(replay):
-    header, *rows = table(a=WARM, b=np.where(STEPS < 30, WARM, HEAVY)).split("\n")
+@pytest.mark.parametrize(("early", "late", "expected"), [(WARM, HEAVY, ["x y"]), (HEAVY, WARM, ["x", "y"])])
+def test_only_the_earliest_row_decides_the_fleets_wherever_it_stands(
+    replay, monkeypatch, early, late, expected
+):
+    monkeypatch.setattr("sentinel.tables.opening._BLOCK_CHARS", 200)
+    header, *rows = table(x=WARM, y=np.where(STEPS, late, early)).split("\n")
 
-    assert groups(replay("\n".join([header, *rows[::-1]]))) == ["a b"]
+    for some in (rows[:1], rows, rows[::-1]):
+        assert groups(replay("\n".join([header, *some]))) == expected
+
+
+def test_columns_keep_their_fleets_from_one_replay_to_the_next(replay, tmp_path):
+    header, *rows = table(x=WARM, y=np.where(STEPS < 30, WARM, HEAVY)).split("\n")
+
+    for some in (rows[:30], rows[30:]):
+        assert groups(replay("\n".join([header, *some]), "--state", tmp_path / "state")) == ["x y"]
 
 
 def test_the_metric_flag_puts_unlike_columns_in_one_fleet(replay):
@@ -106,6 +128,36 @@ def test_the_summary_names_every_column_that_is_left_out(replay):
     }
 
 
+def test_a_count_and_the_parts_of_a_date_are_not_judged_wherever_they_stand(replay):
+    rows = (f"{n + 1.5},2024-07-20 10:{n:02},2024,20,10:{n:02},{500 + n}" for n in range(30))
+
+    run = replay("\n".join(["temp,Date/Time,Year,Day,Time,wakes", *rows]))
+
+    assert run.fleets == {"temperature": {"temp"}}
+    assert run.records[1][0] == S0 + 60
+
+
+def test_a_captures_summary_names_the_fields_that_are_left_out(replay):
+    payloads = [{"temperature": 20, "rssi": -60}, {"inner": {"temperature": 20, "uptime": 5}}]
+
+    run = replay("".join(json.dumps({"tst": S0, "topic": "a", "payload": each}) + "\n" for each in payloads))
+
+    assert "Fields left out: rssi (radio); uptime (housekeeping)." in run.out
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "values"),
+    [
+        ("a,b", "M,MM", [None, None]),
+        ("a,a_unit", "5,mm", [0.005]),
+        ("a (inHg)", "-9999", [-9999]),
+        ("GST,PRES,WDIR,WSPD", "99.0,999.0,99,99.0", [None, 999, 99, None]),
+    ],
+)
+def test_a_code_for_a_missing_value_never_becomes_a_value(replay, header, cells, values):
+    assert [record[3] for record in replay(f"time,{header}\n{S0},{cells}\n").records] == values
+
+
 def test_a_long_table_names_its_other_columns_too(replay):
     assert "left out: colour (not needed)" in replay(f"time,source,value,colour\n{S0},a,1,red\n").out
 
@@ -133,6 +185,23 @@ def test_two_devices_never_merge(replay, header, cells, sources):
     run = replay(f"time,{header},temperature,humidity\n{rows}")
 
     assert run.fleets == {"temperature": sources, "humidity": sources}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "sources"),
+    [
+        ("where", ["hall", "loft"] * 6, {"hall", "loft"}),
+        ("logger", ["7", "8"] * 6, {"7", "8"}),
+        ("mac_address", ["a:1"] * 6 + ["a:2"] * 6, {"a:1", "a:2"}),
+        ("run_id", ["7"] * 6 + ["8"] * 6, {"temp"}),
+        ("sky", ["clear", "clear", "dull"] * 4, {"temp"}),
+        ("weekday", ["Mon", "Tue", "Wed"] * 4, {"temp"}),
+    ],
+)
+def test_devices_that_report_at_times_of_their_own_never_merge(replay, header, cells, sources):
+    rows = "".join(f"{S0 + step},{cell},1.5\n" for step, cell in enumerate(cells))
+
+    assert replay(f"time,{header},temp\n{rows}").fleets == {"temperature": sources}
 
 
 def test_a_second_device_far_down_is_not_merged_with_the_first(replay, monkeypatch):

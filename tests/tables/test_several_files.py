@@ -1,5 +1,6 @@
 """Several files, a folder and a zip: who is who, what is left out, and the limits."""
 
+import gzip
 import json
 import zipfile
 
@@ -139,6 +140,23 @@ def test_a_members_name_never_becomes_a_path(tmp_path):
 
     assert len(run.records) == 3
     assert not (tmp_path / "escaped.csv").exists()
+
+
+def test_a_number_in_a_files_name_is_no_year_unless_its_rows_are_from_then(tmp_path):
+    files = {f"logger_{number}.csv": rows("time,temp", day) for day, number in enumerate((2001, 2002))}
+
+    assert witnessed(folder_of(tmp_path, files)).fleets == {"temperature": {"logger_2001", "logger_2002"}}
+
+
+def test_all_that_is_unpacked_shares_one_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("sentinel.tables.parts._FREE_BYTES", 1_000_000)
+    packed = gzip.compress(rows("time,a").encode() + b"\n" * 600_000)
+    both = witnessed(zip_of(tmp_path / "a.zip", {"a.gz": packed, "b.gz": packed}))
+
+    assert len(both.records) == 3
+    assert "b.gz: it unpacks to over the limit" in both.err
+    assert "over the limit" in witnessed(tmp_path / "c", packed * 2).err
+    assert "gzipped twice" in witnessed(tmp_path / "d", gzip.compress(packed)).err
 
 
 def test_a_zip_past_a_limit_is_refused(tmp_path):

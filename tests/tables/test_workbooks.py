@@ -13,7 +13,13 @@ class Day(float):
     """A number that is formatted as a date and time."""
 
 
+class Shared(int):
+    """The place of a text that the workbook stores once."""
+
+
 def cell(place, value):
+    if isinstance(value, Shared):
+        return f'<c r="{place}" t="s"><v>{value}</v></c>'
     if isinstance(value, str):
         return f'<c r="{place}" t="inlineStr"><is><t>{value}</t></is></c>'
     return f'<c r="{place}" s="{int(isinstance(value, Day))}"><v>{value}</v></c>'
@@ -88,3 +94,12 @@ def test_a_damaged_workbook_gets_one_line(tmp_path):
 
     assert "the workbook cannot be read" in run.err
     assert len(run.err.splitlines()) == 1
+
+
+def test_a_workbooks_text_counts_towards_the_limit_on_unpacking(tmp_path, monkeypatch):
+    monkeypatch.setattr("sentinel.tables.parts._FREE_BYTES", 1_000_000)
+    path = workbook(tmp_path / "a.xlsx", one={row: [Shared(0)] * 4 for row in range(1, 200)})
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", f'<sst xmlns="{MAIN}"><si><t>{"x" * 30_000}</t></si></sst>')
+
+    assert "far more text" in witnessed(path).err

@@ -50,27 +50,22 @@ def _same(names: str) -> dict[str, str]:
 
 _SENSECAP = {
     **{"4097": "temperature", "4098": "humidity", "4099": "illuminance", "4100": "co2"},
-    **{"4101": "pressure (Pa)", "4102": "soil_temperature", "4103": "soil_moisture"},
-    **{"4104": "wind_direction", "4105": "wind_speed", "4106": "ph", "4108": "soil_conductivity"},
-    **{"4109": "dissolved_oxygen", "4110": "soil_moisture", "4113": "rain_rate", "4115": "distance"},
-    **{"4124": "water_temperature", "4190": "uv_index", "*": ""},
+    **{
+        "4101": "pressure (Pa)",
+        "4102": "soil_temperature",
+        "4103": "soil_moisture",
+        "4104": "wind_direction",
+    },
+    **{"4105": "wind_speed", "4106": "ph", "4108": "soil_conductivity (dS/m)", "4109": "dissolved_oxygen"},
+    **{"4110": "soil_moisture", "4111": "soil_conductivity (dS/m)", "4112": "soil_temperature"},
+    **{"4113": "rain_rate", "4115": "distance (cm)", "4117": "liquid_level (cm)", "4123": "conductivity"},
+    **{"4124": "water_temperature", "4146": "pm25", "4147": "pm10", "4148": "noise", "4190": "uv_index"},
+    **{"4191": "wind_gust", "4195": "tvoc", "*": ""},
 }
 _AIRGRADIENT = {
-    **{
-        "atmp": "temperature",
-        "rhum": "humidity",
-        "rco2": "co2",
-        "pm01": "pm1",
-        "pm02": "pm25",
-        "pm10": "pm10",
-    },
-    **{
-        "tvocIndex": "voc_index",
-        "tvoc_index": "voc_index",
-        "noxIndex": "nox_index",
-        "nox_index": "nox_index",
-    },
-    "*": "",
+    **{"atmp": "temperature", "rhum": "humidity", "rco2": "co2", "pm01": "pm1", "pm02": "pm25"},
+    **{"pm10": "pm10", "tvocIndex": "voc_index", "tvoc_index": "voc_index", "noxIndex": "nox_index"},
+    **{"nox_index": "nox_index", "*": ""},
 }
 _WEEWX = {
     **{"outTemp": "temperature", "outHumidity": "humidity"},

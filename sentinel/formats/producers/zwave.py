@@ -38,9 +38,9 @@ def read(found: re.Match[str], report: Report) -> None:
         report.announce(
             found["gateway"].partition("/")[0], name_of(fields.get("value")) == "true", gateway=True
         )
-    elif found["status"] and "status" in fields and "value" in fields:
-        # A node that is asleep also has the value false.
-        report.announce(found["status"].removeprefix("zwave/"), fields["status"] != "Dead")
+    elif found["status"] and (available := name_of(fields.get("value"))) in ("true", "false"):
+        # Only a dead node is not available. One that is asleep is.
+        report.announce(found["status"].removeprefix("zwave/"), available == "true")
     elif found["status"]:
         report.availability(found["status"], content)
     elif not found["node"]:

@@ -4,26 +4,13 @@ A quantity's bounds, from `quantities/catalogue.py`, apply only once the fleet h
 counts in hundredths of a degree is left alone.
 """
 
+from sentinel.quantities.numbers import MISSING_CODES
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.observation import Context, Observation
 from sentinel.streams.readings.reasons import DEVICE_ERROR, OUT_OF_RANGE
 from sentinel.streams.readings.state import Bounds
 from sentinel.trust.machine import OK
 
-# What loggers write for a missing or overflowing value.
-MISSING_CODES = (
-    -99999.0,
-    -32768.0,
-    -9999.0,
-    -7999.0,
-    -6999.0,
-    -999.9,
-    -999.0,
-    6999.0,
-    7999.0,
-    9999.0,
-    65535.0,
-)
 # Anything larger is no measurement, and its square would overflow a fit.
 LARGEST_VALUE = 1e15
 
