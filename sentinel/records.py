@@ -171,8 +171,11 @@ class Episode(NamedTuple):
     end_ns: int | None
     size: float | None
     summary: str
-    # Why it ended: the source recovered, or was removed while it lasted.
-    outcome: Literal["recovered", "expired"] | None = None
+    # Why it ended: the source recovered, or was removed while it lasted. Or an operator called it real.
+    outcome: Literal["recovered", "expired", "real"] | None = None
+    # The range of its errors, as the live judge saw them.
+    low: float = 0.0
+    high: float = 0.0
 
     @property
     def is_silence(self) -> bool:
@@ -213,11 +216,22 @@ class Measure(NamedTuple):
     labels: Mapping[str, str] = {}
 
 
-class Action(NamedTuple):
-    """An operator's order about a source, in one fleet or in all. `until_ns` ends a mute."""
+STANDING_VERBS = ("real", "reference", "group")
+Verb = Literal["mute", "quarantine", "release", "relearn", "forget", "real", "reference", "group"]
 
-    verb: Literal["mute", "quarantine", "release", "relearn", "forget"]
+
+class Action(NamedTuple):
+    """An operator's order about a source, in one fleet or in all. `until_ns` ends a mute.
+
+    An order with one of `STANDING_VERBS` stands until another with `undo` takes it back. `at_ns` lies in
+    the episode that was real, or is 0 for the latest. `group` names those to judge the source with.
+    """
+
+    verb: Verb
     source: str
     time_ns: int
     fleet: str | None = None
     until_ns: int = 0
+    undo: bool = False
+    at_ns: int = 0
+    group: str = ""

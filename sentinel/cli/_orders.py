@@ -12,12 +12,14 @@ def order_options(command: Command) -> Command:
     return click.argument("source")(place_options(daemon_options(command)))
 
 
-def give_order(verb: str, done: str, given: dict[str, Any], seconds: float | None = None) -> None:
+def give_order(
+    verb: str, done: str, given: dict[str, Any], seconds: float | None = None, **more: object
+) -> None:
     """`given` holds the values of `order_options`, and `done` is the word that reports success."""
     client = connect(given["state"], given["config"], given["url"])
     place = {name: given[name] for name in ("source", "fleet", "stream")}
     try:
-        answer = client.post("actions", {"verb": verb, "seconds": seconds, **place})
+        answer = client.post("actions", {"verb": verb, "seconds": seconds, **place, **more})
     except Unknown:
         raise client.unknown_source(**place) from None
     if given["as_json"]:

@@ -135,6 +135,7 @@ def _history(view: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for number, event in enumerate(view["events"][:_SHOWN_EVENTS]):
         if event["kind"] == "action":
             text = f"an operator's order: {'unmute' if event.get('seconds') == 0 else event['verb']}"
+            text += ", taken back" if event.get("undo") else ""
         else:
             text = (f"{event['state']}: " if event["kind"] == "source" else "") + shown(event["summary"])
         yield "" if number else "history", f"{local_time(event['time_ms'])}  {text}"

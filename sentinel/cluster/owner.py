@@ -9,7 +9,7 @@ from sentinel.cluster.orders import Request, keep_answering
 from sentinel.cluster.publisher import FencedPublisher
 from sentinel.config.catalogue import narrowed
 from sentinel.pipeline.stream import Pipeline
-from sentinel.records import SECOND_NS, Action
+from sentinel.records import SECOND_NS
 from sentinel.runtime.judging_thread import JudgingThread
 from sentinel.runtime.loop import ServiceLoop
 from sentinel.runtime.state import Observer
@@ -97,7 +97,7 @@ class Owner(LeaseTask):
                 if self.pipeline:
                     if self.journal.has_order(request.id):
                         return True
-                    if not _knows(self.pipeline, action):
+                    if not self.pipeline.engine.knows(action) or self.pipeline.engine.objection(action):
                         return False
                     break
             await asyncio.sleep(0.1)
@@ -109,8 +109,3 @@ class Owner(LeaseTask):
         """Whether it has anything to publish, or a source that is past learning."""
         tables = list(self.pipeline.engine.judge.tables.values()) if self.pipeline else []
         return bool(len(self.loop.delivery.outbox)) or any(own.trust["announced"].any() for own in tables)
-
-
-def _knows(pipeline: Pipeline, action: Action) -> bool:
-    tables = pipeline.engine.judge.tables.items()
-    return any(action.source in own.rows for fleet, own in tables if action.fleet in (None, fleet))

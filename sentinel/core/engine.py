@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sentinel.config.stream import StreamSettings
 from sentinel.core.migrations import upgraded
 from sentinel.core.snapshot import VERSION
-from sentinel.records import Action, Batch, Codes, Event, Judged, Saved, Verdict
+from sentinel.records import STANDING_VERBS, Action, Batch, Codes, Event, Judged, Saved, Verdict
 from sentinel.streams.judge import Judge
 from sentinel.streams.unchecked import IMPLIED, Unchecked
 from sentinel.trust.table import SourceTable
@@ -68,10 +68,25 @@ class Engine:
         self.now_ns = max(self.now_ns, now_ns)
         self.judge.resume(self.now_ns)
 
+    def knows(self, action: Action) -> bool:
+        """Whether an order's source is here, or has a standing order that it may take back."""
+        tables = self.judge.tables.items()
+        if any(action.source in table.rows for fleet, table in tables if action.fleet in (None, fleet)):
+            return True
+        return (action.undo or action.verb == "forget") and any(
+            order["source"] == action.source for order in self.judge.standing_orders()
+        )
+
+    def objection(self, action: Action) -> str | None:
+        """Why an order about a known source would change nothing."""
+        return self.judge.objection(action) if action.verb in STANDING_VERBS else None
+
     def act(self, action: Action) -> list[Event]:
         """Carry out an operator's order. An unknown source changes nothing."""
         now_ns = max(self.now_ns, action.time_ns)
-        events: list[Event] = []
+        if action.verb in STANDING_VERBS:
+            return [] if self.judge.objection(action) else self._numbered(self.judge.obey(action, now_ns))
+        events = self.judge.obey(action, now_ns) if action.verb == "forget" else []
         for fleet, table in list(self.judge.tables.items()):
             row = table.rows.get(action.source)
             if row is None or action.fleet not in (None, fleet):

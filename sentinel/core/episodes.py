@@ -37,12 +37,12 @@ def revised(engine: Engine, episode: Episode) -> Episode:
 
 
 def episodes_of(engine: Engine, fleet: str | None = None, source: str | None = None) -> list[Episode]:
-    """Those that last and those that are still kept, in the order in which they began."""
-    return in_time_order(
-        revised(engine, each)
-        for each in kept_episodes(engine)
-        if source in (None, each.source) and fleet in (None, each.fleet)
-    )
+    return engine.judge.episodes_of(fleet, source)
+
+
+def real_spans(episodes: Iterable[Episode]) -> list[tuple[int, int]]:
+    """The starts and ends of those that an operator has said were real."""
+    return [(each.start_ns, each.end_ns or each.start_ns) for each in episodes if each.outcome == "real"]
 
 
 def episode_view(episode: Episode) -> dict[str, Any]:
@@ -88,13 +88,13 @@ def telling_faults(faults: Sequence[Episode], now_ns: int) -> list[Episode]:
 
 def faulty_devices(episodes: Iterable[Episode]) -> tuple[set[str], set[str]]:
     """Those that had a fault, and those that still have one."""
-    faults = [each for each in episodes if not each.is_silence]
+    faults = [each for each in episodes if is_finding(each) and not each.is_silence]
     return {each.device for each in faults}, {each.device for each in faults if each.end_ns is None}
 
 
 def is_finding(episode: Episode) -> bool:
-    """A silence that ended is none."""
-    return not (episode.is_silence and episode.outcome == "recovered")
+    """A silence that ended is none, and nor is what an operator has said was real."""
+    return episode.outcome != "real" and not (episode.is_silence and episode.outcome == "recovered")
 
 
 def findings_of(episodes: Iterable[Episode], now_ns: int) -> list[Finding]:

@@ -75,9 +75,9 @@ def _row(names: Names, tally: Tally, episodes: list[Episode], period: Period, of
     ]
     since_ns = max(period.since_ns, min([tally.first_ns] + [each.start_ns for each in silences]))
     uptime = None
-    if of_readings and period.until_ns > since_ns:
+    if of_readings and period.until_ns > since_ns and (tally.records or silences):
         uptime = 1 - total_ns(silences, since_ns, period.until_ns) / (period.until_ns - since_ns)
-    faults = [each for each in episodes if not each.is_silence]
+    faults = [each for each in episodes if not each.is_silence and each.outcome != "real"]
     bad_share = tally.bad / tally.records if tally.records else None
     open_faults = tuple(_open_at(faults + silences, period.until_ns))
     return Health(device, source, fleet, tally.records, uptime, bad_share, tally.bias, open_faults)

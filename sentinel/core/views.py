@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sentinel.core.dates import iso_times, with_dates
+from sentinel.core.dates import iso_time, iso_times, with_dates
 from sentinel.core.engine import Engine
 from sentinel.core.selection import found_items, groups_in, in_order, is_muted, rows_in, unchecked_groups
 from sentinel.records import STATE_NAMES, VERDICT_NAMES, State
@@ -69,6 +70,18 @@ def source_detail(engine: Engine, place: Place) -> dict[str, Any]:
         "other_fleets": [brief_view(fleet, place.source) for fleet in others[:_MOST_OTHER_FLEETS]],
         "other_fleet_count": len(others),
     }
+
+
+def order_views(engine: Engine, source: str | None = None) -> list[dict[str, Any]]:
+    """The standing orders, in the order in which they were given."""
+    views = []
+    for order in sorted(engine.judge.standing_orders(), key=itemgetter("given_ns")):
+        if source in (None, order["source"]):
+            times = {
+                name: (at_ns := order.pop(f"{name}_ns")) and iso_time(at_ns) for name in ("given", "start")
+            }
+            views.append({"stream": engine.settings.key, **order, **times})
+    return views
 
 
 def _unchecked_view(engine: Engine, fleet: str) -> list[dict[str, Any]]:

@@ -20,6 +20,23 @@ def _overlap(one: Episode, other: Episode) -> bool:
     return all(a.end_ns is None or a.end_ns >= b.start_ns for a, b in ((one, other), (other, one)))
 
 
+def _detected(fault: Episode, stays: list[Episode]) -> Episode:
+    """A fault was detected by the first stay in quarantine that it overlaps."""
+    times_ns = [each.detected_ns or 0 for each in stays if _overlap(each, fault)]
+    return fault._replace(detected_ns=max(times_ns[0], fault.start_ns)) if times_ns else fault
+
+
+def _continued(faults: list[Episode], stays: list[Episode], time_ns: Rows) -> list[Episode]:
+    """A stay from an earlier file goes on into a fault that shows at once. Or else it has ended."""
+    first_ns, early_ns = int(time_ns[0]), int(time_ns[:_FIRST_RECORDS][-1])
+    if not stays or stays[0].start_ns >= first_ns:
+        return faults
+    stay, faults = stays[0], in_time_order(faults)
+    if faults and faults[0].start_ns <= early_ns:
+        return [faults[0]._replace(start_ns=stay.start_ns, detected_ns=stay.detected_ns), *faults[1:]]
+    return [stay._replace(end_ns=min(stay.end_ns or first_ns, first_ns), outcome="recovered"), *faults]
+
+
 class Hindsight:
     def __init__(self, engine: Engine, series: Sequence[Series], earlier: Sequence[Episode]) -> None:
         """`earlier` holds the episodes that had ended before the file."""
@@ -49,26 +66,17 @@ class Hindsight:
     def _revise_series(self, series: Series, records: Rows) -> None:
         key, time_ns = series[:2], records["time_ns"]
         template = Episode(*series, "", int(time_ns[0]), None, int(time_ns[-1]), None, "")
-        # A long series comes in parts, and what lasted at the end of one ends there.
-        faults = [self._ended(each) for each in self._faults.get(key, ())]
-        stays = [each for each in self._stays.get(key, ()) if _overlap(each, template._replace(end_ns=None))]
-        early_ns = int(time_ns[:_FIRST_RECORDS][-1])
-        for fault in self._judge.look_back(
-            records, [each for each in stays if _overlap(each, template)], template
-        ):
-            stay = next((each for each in stays if _overlap(each, fault)), None)
-            if stay and fault.detected_ns is None:
-                before = key not in self._faults and stay.start_ns < time_ns[0] and fault.start_ns <= early_ns
-                start_ns = stay.start_ns if before else fault.start_ns
-                faults.append(
-                    fault._replace(start_ns=start_ns, detected_ns=max(stay.detected_ns or 0, start_ns))
-                )
-            else:
-                faults.append(fault)
+        stays = [each for each in self._stays.get(key, ()) if _overlap(each, template)]
+        faults = [_detected(each, stays) for each in self._judge.look_back(records, stays, template)]
+        if key in self._faults:
+            # A long series comes in parts, and what lasted at the end of one ends there.
+            faults = [*map(self._ended, self._faults[key]), *faults]
+        else:
+            faults = _continued(faults, self._stays.get(key, []), time_ns)
         self._faults[key], self._last_ns[key] = faults, int(time_ns[-1])
 
     def _ended(self, fault: Episode) -> Episode:
-        if fault.end_ns is not None or fault in self._stays.get(fault[:2], ()):
+        if fault.end_ns is not None:
             return fault
         return fault._replace(end_ns=self._last_ns[fault.fleet, fault.source], outcome="recovered")
 

@@ -5,13 +5,14 @@ stretch of each batch.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentinel.records import Batch, Items, Judged, Ratings, Readings, Rows, Signal
+from sentinel.stats.fields import as_bytes
 from sentinel.streams.judge import Judge
 
 # Memory holds about this many records. A series that has more is read in parts.
@@ -72,7 +73,7 @@ class History:
         self._kind = np.dtype([("series", np.int32), *((name, each.dtype) for name, each in columns.items())])
         rows = np.empty(len(slots), self._kind)
         for name, column in columns.items():
-            rows[name] = column
+            as_bytes(rows[name])[:] = as_bytes(column)
         rows = rows.take(places[order])
         rows["series"] = numbers[order]
         self._rows.write(rows.data)
@@ -84,10 +85,10 @@ class History:
             self._judge.fleet_names(batch),
             batch.user if isinstance(batch, Ratings) else batch.source,
         )
-        keys = list(zip(fleets, sources, strict=True))
-        if len(places) < len(keys):
-            keys = [keys[place] for place in places.tolist()]
-        numbers = np.fromiter(map(self._numbers.__getitem__, keys), np.int32, len(keys))
+        keys: Iterable[tuple[str, str]] = zip(fleets, sources, strict=True)
+        if len(places) < len(sources):
+            keys = ((fleets[place], sources[place]) for place in places.tolist())
+        numbers = np.fromiter(map(self._numbers.__getitem__, keys), np.int32, len(places))
         new = np.flatnonzero(numbers >= len(self.series))
         devices = batch.device if isinstance(batch, Readings) else None
         for place in places[new[np.unique(numbers[new], return_index=True)[1]]].tolist():

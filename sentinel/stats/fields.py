@@ -67,6 +67,11 @@ def as_columns(rows: Rows) -> Rows:
     return rows.view(np.float64).reshape(len(rows), -1)
 
 
+def as_bytes(rows: Rows) -> Rows:
+    """The same memory with no fields. numpy copies rows that have them field by field, ten times slower."""
+    return rows.view(f"V{rows.itemsize}")
+
+
 def copy_fields(source: Rows, target: Rows) -> None:
     """Copy the fields that both have, by name. So saved state outlives a field's coming or going."""
     for name in set(source.dtype.names or ()) & set(target.dtype.names or ()) - {"padding"}:

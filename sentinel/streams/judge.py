@@ -17,6 +17,7 @@ from sentinel.config.stream import StreamSettings
 from sentinel.records import (
     DAY_NS,
     STATE_NAMES,
+    Action,
     Batch,
     Codes,
     Episode,
@@ -28,7 +29,7 @@ from sentinel.records import (
     State,
 )
 from sentinel.streams.unchecked import IMPLIED, SENTENCES, UNCHECKED_NAMES
-from sentinel.trust.episodes import Episodes
+from sentinel.trust.episodes import Episodes, in_time_order
 from sentinel.trust.limit import Holdings, Limit
 from sentinel.trust.machine import SILENT, TRUST, hold, pardon
 from sentinel.trust.refusals import Refusals
@@ -82,6 +83,27 @@ class Judge(ABC, Generic[Records]):
         self.reset(fleet, row)
         if held:
             self.hold(fleet, row, since_ns)
+
+    def objection(self, action: Action) -> str | None:
+        """Why a standing order cannot be carried out, if it cannot. It changes nothing."""
+        return "this is for sensors alone: release a labeller or a rater that was accused wrongly"
+
+    def obey(self, action: Action, now_ns: int) -> list[Event]:
+        """Give or undo a standing order to which there is no objection. `forget` drops them all."""
+        return []
+
+    def standing_orders(self) -> list[dict[str, Any]]:
+        """As JSON values, each with its `verb`, its `source`, and the `fleet` that it is in if any."""
+        return []
+
+    def episodes_of(self, fleet: str | None = None, source: str | None = None) -> list[Episode]:
+        """Those that last and those that are still kept, in the order in which they began."""
+
+        def matches(episode: Episode) -> bool:
+            return fleet in (None, episode.fleet) and source in (None, episode.source)
+
+        lasting = map(self.revised, filter(matches, self.episodes.open.values()))
+        return in_time_order([*filter(matches, self.episodes.ended()), *lasting])
 
     @abstractmethod
     def reset(self, fleet: str, row: int) -> None:
@@ -212,6 +234,9 @@ class Judge(ABC, Generic[Records]):
         ):
             return episode
         known = self.explain(episode.fleet, row)
+        # A source stays quarantined while it recovers, and its fault is not what it shows then.
+        if abs(known["size"]) < abs(episode.size or 0.0) / 2:
+            return episode
         return episode._replace(reason=known["reason"], size=known["size"], summary=known["summary"])
 
     def announce_all(self, fleet: str) -> list[Event]:

@@ -55,6 +55,11 @@ class Episodes:
         self._trim()
         return self._ended[False] + self._ended[True]
 
+    def rewrite(self, old: Episode, new: Episode) -> None:
+        """An episode that has ended."""
+        ended = self._ended[old.is_silence]
+        ended[ended.index(old)] = new
+
     def erase(self, fleet: str, source: str) -> None:
         self._trim()
         for ended in self._ended.values():

@@ -8,9 +8,9 @@ from aiohttp import web
 
 from sentinel.core.engine import Engine
 from sentinel.core.episode_views import episodes_view
-from sentinel.core.episodes import episodes_of
+from sentinel.core.episodes import episodes_of, real_spans
 from sentinel.core.selection import WORST_FIRST, Wanted, found_items, in_order, ranked
-from sentinel.core.views import Place, fleet_detail, item_view, source_detail
+from sentinel.core.views import Place, fleet_detail, item_view, order_views, source_detail
 from sentinel.pipeline.publications import to_json
 from sentinel.pipeline.service import Service
 from sentinel.records import STATE_NAMES
@@ -127,9 +127,20 @@ async def source(request: web.Request) -> web.Response:
         place = places[0]
         engine = service.pipelines[place.stream].engine
         view, series = source_detail(engine, place), series_at(engine, place)
-        view |= episodes_view(episodes_of(engine, place.fleet, place.source), engine.now_ns)
-    past = await asyncio.to_thread(history.read, *place, series) if history else NO_HISTORY
+        episodes = episodes_of(engine, place.fleet, place.source)
+        orders = [each for each in order_views(engine, name) if each["fleet"] == place.fleet]
+        view |= episodes_view(episodes, engine.now_ns) | {"orders": orders}
+    past = (
+        await asyncio.to_thread(history.read, *place, series, real_spans(episodes)) if history else NO_HISTORY
+    )
     return as_json({**view, **past})
+
+
+@routes.get("/api/v1/orders")
+async def standing_orders(request: web.Request) -> web.Response:
+    async with request.app[SERVICE].pipelines_lock:
+        views = [view for engine in engines_asked(request).values() for view in order_views(engine)]
+    return as_json({"orders": views})
 
 
 @routes.get("/api/v1/item")

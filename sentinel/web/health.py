@@ -4,6 +4,7 @@ History keeps no fleet's level, so `bias` is always null.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from aiohttp import web
 
 from sentinel.core.dates import iso_time
 from sentinel.core.engine import Engine
-from sentinel.core.episodes import kept_episodes, revised
+from sentinel.core.episodes import kept_episodes, real_spans, revised
 from sentinel.core.health import LATEST_NS, Health, Names, Period, Tally, devices_by_health, health_rows
 from sentinel.records import DAY_NS, Episode
 from sentinel.storage.history import History
@@ -77,7 +78,11 @@ def _table(
 ) -> tuple[Period, list[list[Health]]]:
     """The period as far as history covers it, and each device's rows."""
     since_ns = max(asked.since_ns, known.now_ns - int(days * DAY_NS))
-    counts = history.counts(known.stream, since_ns, asked.until_ns) if history else {}
+    real: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    for each in known.episodes:
+        if spans := real_spans([each]):
+            real[int(series_of([each.source], [known.metrics[each.fleet]])[0])] += spans
+    counts = history.counts(known.stream, since_ns, asked.until_ns, real) if history else {}
     tallies = dict(_tallies(known, counts, since_ns))
     first_ns = min((each.first_ns for each in tallies.values()), default=LATEST_NS)
     period = Period(max(since_ns, first_ns), min(asked.until_ns, known.now_ns))

@@ -134,3 +134,24 @@ def test_with_no_times_episodes_give_rows(tmp_path):
     assert [each["start"] for each in table_of((tmp_path / "episodes.csv").read_text())] == [
         str(600 * 12 + 4)
     ]
+
+
+def test_a_fault_that_is_mended_between_two_files_ends_and_is_not_taken_back(tmp_path):
+    table = honest(2000, 12)
+    table[600:1000, 3] += 6
+    state = ("--state", tmp_path / "state")
+    first = replay_fleet(tmp_path, table[:1000], *state)
+
+    second = replay_fleet(tmp_path, table[1000:], *state, first_round=1000)
+
+    assert [(each["start"], each["outcome"]) for each in second.episodes] == [
+        (first.iso(600, 3), "recovered")
+    ]
+    assert "sound in hindsight" not in second.out
+
+
+def test_two_sensors_that_disagree_have_no_bias_and_are_not_called_sound(tmp_path):
+    run = replay_fleet(tmp_path, honest(400, 2) + np.array([0, 15]))
+
+    assert [row["bias"] for row in run.health] == ["", ""]
+    assert "Not checked at the end, since each has too few peers" in run.out

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from sentinel.replay import history
 from tests.support import labellers, raters
-from tests.support.fleets import honest, name, part, wandering
+from tests.support.fleets import ROUND_NS, honest, name, part, wandering
 from tests.support.replaying import replay_file, replay_fleet, table_of, write_rows
 
 FAULTY = slice(600, 900)
@@ -186,3 +187,120 @@ def test_a_labellers_lies_are_marked_from_the_first_to_the_last(tmp_path, first,
     assert revised[lying].mean() > 0.98
     assert revised[own & ~lying].sum() <= 6
     assert (revised != lying)[own].sum() <= (live != lying)[own].sum()
+
+
+def settling(change, readings):
+    """As a sensor follows a sudden change in the world."""
+    keep = np.exp(-1 / readings)
+    return lfilter([1 - keep], [1, -keep], change)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "lag", "cadence"), [(200, 1.5, 1), (60, 1, 6)], ids=["carried off", "heater"]
+)
+def test_a_true_change_that_the_judge_believed_is_not_marked_for_ending_quickly(
+    tmp_path, rounds, lag, cadence
+):
+    table, at = honest(2000, 12, noise=0.04), np.arange(2000)
+    table[:, 3] += settling(3.0 * ((at >= 1200) & (at < 1200 + rounds)), lag)
+
+    live, revised = (
+        replay_fleet(tmp_path, table, *flags, round_ns=cadence * ROUND_NS) for flags in ((), ["--hindsight"])
+    )
+
+    assert revised.bad.sum() <= live.bad.sum()
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_thawing_freezer_is_not_taken_for_fahrenheit_nor_marked_back_to_its_start(tmp_path, seed):
+    random, shape = np.random.default_rng(seed), (2000, 8)
+    table = -19 + np.sin(np.arange(2000) * 2 * np.pi / 288)[:, None] + random.normal(0, 0.6, 8)
+    table += 0.3 * wandering(random, shape, 100) + random.normal(0, 0.04, shape)
+    table[1200:1400, 3] += (thaw := 20 * (1 - np.exp(-np.arange(200) / 70)))
+    table[1400:, 3] += thaw[-1] * np.exp(-np.arange(1, 601) / 12)
+
+    live, revised = replay_fleet(tmp_path, table), replay_fleet(tmp_path, table, "--hindsight")
+
+    assert "unit" not in live.column("correction") + revised.column("correction")
+    assert not revised.bad[:1260].any()
+
+
+@pytest.mark.parametrize("rows", [slice(1200, 1209), slice(1200, 1215), slice(1996, 2000), slice(1999, 2000)])
+def test_a_gross_burst_stays_bad_however_short_and_wherever_it_lies(tmp_path, rows):
+    true = honest(2000, 12)
+    table = true.copy()
+    table[rows, 3] += 40
+
+    assert (replay_fleet(tmp_path, table, "--hindsight").bad == (table != true)).all()
+
+
+@pytest.mark.parametrize(("until", "ends"), [(1300, True), (2000, False)])
+def test_errors_that_follow_a_shift_are_an_episode_of_their_own(tmp_path, until, ends):
+    table = honest(2000, 12)
+    table[600:900, 3] += 6
+    table[900:until, 3] = -9999
+
+    run = replay_fleet(tmp_path, table)
+
+    assert [(each["reason"], each["start"], each["end"]) for each in run.episodes] == [
+        ("offset", run.iso(600, 3), run.iso(899, 3)),
+        ("device_error", run.iso(900, 3), run.iso(until - 1, 3) if ends else ""),
+    ]
+
+
+def test_a_lone_sensor_that_sticks_has_an_episode_and_no_good_reading(tmp_path):
+    table = honest(2000, 1)
+    table[900:1100] = table[900]
+
+    run = replay_fleet(tmp_path, table, "--hindsight")
+
+    assert [each["reason"] for each in run.episodes] == ["stuck"]
+    assert run.bad[901:1100].all()
+    assert "good" not in run.column("verdict")
+
+
+def test_a_row_that_is_written_twice_is_revised_and_corrected_twice(tmp_path):
+    table = honest(1400, 12)
+    table[FAULTY, 3] += 6
+    replay_fleet(tmp_path, table)
+    header, *rows = (path := tmp_path / "in.csv").read_text().splitlines()
+    path.write_text("\n".join([header, *(row for row in rows for _ in range(2))]))
+
+    for flags in ((), ["--hindsight"]):
+        run = replay_file(path, *flags)
+        for column in ("verdict", "corrected", "correction"):
+            assert run.column(column)[::2] == run.column(column)[1::2]
+    assert run.column("verdict").count("bad") == 600
+
+
+def test_a_vane_that_is_turned_about_is_one_offset(tmp_path):
+    table = 10 * honest(1400, 12)
+    table[FAULTY, 3] += 180
+
+    run = replay_fleet(tmp_path, table % 360, "--hindsight", metric="wind_direction")
+
+    assert [(each["reason"], abs(round(float(each["size"]), -1))) for each in run.episodes] == [
+        ("offset", 180)
+    ]
+
+
+def test_a_labeller_who_has_reformed_keeps_the_labels_of_a_later_file(tmp_path):
+    world, at = labellers.world(4000), np.arange(4000)
+    labels = np.where((world.source == 2) & (at > 1000) & (at < 2000), (world.truth + 1) % 4, world.truth)
+    rows = [(1_700_000_000 + 60 * n, f"s{world.source[n]}", f"c{labels[n]}", *world.values[n]) for n in at]
+    flags = (
+        "--hindsight",
+        "--state",
+        tmp_path / "state",
+        "--episodes",
+        episodes := tmp_path / "episodes.csv",
+    )
+
+    for part_of_rows in (rows[:2000], rows[2000:]):
+        run = replay_file(write_rows(tmp_path / "in.csv", "time,source,label,a,b,c,d", part_of_rows), *flags)
+        (episode,) = table_of(episodes.read_text())
+        assert episode["start"] <= episode["detected"]
+        assert float(episode["size"]) > 0.3
+
+    assert episode["end"]
+    assert [row["verdict"] for row in run.verdicts if row["source"] == "s2"].count("bad") == 0

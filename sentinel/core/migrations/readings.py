@@ -196,6 +196,7 @@ def from_format_1(saved: Saved) -> Saved:
         "fleets": fleets,
         "admission": {"bulk": []},
         "presence": presence,
+        "orders": {"orders": []},
         "rounds_ns": saved["now_ns"],
     }
     return {**saved, "judge": {**saved["judge"], **changes}}

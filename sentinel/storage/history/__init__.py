@@ -8,7 +8,7 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -26,9 +26,13 @@ from sentinel.storage.history.points import (
     counts_of,
     joined,
     points_of,
+    restored,
     thinned_by_age,
 )
 from sentinel.storage.history.store import HISTORY, SHARDS, Mark, Store
+
+# The starts and ends of a source's episodes that were real.
+Spans = Sequence[tuple[int, int]]
 
 log = structlog.get_logger()
 
@@ -120,7 +124,9 @@ class History:
             # Unlike an event, no replay would bring it back.
             self._due.set()
 
-    def read(self, stream: str, fleet: str, source: str | None, series: int | None) -> dict[str, Any]:
+    def read(
+        self, stream: str, fleet: str, source: str | None, series: int | None, real: Spans = ()
+    ) -> dict[str, Any]:
         """A source's points and notes, or with neither `source` nor `series`, the fleet's own notes."""
         if not self._settings.max_megabytes:
             return NO_HISTORY
@@ -137,12 +143,14 @@ class History:
         parts += [] if series is None else [part[part["series"] == series] for part in waiting]
         events = [note.fields for note in latest if (note.fleet, note.source) == (fleet, source)]
         return {
-            "points": as_columns(thinned_by_age(joined(parts))),
+            "points": as_columns(thinned_by_age(restored(joined(parts), {series or 0: real}))),
             "events": (events + notes)[:_SHOWN_NOTES],
             "event_count": len(events) + stored,
         }
 
-    def counts(self, stream: str, since_ns: int, until_ns: int) -> dict[int, Counts]:
+    def counts(
+        self, stream: str, since_ns: int, until_ns: int, real: Mapping[int, Spans]
+    ) -> dict[int, Counts]:
         """By series, what a period holds. A thinned point counts whole, at the time of its last record."""
         self.flush()
         counts: dict[int, Counts] = {}
@@ -152,7 +160,8 @@ class History:
             with self._disk, self._guarded():
                 if self._path.exists():
                     points = self._opened().shard_points(stream, shard)
-            counts |= counts_of(points, since_ns, until_ns)
+            own = {series: spans for series, spans in real.items() if series % SHARDS == shard}
+            counts |= counts_of(restored(points, own), since_ns, until_ns)
         return counts
 
     def erase(self, stream: str, fleet: str, source: str, series: int, now_ns: int) -> None:

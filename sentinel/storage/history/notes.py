@@ -41,6 +41,8 @@ def event_note(event: Event) -> Note:
 def order_note(action: Action, now_ns: int) -> Note:
     """`now_ns` is the stream's own time, which in a recording is not the operator's."""
     fields = {"kind": "action", "time_ms": now_ns // 1_000_000, "verb": action.verb}
+    if action.undo:
+        fields["undo"] = True
     if action.verb == "mute":
         fields["seconds"] = max(action.until_ns - action.time_ns, 0) / 1e9
     return Note(action.fleet, action.source, fields)

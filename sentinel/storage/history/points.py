@@ -4,7 +4,7 @@ Thinning keeps the last record of each slice of time as it was, so a chart shows
 really sent, each beside what was expected of it. The others leave their count and their extremes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2s
 from typing import Any, NamedTuple
 
@@ -157,6 +157,19 @@ def counts_of(points: Rows, since_ns: int, until_ns: int) -> dict[int, Counts]:
     return dict(
         zip(points["series"][starts].tolist(), map(Counts, times[starts].tolist(), *sums), strict=True)
     )
+
+
+def restored(points: Rows, real: Mapping[int, Sequence[tuple[int, int]]]) -> Rows:
+    """The points, with none bad in a series' spans of time that were real. What is stored stays as it was."""
+    for series, spans in real.items():
+        for start_ns, end_ns in spans:
+            within = (
+                (points["series"] == series) & (points["time_ns"] >= start_ns) & (points["time_ns"] <= end_ns)
+            )
+            if within.any():
+                points = points.copy()
+                points["bad"][within] = 0
+    return points
 
 
 def as_columns(points: Rows) -> dict[str, list[Any]]:

@@ -11,13 +11,14 @@ from sentinel.trust.machine import LEARNING, OK, QUARANTINED
 _EDGE_COST = 4.0
 # An honest labeller is taken to contradict the model at most this share as often as a liar.
 _HONEST_SHARE = 1 / 3
+_LEAST_LIES = 0.15
 _FEWEST_LABELS = 8
 
 
 def _lying(missed: Rows, suspected: slice) -> slice | None:
     """The stretch about `suspected` in which labels contradict the model as often as they do there."""
     compared = missed[suspected][~np.isnan(missed[suspected])]
-    lies = (compared.sum() + 1) / (len(compared) + 2)
+    lies = max((compared.sum() + 1) / (len(compared) + 2), _LEAST_LIES)
     usual = _HONEST_SHARE * lies
     nats = np.where(missed == 1, -np.log(_HONEST_SHARE), np.log((1 - lies) / (1 - usual))) * ~np.isnan(missed)
     # A young model has been taught the lies, so it takes evidence to say that the first labels were sound.
@@ -37,13 +38,17 @@ def look_back(records: Rows, found: list[Episode]) -> list[Episode]:
         stop = len(labels) if episode.end_ns is None else int(time_ns.searchsorted(episode.end_ns, "right"))
         suspected = slice(int(time_ns.searchsorted(episode.start_ns)), stop)
         span = _lying(records["comparison"][labels], suspected)
-        if span is None and episode.outcome != "recovered":
+        # With no sign of it in the labels, a quarantine that began among them and lasts still stands.
+        if span is None and episode.outcome != "recovered" and episode.start_ns >= time_ns[0]:
             span = suspected
         if span is None or lying[span].all():
             continue
         span = slice(span.start + int(lying[span].sum()), span.stop)
         lying[span] = True
-        episode = episode._replace(start_ns=int(time_ns[span.start]))
+        episode = episode._replace(start_ns=int(time_ns[span.start]), detected_ns=None)
+        if len(missed := (own := records["comparison"][labels[span]])[~np.isnan(own)]):
+            summary = f"{missed.mean():.0%} of its labels contradict what the other sources taught"
+            episode = episode._replace(size=float(missed.mean()), summary=summary)
         if episode.outcome == "recovered" or span.stop < stop:
             episode = episode._replace(end_ns=int(time_ns[span.stop - 1]), outcome="recovered")
         episodes.append(episode)

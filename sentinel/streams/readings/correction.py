@@ -80,8 +80,6 @@ def predict(arrays: Arrays, source: Source, record: Record, reading: float) -> N
     """Say what was expected of a reading, unless no source is left to be believed."""
     fleet, seen, comparison = arrays.state[0], source.seen, record.comparison
     context = fleet.context
-    if context.references == 0 or (context.doubted_share == 1 and source.evidence.lasting >= 1):
-        return
     expected, error = expected_now(seen, context), max(seen.noise, seen.scale)
     if source.tick < fleet.tick - 1:
         # What its peers shared at its last vote is out of date.
@@ -92,10 +90,14 @@ def predict(arrays: Arrays, source: Source, record: Record, reading: float) -> N
     if seen.time_ns == source.taken_ns:
         comparison.last_residual = seen.residual
     comparison.low, comparison.high = possible_range(fleet)
+    if context.references == 0 or (context.doubted_share == 1 and source.evidence.lasting >= 1):
+        return
     record.predicted = _possible(expected, fleet, record)
     peers = context.references - seen.believed
-    if peers > 0:
-        comparison.apart = reading - context.level - context.shift - arrays.typical[0].seen.place
+    if peers >= _FEWEST_PEERS:
+        own = fleet.instruments
+        middle = own.place + own.deviation if own.present else arrays.typical[0].seen.place
+        comparison.apart = reading - context.level - context.shift - middle
     if peers >= _FEWEST_PEERS and not is_switching(context, seen, arrays.typical[0].seen):
         comparison.peers_error = _DEVIATION_SCALES * error
 
@@ -185,7 +187,7 @@ def _can_undo(fleet: FleetState, source: Source, record: Record, undone: float) 
 def correct(fleet: FleetState, source: Source, record: Record, follows_sound: bool) -> None:
     """Fill in a bad record's estimate. `follows_sound` says that its source's last reading was believed."""
     record.corrected = math.nan
-    compared = not math.isnan(record.comparison.residual)
+    compared = not math.isnan(record.comparison.residual + record.predicted)
     if compared and source.evidence.other_unit:
         record.corrected = (record.value - fleet.bounds.other_offset) / fleet.bounds.other_factor
         record.uncertainty, record.correction = 0.0, Correction.UNIT.value

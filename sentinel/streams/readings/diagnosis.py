@@ -84,6 +84,9 @@ def note_fault(source: Source, reason: int, size: float, now_ns: int) -> None:
     """Count a vote that shows the fault. The commonest reason is found as Boyer and Moore find a majority."""
     fault, moments = source.fault, source.parts.agreement
     alike = reason == fault.reason or (is_shift(reason) and is_shift(fault.reason))
+    if fault.votes == 0:
+        fault.low = fault.high = 0.0
+    fault.low, fault.high = min(fault.low, source.seen.residual), max(fault.high, source.seen.residual)
     if fault.lead == 0:
         fault.reason, fault.votes, alike = reason, fault.votes * alike, True
     fault.lead += 1 if reason == fault.reason else -1

@@ -20,7 +20,13 @@ def typical_fault(fleet: Fleet, row: int, opened: Episode) -> Episode:
     described = fault_sentence(int(fault.reason), unit_of(fleet), fault.extent, fault.value, fault.gain)
     other_unit = fault.reason == GAIN and fleet.sources[row].evidence.other_unit
     summary = OTHER_UNIT if other_unit else described.sentence
-    return opened._replace(reason=REASONS[fault.reason], size=described.size, summary=summary)
+    return opened._replace(
+        reason=REASONS[fault.reason],
+        size=described.size,
+        summary=summary,
+        low=float(fault.low),
+        high=float(fault.high),
+    )
 
 
 def follow_silences(episodes: Episodes, fleet: Fleet, rows: slice, now_ns: int) -> None:

@@ -23,6 +23,7 @@ from sentinel.streams.readings.state import (
     PANEL,
     POOL,
     RECORD,
+    RESTARTED_COLUMNS,
     SLOTS,
     SOURCE,
     Arrays,
@@ -30,7 +31,7 @@ from sentinel.streams.readings.state import (
     Workspace,
 )
 from sentinel.streams.readings.tick import HISTORY_AT_VOTES
-from sentinel.trust.table import SourceTable, grown
+from sentinel.trust.table import SourceTable, grown, is_flagged
 
 _TOLERATED_SHARE = (tolerated_corruption(POOL) + 0.5) / POOL
 _take_in, _patrol = fixed_types(take_in), fixed_types(patrol)
@@ -156,23 +157,56 @@ class Fleet:
         return self._groups[number]
 
     def start_histories(self) -> None:
-        present, free, slots = self.present, self._free_history_rows, self.state.slots
+        present = self.present
         rows = np.flatnonzero((present["history_row"] == 0) & (present["seen"]["votes"] >= HISTORY_AT_VOTES))
-        if not len(rows):
-            return
-        reused = [heapq.heappop(free) for _ in range(min(len(rows), len(free)))]
-        first = slots.rows
-        slots.rows += len(rows) - len(reused)
-        self._history = grown(self._history, slots.rows)
-        present["history_row"][rows] = taken = np.array([*reused, *range(first, slots.rows)])
-        self._history[taken] = np.nan
-        self._gather_arrays()
+        present["history_row"][rows] = self._take_history_rows(len(rows))
+        flagged = is_flagged(self.table.trust[: len(present)])
+        rows = np.flatnonzero(flagged & (present["history_row"] > 0) & (present["withheld_row"] == 0))
+        present["withheld_row"][rows] = taken = self._take_history_rows(len(rows))
+        self._history[taken] = self._history[present["history_row"][rows]]
+
+    def _take_history_rows(self, count: int) -> Rows:
+        free, slots = self._free_history_rows, self.state.slots
+        reused = [heapq.heappop(free) for _ in range(min(count, len(free)))]
+        taken = np.array([*reused, *range(slots.rows, slots.rows + count - len(reused))], np.int64)
+        if count:
+            slots.rows += count - len(reused)
+            self._history = grown(self._history, slots.rows)
+            self._history[taken] = np.nan
+            self._gather_arrays()
+        return taken
+
+    def set_learned(self, row: int, start_ns: int, end_ns: int, *, learned: bool) -> None:
+        """Put back a source's samples from a span of time, or strike them out again."""
+        source, slots = self.sources[row], self.state.slots
+        if source.withheld_row:
+            time_ns = slots.time_ns[: slots.count]
+            within = np.flatnonzero((time_ns >= start_ns) & (time_ns <= end_ns))
+            samples = self._history[source.withheld_row, within] if learned else np.nan
+            self._history[source.history_row, within] = samples
+            source.seen.fit.due_tick = 0
+
+    def move_place(self, row: int) -> None:
+        """Expect a source where it now lies, as after a repair."""
+        source = self.sources[row]
+        seen, error = source.seen, source.evidence.error
+        seen.fit.place[0] += error
+        seen.fit.offset += error
+        seen.expected += error
+        seen.deviation -= error
+        seen.residual = seen.bias = seen.settled = source.evidence.error = 0.0
+        as_columns(self.sources)[row, RESTARTED_COLUMNS] = 0.0
 
     def release(self, row: int) -> None:
         self._groups.clear()
         evidence = self.sources[row].evidence
         evidence.lasting = evidence.intermittent = evidence.impossible = evidence.crowding = 0.0
         evidence.group = 0
+        # Or its next reading would be judged in the light of those before.
+        evidence.log_odds, evidence.recent_log_odds = (
+            min(evidence.log_odds, 0.0),
+            min(evidence.recent_log_odds, 0.0),
+        )
 
     def reset(self, row: int) -> None:
         self._groups.clear()
@@ -180,8 +214,8 @@ class Fleet:
         if source.tick == self.state.tick and source.tick:
             self._voters_reset = True
             self.state.voiced -= source.voice
-        if source.history_row:
-            heapq.heappush(self._free_history_rows, int(source.history_row))
+        for taken in filter(None, (source.history_row, source.withheld_row)):
+            heapq.heappush(self._free_history_rows, int(taken))
         self.sources[row] = np.zeros((), SOURCE)
 
     def _drop_reset_voters(self) -> None:

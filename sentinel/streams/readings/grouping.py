@@ -19,9 +19,19 @@ class Grouping:
     def __init__(self, settings: ReadingsSettings) -> None:
         self._level = settings.split_level
         self._rules = [(rule.name, rule.match.split("/")) for rule in settings.fleets]
+        # By source and metric: the group that an operator has put it in.
+        self.ordered: dict[tuple[str, str], str] = {}
         self._prefix = functools.lru_cache(maxsize=1 << 17)(self._find_prefix)
 
     def fleets(self, batch: Readings) -> list[str]:
+        fleets = self._by_settings(batch)
+        if not self.ordered:
+            return fleets
+        groups = map(self.ordered.get, zip(batch.source, batch.metric, strict=True))
+        rows = zip(groups, batch.metric, fleets, strict=True)
+        return [f"{group}/{metric}" if group else fleet for group, metric, fleet in rows]
+
+    def _by_settings(self, batch: Readings) -> list[str]:
         if not self._rules and self._level is None:
             return batch.metric
         rows = zip(batch.topic or batch.source, batch.source, batch.metric, strict=True)

@@ -56,8 +56,12 @@ def remember(fleet: FleetState, sources: Rows, history: Rows) -> None:
     for row in range(fleet.rows):
         source, seen = sources[row], sources[row].seen
         if source.history_row:
-            sound = not seen.accused and not source.frozen and is_fresh(fleet, source)
-            history[source.history_row, slot] = seen.place + seen.deviation if sound else math.nan
+            sample = (
+                seen.place + seen.deviation if is_fresh(fleet, source) and not source.frozen else math.nan
+            )
+            history[source.history_row, slot] = math.nan if seen.accused else sample
+            if source.withheld_row:
+                history[source.withheld_row, slot] = sample
 
 
 @inner

@@ -105,6 +105,8 @@ def _judge(arrays: Arrays, record: Record, features: Rows) -> None:
         record.reason = LATE
     if record.verdict == Verdict.BAD.value:
         correct(fleet, source, record, follows_sound)
+        source.corrected, source.uncertainty = record.corrected, record.uncertainty
+        source.correction = record.correction
     source.sent, source.verdict = record.value, record.verdict
     source.reason, source.certainty = record.reason, record.certainty
 
@@ -126,7 +128,9 @@ def take_in(arrays: Arrays, records: Rows, start: int, features: Rows) -> int:
             hear(trust, now_ns)
             record.verdict, record.reason = source.verdict, source.reason
             record.certainty, record.state = source.certainty, trust["state"]
-            record.corrected = math.nan if source.verdict == Verdict.BAD.value else record.value
+            if source.verdict == Verdict.BAD.value:
+                record.corrected, record.uncertainty = source.corrected, source.uncertainty
+                record.correction = source.correction
             continue
         if fleet.tick == 0:
             fleet.tick, fleet.born_ns = 1, now_ns

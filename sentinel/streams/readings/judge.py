@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sentinel.config.stream import StreamSettings
 from sentinel.records import (
     HOUR_NS,
+    Action,
     Codes,
     Episode,
     Event,
@@ -23,6 +24,7 @@ from sentinel.records import (
     Signal,
     State,
 )
+from sentinel.stats.fields import as_bytes
 from sentinel.streams.judge import Judge
 from sentinel.streams.readings import hindsight
 from sentinel.streams.readings.admission import Admission, Routed
@@ -41,9 +43,11 @@ from sentinel.streams.readings.evidence import even_log_odds
 from sentinel.streams.readings.fleet import Fleet, new_records, new_workspace
 from sentinel.streams.readings.grouping import Grouping
 from sentinel.streams.readings.model import load_model
+from sentinel.streams.readings.obeying import Obeying, order_view
 from sentinel.streams.readings.presence import Presence
 from sentinel.streams.readings.reasons import NO_VALUE, REASONS
 from sentinel.streams.readings.sizes import unit_of
+from sentinel.streams.readings.standing_orders import StandingOrders
 from sentinel.streams.readings.state import Workspace
 from sentinel.streams.readings.unchecked import unchecked_rows
 from sentinel.streams.readings.views import fleet_groups, fleet_measures, fleet_view
@@ -69,6 +73,7 @@ class ReadingsJudge(Judge[Readings]):
         self._fleets: dict[str, Fleet] = {}
         self._admission = Admission(self, self._follow_removals)
         self._presence = Presence()
+        self._orders = StandingOrders()
         self._estimates = Estimates(settings.readings.confidence)
         # At least once an hour every fleet is visited, even one that has no records.
         self._rounds_ns = int(np.iinfo(np.int64).min)
@@ -102,7 +107,10 @@ class ReadingsJudge(Judge[Readings]):
                     Signal(records["signal"][stop]), batch.source[stop], int(batch.time_ns[stop])
                 )
                 start += 1
-        return Judged(**{name: records[name].copy() for name in _COLUMNS}, events=events)
+        return Judged(
+            **{name: as_bytes(records[name]).copy().view(records.dtype[name]) for name in _COLUMNS},
+            events=events,
+        )
 
     def fleet_names(self, batch: Readings) -> list[str]:
         return self._grouping.fleets(batch)
@@ -123,6 +131,8 @@ class ReadingsJudge(Judge[Readings]):
             for each in fleet.table.rows.values():
                 self.relearn(name, each, now_ns)
             self._fleets[name] = fresh
+            for each in fleet.table.rows.values():
+                self._orders.apply(fresh, each)
             return self.announce_all(name)
         return self._events(fleet, row, now_ns)
 
@@ -148,7 +158,9 @@ class ReadingsJudge(Judge[Readings]):
             if (name := names[place]) not in self._fleets:
                 self._add_fleet(name, batch.metric[place])
             self._fleets[name].make_room()
-            self._presence.note_source(batch.source[place])
+            self._presence.note_source(source := batch.source[place])
+            if self._orders.names(source, self._fleets[name].metric):
+                self._orders.apply(self._fleets[name], self.tables[name].rows[source])
         placed: list[_Placed] = routed.events
         for name, (places, rows) in routed.fleets.items():
             placed += self._judge_fleet(self._fleets[name], records, np.array(places), rows)
@@ -179,7 +191,7 @@ class ReadingsJudge(Judge[Readings]):
                 index = done if row < 0 else done - 1
                 for event in self._events(fleet, row, int(own["time_ns"][index])):
                     yield int(places[index]), event
-        records.put(places, own)
+        as_bytes(records).put(places, as_bytes(own))
 
     def _events(self, fleet: Fleet, row: int, now_ns: int) -> list[Event]:
         """Announce what has changed: for one source, or for the whole fleet if `row` is negative."""
@@ -295,14 +307,25 @@ class ReadingsJudge(Judge[Readings]):
         super().release(fleet, row, now_ns)
         self._fleets[fleet].release(row)
 
+    def objection(self, action: Action) -> str | None:
+        return Obeying(self, self._fleets, self._orders, action).objection()
+
+    def obey(self, action: Action, now_ns: int) -> list[Event]:
+        events = list(Obeying(self, self._fleets, self._orders, action).events(now_ns))
+        self._grouping.ordered = self._orders.groups()
+        return events
+
+    def standing_orders(self) -> list[dict[str, Any]]:
+        return [order_view(order, self._fleets) for order in self._orders]
+
+    def relearn(self, fleet: str, row: int, now_ns: int) -> None:
+        super().relearn(fleet, row, now_ns)
+        self._orders.apply(self._fleets[fleet], row)
+
     def reset(self, fleet: str, row: int) -> None:
         self._fleets[fleet].reset(row)
-        arrival = self._fleets[fleet].sources[row].arrival
-        arrival.missed = arrival.missed_told = (
-            fleet,
-            self.tables[fleet].names[row],
-            True,
-        ) in self.episodes.open
+        arrival, name = self._fleets[fleet].sources[row].arrival, self.tables[fleet].names[row]
+        arrival.missed = arrival.missed_told = (fleet, name, True) in self.episodes.open
 
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
         return source_evidence(self._fleets[fleet], row)
@@ -321,6 +344,7 @@ class ReadingsJudge(Judge[Readings]):
         yield Measure("fleets_limit", "The most fleets of readings.", self.settings.readings.max_fleets)
         yield Measure("gateways", "Gateways known by name.", len(self._presence.gateways) - 1)
         yield Measure("gateways_offline", "Gateways that said they are offline.", len(self._presence.offline))
+        yield Measure("standing_orders", "Operators' orders that stand.", len(self._orders))
         yield Measure("absences", "Devices whose last absence is remembered.", len(self._presence.absences))
         for fleet, estimate in self._estimates.of(self._fleets.values()):
             yield from fleet_measures(fleet, estimate)
@@ -331,12 +355,15 @@ class ReadingsJudge(Judge[Readings]):
             "fleets": fleets,
             "admission": self._admission.save(),
             "presence": self._presence.save(),
+            "orders": self._orders.save(),
             "rounds_ns": self._rounds_ns,
         }
 
     def load(self, saved: Saved) -> list[str]:
         self._admission.load(saved["admission"])
         self._presence.load(saved["presence"])
+        self._orders.load(saved["orders"])
+        self._grouping.ordered = self._orders.groups()
         self._rounds_ns = saved["rounds_ns"]
         lost = []
         for kept in saved["fleets"]:

@@ -46,13 +46,18 @@ def check_value(bounds: Bounds, value: float, votes: bool) -> int:
 
 
 @inner
-def in_other_unit(bounds: Bounds, seen: Observation, usual: Observation, fleet: Context) -> bool:
-    """Whether a reading lies where its fleet would in the other unit. No past of its own could show that."""
+def in_other_unit(
+    bounds: Bounds, seen: Observation, usual: Observation, fleet: Context, stepped: bool
+) -> bool:
+    """Whether a reading lies where its fleet would in the other unit. No past of its own could show that.
+
+    A unit is changed in one step. A freezer at -18 °C that thaws to 0 °C only passes through its Fahrenheit.
+    """
     follows = abs(1 + seen.fit.place[1] - bounds.other_factor) < _GAIN_TOLERANCE
     follows = follows and seen.fit.swing > _SWING_SCALES * seen.fit.scale
     middle, reach = fleet.level + usual.place, _NEAR_UNITS * (fleet.breadth + fleet.unit)
     fits = abs((seen.reading - bounds.other_offset) / bounds.other_factor - middle) < reach
-    return (follows or seen.accused) and fits and abs(seen.reading - middle) > 2 * reach
+    return (follows or stepped) and fits and abs(seen.reading - middle) > 2 * reach
 
 
 @inner

@@ -63,6 +63,11 @@ def check_split(fleet: FleetState, sources: Rows, trust: Rows, leap: float) -> N
         apart and 1 / _SIZE_RATIO < (moved_sum / moved - stayed_sum / stayed) / fleet.split_size < _SIZE_RATIO
     ):
         fleet.split_size = 0.0
-    set_condition(
-        fleet, SPLIT, fleet.split_size != 0 and fleet.tick - fleet.split_tick > _ANNOUNCED_TICKS, moved
-    )
+    lasts = fleet.split_size != 0 and fleet.tick - fleet.split_tick > _ANNOUNCED_TICKS
+    if lasts and fleet.instruments.present:
+        # The side that a reference instrument is on is right.
+        for row in range(fleet.rows):
+            wrong = sources[row].leapt != fleet.instruments.leapt
+            sources[row].evidence.departed |= wrong and _takes_part(fleet, sources[row], trust[row])
+        fleet.split_size, lasts = 0.0, False
+    set_condition(fleet, SPLIT, lasts, moved)

@@ -65,6 +65,7 @@ class Evidence(Fields):
     told: Code  # the reason that the last event gave
     retell_ns: int  # a new diagnosis waits until then, so that it cannot chatter
     other_unit: bool
+    departed: bool  # from the reference instruments, along with the fleet's level
     unusual: bool
     unusual_told: bool
 
@@ -87,6 +88,8 @@ class Fault(Fields):
     lead: int  # of that reason over the others. Zero while there is no fault
     votes: int
     extent: float  # their mean size
+    low: float
+    high: float
     value: float  # the last that it was stuck at
     gain: float
     until_ns: int  # when it last showed
@@ -110,6 +113,15 @@ class ErrorModel(Fields):
     misfit: float  # by how many units it has missed of late
 
 
+class Accepted(Fields):
+    """What an operator has said was real. See `excuses.py`."""
+
+    faults: int
+    low: float
+    high: float
+    place: float  # that those errors were measured from
+
+
 class Source(Fields):
     seen: Observation
     parts: PartStates
@@ -118,16 +130,22 @@ class Source(Fields):
     excursion: Excursion
     fault: Fault
     error_model: ErrorModel
+    accepted: Accepted
+    instrument: bool
     # Its latest reading as sent, and what was said of it.
     sent: float
     verdict: Code
     reason: Code
     certainty: float
+    corrected: float
+    uncertainty: Short
+    correction: Code
     taken_ns: int
     tick: int  # in which it last voted
     checked_tick: int  # in which it last sent any value, possible or not
     born_tick: int
     history_row: int  # row 0 is nobody's
+    withheld_row: int  # of the history: every sample since it was first suspect, in case its fault was real
     weight: float  # in others' judgement: low if its last vote may have been faulty
     dwell: float  # recent share of its votes in overfull bins
     rejoined_ns: float  # for which it has been among the others, though its place is far from them
@@ -202,11 +220,28 @@ class Crowding(Fields):
     withheld: Annotated[Rows, (np.uint8, POOL)]
 
 
+class Instruments(Fields):
+    """See `instrument.py`."""
+
+    present: bool
+    due_tick: int
+    place: float
+    deviation: float
+    settled: float
+    unit: float
+    leapt: bool  # in a split, they are on the side that moved
+    # For how long they have been apart from the level, and whether that is long enough.
+    votes: int
+    since_ns: int
+    overrule: bool
+
+
 class FleetState(Fields):
     context: Context
     bounds: Bounds
     slots: Slots
     crowding: Crowding
+    instruments: Instruments
     sensitivity: float
     rows: int  # one more than the last row that has had a record
     tick: int
@@ -238,7 +273,7 @@ class Comparison(Fields):
     """What hindsight needs to know of a reading. Each is NaN where it is not known."""
 
     log_odds: Short
-    apart: Short  # from the fleet's level, whatever its usual place
+    apart: Short  # from the fleet's middle, or its reference instruments, whatever its usual place
     residual: Short
     # That of its source's reading before, which is more exact now that all its peers have reported.
     last_residual: Short

@@ -9,6 +9,7 @@ from sentinel.streams.readings.features.parts import update_parts
 from sentinel.streams.readings.fitting import refit
 from sentinel.streams.readings.frozen import check_frozen, is_still
 from sentinel.streams.readings.history import remember
+from sentinel.streams.readings.instrument import follow_instruments, keeps_its_place, set_against_instruments
 from sentinel.streams.readings.level import deviation_at, find_level, gather
 from sentinel.streams.readings.prediction import consult_peers, follow_vote, place_vote
 from sentinel.streams.readings.reasons import FROZEN, SPLIT
@@ -38,8 +39,10 @@ def _observe(arrays: Arrays, count: int) -> float:
         place_vote(source, fleet.context)
         if note_leap(fleet, source):
             leap += source.leap
+    follow_instruments(fleet, sources, voters)
     for index in range(fleet.voters):
         consult_peers(fleet, sources, sources[voters[index]].seen)
+        set_against_instruments(fleet, sources[voters[index]])
     summarise(arrays, count)
     return leap
 
@@ -54,7 +57,9 @@ def _weigh(arrays: Arrays, row: int, now_ns: int) -> None:
     if seen.votes > FIRST_VOTES:
         count_vote(fleet, source, trust)
         follow_error(source.error_model, seen, trust["suspicion"] > 0 or not seen.believed)
-    if check_repair(fleet, source, arrays.history):
+    if seen.fit.samples == 0:
+        source.accepted.place = seen.fit.place[0]
+    if not (source.instrument or source.evidence.departed) and check_repair(fleet, source, arrays.history):
         for column in RESTARTED_COLUMNS:
             arrays.source_columns[row, column] = 0.0
     report(fleet, source, trust, arrays.history, now_ns)
@@ -75,6 +80,8 @@ def _learn(arrays: Arrays) -> None:
         source, seen = arrays.sources[row], arrays.sources[row].seen
         if source.history_row == 0:
             fleet.events_pending |= seen.votes >= HISTORY_AT_VOTES
+        elif keeps_its_place(fleet, source):
+            continue
         elif fleet.tick >= seen.fit.due_tick and refit(
             fleet, arrays.sources, arrays.history, row, arrays.work
         ):

@@ -16,12 +16,13 @@ def check_unusual(fleet: FleetState, source: Source, trust: Trust) -> None:
     excursion, evidence, fit = source.excursion, source.evidence, source.seen.fit
     if evidence.unusual:
         # A quarantine says more, and takes its place.
-        evidence.unusual = excursion.votes > 0 and trust["suspicion"] < 1
+        evidence.unusual = excursion.votes > 0 and not source.frozen and trust["suspicion"] < 1
     elif (
         excursion.votes >= _LEAST_VOTES
         and fit.samples >= _KNOWN_SAMPLES
         and fit.span_ns > DAY_NS
         and source.seen.believed
+        and not source.frozen
         and trust["suspicion"] < 1
     ):
         far = max(_UNITS * fleet.context.unit, _RECORDS * max(excursion.farthest, fit.tail))

@@ -13,6 +13,7 @@ from sentinel.streams.readings.evidence import (
     note_lapse,
     suspect_at,
 )
+from sentinel.streams.readings.excuses import excused_faults
 from sentinel.streams.readings.features.part import is_at_rest
 from sentinel.streams.readings.features.parts import describe_parts
 from sentinel.streams.readings.observation import Observation
@@ -20,6 +21,7 @@ from sentinel.streams.readings.physics import in_other_unit, is_switching, is_to
 from sentinel.streams.readings.prediction import expected_now
 from sentinel.streams.readings.reasons import (
     BAD_CLOCK,
+    DRIFT,
     FAULTS,
     FEW,
     FLEET_FROZEN,
@@ -51,6 +53,8 @@ _HELD_BAD_AT, _HELD_VOTES = 1.2, 8
 _LAPSE_AT, _SOUND_AT = 3.5, -1.5
 # Nothing is learned from a reading above this.
 _PLAIN_LOG_ODDS = 5.0
+# The model cannot see that a majority has left a reference instrument.
+_DEPARTED_LOG_ODDS = 8.0
 _KIND_VOTES = 8
 _STAYING_SHARE = 0.25
 # Half the width of the band in which honest readings usually lie, in mean residuals.
@@ -74,13 +78,19 @@ def _ask_model(arrays: Arrays, source: Source, features: Rows) -> float:
     typical, scores = arrays.typical[0], arrays.work.layers[-1]
     describe_parts(source.parts, typical.parts, source.seen, typical.seen, arrays.state[0].context, features)
     evaluate(arrays.network, features, arrays.work.layers)
-    odds, kinds = _LEAST_ODDS, source.evidence.kinds
+    odds, sound, kinds = _LEAST_ODDS, 1.0, source.evidence.kinds
+    excused = excused_faults(arrays.state[0], source)
     for kind in range(len(FAULTS)):
-        own_odds = math.exp(min(scores[1 + kind] - scores[0], _LARGEST_SCORE))
-        scores[1 + kind] = own_odds * _can_be_told(STUCK + kind, arrays, source)
+        own_odds, is_excused = (
+            math.exp(min(scores[1 + kind] - scores[0], _LARGEST_SCORE)),
+            excused >> kind & 1,
+        )
+        scores[1 + kind] = own_odds * _can_be_told(STUCK + kind, arrays, source) * (1 - is_excused)
         odds += scores[1 + kind]
+        sound += own_odds * is_excused
     for kind in range(len(FAULTS)):
-        kinds[kind] += (scores[1 + kind] / (1 + odds) - kinds[kind]) / _KIND_VOTES
+        kinds[kind] += (scores[1 + kind] / (sound + odds) - kinds[kind]) / _KIND_VOTES
+    odds = max(odds / sound, _LEAST_ODDS)
     return min(math.log(odds), _LARGEST_LOG_ODDS)
 
 
@@ -152,14 +162,19 @@ def _find_odds(arrays: Arrays, source: Source, record: Record, features: Rows) -
         fleet.split_size != 0
         or source.frozen
         or _has_no_scale(fleet, seen)
-        or is_rejoining(source, fleet.context)
+        or (is_rejoining(source, fleet.context) and not evidence.departed)
     ):
         return _PRIOR_LOG_ODDS
     record.log_odds = _ask_model(arrays, source, features)
     # A source that always was in another unit lies in its place, so the model sees nothing.
-    evidence.other_unit = in_other_unit(fleet.bounds, seen, arrays.typical[0].seen, fleet.context)
+    stepped = evidence.other_unit or (seen.accused and has_stepped(source))
+    other_unit = in_other_unit(fleet.bounds, seen, arrays.typical[0].seen, fleet.context, stepped)
+    evidence.other_unit = other_unit and not source.instrument
     if evidence.other_unit:
         evidence.kinds[GAIN - STUCK] = 1.0
+    if evidence.departed:
+        evidence.kinds[DRIFT - STUCK] = 1.0
+        return max(record.log_odds, _DEPARTED_LOG_ODDS)
     impossible = evidence.other_unit or is_too_sudden(seen, fleet.context)
     if impossible:
         return max(record.log_odds, _PLAIN_LOG_ODDS)

@@ -63,10 +63,18 @@ def _summary(fleet: Fleet, row: int) -> str:
     if state == State.TRUSTED:
         if source.evidence.unusual:
             return unusual_summary(fleet, row)
-        offset = float(source.seen.fit.offset)
+        offset, residual = float(source.seen.fit.offset), float(source.seen.reading_residual)
+        role = "is a reference instrument, and " if source.instrument else ""
+        # As after an operator's order, or in a shower.
+        if abs(residual) > _FAR_UNITS * max(source.seen.unit, source.seen.noise):
+            return (
+                f"{role}is believed, though it reads {sized(fleet, abs(residual))} {side(residual)} its peers"
+            )
         if abs(offset) > _FAR_UNITS * fleet.state.context.unit:
-            return f"moves with its peers, at its usual {sized(fleet, abs(offset), 2)} {side(offset)} them"
-        return "agrees with its peers"
+            return (
+                f"{role}moves with its peers, at its usual {sized(fleet, abs(offset), 2)} {side(offset)} them"
+            )
+        return f"{role}agrees with its peers"
     return fault_summary(fleet, row)
 
 

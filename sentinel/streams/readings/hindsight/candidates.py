@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats
-from sentinel.stats.robust_line import fit_line
+from sentinel.stats.robust_line import fit_line, size_at
 from sentinel.stats.stretches import best_stretches, runs
 from sentinel.streams.readings.correction import GAIN_EXPLAINS, LEAST_GAIN, LEAST_GAIN_ERROR
 from sentinel.streams.readings.hindsight.series import Series
@@ -18,6 +18,8 @@ _EDGE_COST, _SHARPNESS_WORTH = 8.0, 1.5
 _END_COST = 2.0
 # A residual beyond this many units speaks for a shift.
 _SHIFTED_UNITS = 0.7
+# In a stretch with large ones, it must also be this share of the size that most of them stay below.
+_SHIFTED_SHARE, _LARGE_SHARE = 0.12, 0.85
 # A reading that the model was this sure of speaks against one, by up to so many units.
 _SOUND_LOG_ODDS, _SOUND_WORTH = -3.0, 0.7
 # What one reading can say. Those of a series that wanders slowly repeat each other, and say the least.
@@ -32,6 +34,8 @@ _CUT_SHARPNESS, _CUT_PARTS = 0.5, 5
 # A gain is sought wherever the log odds are above these.
 _GAIN_LOG_ODDS = -1.0
 _GAIN_READINGS = 20
+# Fewer readings than these are spikes.
+_BURST_UNITS, BURST_READINGS = 3.0, 4
 # Shapes that have no reason of their own.
 NO_SHAPE, OTHER_UNIT = -1, -2
 
@@ -71,10 +75,14 @@ def _shifted(series: Series) -> Iterator[Candidate]:
     nats = min(max(series.jump_spread**2 / (2 * series.spread**4), _LEAST_NATS), _MOST_NATS)
     sound = np.clip((_SOUND_LOG_ODDS - series.log_odds) / _LARGEST_LOG_ODDS, 0, 1)
     for side in (1, -1):
-        evidence = nats * (np.clip(side * series.residual - _SHIFTED_UNITS, -1, 1) - _SOUND_WORTH * sound)
         away, back = (_SHARPNESS_WORTH * series.steps(way) for way in (side, -side))
-        for span in _stretches(evidence, away, back):
-            yield Candidate(span, OFFSET, 1.0, side)
+        sizes, least = side * series.residual, np.full(len(series), _SHIFTED_UNITS)
+        # Twice, so that a large departure does not take in the small honest ones beside it.
+        for _ in range(2):
+            spans = _stretches(nats * (np.clip(sizes - least, -1, 1) - _SOUND_WORTH * sound), away, back)
+            for span in spans:
+                least[span] = max(_SHIFTED_UNITS, _SHIFTED_SHARE * size_at(sizes[span], _LARGE_SHARE))
+        yield from (Candidate(span, OFFSET, 1.0, side) for span in spans)
 
 
 def _above(series: Series, log_odds: float) -> list[slice]:
@@ -108,6 +116,14 @@ def _scaled(series: Series) -> Iterator[Candidate]:
                     yield Candidate(span, GAIN, 1.3)
 
 
+def _marked(series: Series) -> Iterator[Candidate]:
+    """A burst of bad readings, which may be too short for any other way to find it."""
+    for side in (1, -1):
+        for span in runs(series.bad & (side * series.residual > _BURST_UNITS)):
+            if span.stop - span.start >= BURST_READINGS:
+                yield Candidate(span, OFFSET, 0.5, side)
+
+
 def _converted(series: Series) -> Iterator[Candidate]:
     """The judge knows another unit only after some swings. Before that, its readings lay just as far out."""
     if series.converted.any():
@@ -134,4 +150,4 @@ def _cut_at_steps(series: Series, candidate: Candidate) -> Iterator[Candidate]:
 
 def candidates(series: Series) -> list[Candidate]:
     loose = (part for each in (*_shifted(series), *_doubted(series)) for part in _cut_at_steps(series, each))
-    return [*_converted(series), *_stuck(series), *_noisy(series), *_scaled(series), *loose]
+    return [*_converted(series), *_stuck(series), *_noisy(series), *_scaled(series), *loose, *_marked(series)]

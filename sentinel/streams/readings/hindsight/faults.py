@@ -5,9 +5,15 @@ import numpy as np
 from sentinel.records import DAY_NS
 from sentinel.stats.robust_line import size_at
 from sentinel.stats.stretches import Mask, runs
-from sentinel.streams.readings.hindsight.candidates import NO_SHAPE, OTHER_UNIT, Candidate, candidates
+from sentinel.streams.readings.hindsight.candidates import (
+    BURST_READINGS,
+    NO_SHAPE,
+    OTHER_UNIT,
+    Candidate,
+    candidates,
+)
 from sentinel.streams.readings.hindsight.series import Series
-from sentinel.streams.readings.reasons import GAIN, NOISY, STUCK
+from sentinel.streams.readings.reasons import GAIN, NOISY, OFFSET, STUCK
 
 # The model needs time to be sure, so a stretch has the log odds that this share of its readings stay below.
 _ODDS_SHARE = 0.8
@@ -26,7 +32,11 @@ _HABIT_COST, _HABIT_LENGTHS = 3.0, 1.0
 # Of a quarantine that lasts, hindsight knows no more than the judge did.
 _LASTING_WORTH = 1.0
 # With no quarantine, a stretch needs this many readings, and this long or this share of its series.
-_FEWEST_READINGS, _SHORTEST_NS, _LEAST_SHARE = 30, DAY_NS // 2, 0.1
+_FEWEST_READINGS, _LONG = 30, (DAY_NS // 2, 0.1)
+# A drift, or a fault that is known only by its repair, needs this long or this share.
+_SLOW = (DAY_NS, 0.15)
+# A step is sudden if it is sharper than this, or than the series' usual ones.
+_SUDDEN_SHARPNESS = 6.0
 # What an accepted stretch leaves of another must be this share of it.
 _LEAST_REST = 0.3
 _LAG_UNITS = 2.0
@@ -34,14 +44,48 @@ _LAG_UNITS = 2.0
 HOPELESS_LOG_ODDS = -3.0
 
 
+def _lasts(series: Series, span: slice, shortest_ns: int, least_share: float) -> bool:
+    length_ns = series.time_ns[span.stop - 1] - series.time_ns[span.start]
+    return bool(length_ns >= shortest_ns or span.stop - span.start >= least_share * len(series))
+
+
+def _is_sudden(series: Series, at: int) -> bool:
+    return abs(series.sharpness[at]) > min(series.usual_sharpness, _SUDDEN_SHARPNESS) and series.is_instant(
+        at
+    )
+
+
+def _is_eligible(series: Series, candidate: Candidate) -> bool:
+    """Whether it may be a fault at all, whatever its odds."""
+    span, shape = candidate.span, candidate.shape
+    count = span.stop - span.start
+    if shape in (STUCK, NOISY) and np.mean(series.reason[span] == shape) <= 1 - _ODDS_SHARE:
+        # The odds must be for this fault. An offset panel also repeats one value all night.
+        return False
+    marked = series.bad[span].mean() > 1 / 2
+    if shape == OFFSET and not (marked or series.is_instant(span.start) or _lasts(series, span, *_SLOW)):
+        # An instrument drifts over days. What rises within hours is an event, as far as it was believed.
+        return False
+    if series.quarantined[span].any() or (count >= _FEWEST_READINGS and _lasts(series, span, *_LONG)):
+        return True
+    return marked and count >= BURST_READINGS and (_is_sudden(series, span.start) or shape == STUCK)
+
+
 def _mended(series: Series, candidate: Candidate) -> float:
-    return max(-candidate.side * float(series.sharpness[candidate.span.stop]) - series.usual_sharpness, 0.0)
+    """How much sharper than its usual steps its return was."""
+    span = candidate.span
+    sharpness = -candidate.side * float(series.sharpness[span.stop]) - series.usual_sharpness
+    return (
+        sharpness if sharpness > 0 and series.is_instant(span.stop) and _lasts(series, span, *_SLOW) else 0.0
+    )
 
 
 def _is_boxed(series: Series, candidate: Candidate) -> bool:
     span = candidate.span
     away, back = series.step_before(span.start), series.step_before(span.stop)
-    if not (candidate.side and away and back):
+    if not (
+        candidate.side and away and back and series.is_instant(span.start) and series.is_instant(span.stop)
+    ):
         return False
     sizes = candidate.side * np.array([away.size, -back.size, np.median(series.residual[span])])
     return bool(sizes.min() > max(_BOXED_SHARE * sizes.max(), _BOXED_ERRORS * away.error))
@@ -61,12 +105,7 @@ def _log_odds(series: Series, candidate: Candidate) -> float:
     span, shape = candidate.span, candidate.shape
     if shape == OTHER_UNIT:
         return np.inf
-    count, last_ns = span.stop - span.start, series.time_ns[span.stop - 1]
-    long = last_ns - series.time_ns[span.start] >= _SHORTEST_NS or count >= _LEAST_SHARE * len(series)
-    if not ((long and count >= _FEWEST_READINGS) or series.quarantined[span].any()):
-        return -np.inf
-    # The odds must be for this fault. An offset panel also repeats one value all night.
-    if shape in (STUCK, NOISY) and np.mean(series.reason[span] == shape) <= 1 - _ODDS_SHARE:
+    if not _is_eligible(series, candidate):
         return -np.inf
     log_odds = float(np.quantile(series.log_odds[span], _ODDS_SHARE))
     if log_odds < HOPELESS_LOG_ODDS:
@@ -76,7 +115,7 @@ def _log_odds(series: Series, candidate: Candidate) -> float:
         log_odds += _LASTING_WORTH
     if shape not in (STUCK, GAIN) and mended < _PLAINLY_MENDED:
         log_odds -= _HABIT_COST * _habit(series, candidate)
-    sudden = np.abs(series.sharpness[[span.start, span.stop]]).max() > series.usual_sharpness
+    sudden = _is_sudden(series, span.start) or _is_sudden(series, span.stop)
     if shape not in (STUCK, NOISY) and ended and not sudden:
         log_odds -= _GRADUAL_COST
     return log_odds + _MENDED_WORTH * mended + _BOXED_WORTH * _is_boxed(series, candidate)

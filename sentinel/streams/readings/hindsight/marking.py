@@ -6,7 +6,15 @@ from sentinel.records import Correction, Floats, Rows, Verdict
 from sentinel.stats.stretches import Mask
 from sentinel.streams.readings.hindsight.series import Series
 from sentinel.streams.readings.hindsight.sizing import Sized
-from sentinel.streams.readings.reasons import COLLUDING, DEVICE_ERROR, INVERTED, OUT_OF_RANGE, SPIKES, STUCK
+from sentinel.streams.readings.reasons import (
+    COLLUDING,
+    DEVICE_ERROR,
+    INVERTED,
+    OUT_OF_RANGE,
+    SPIKES,
+    STUCK,
+    TOO_FEW_PEERS,
+)
 from sentinel.trust.machine import LEARNING, OK
 
 # The reasons that rest on the model's odds. Hindsight leaves every other as it is.
@@ -23,7 +31,7 @@ _BRIDGED_READINGS = 8
 
 
 def _standing_out(series: Series, rows: Rows, beside: int) -> Floats:
-    around = np.clip(rows[:, None] + np.arange(-beside, beside + 1), 0, len(series) - 1)
+    around = rows.clip(beside, len(series) - 1 - beside)[:, None] + np.arange(-beside, beside + 1)
     heights: Floats = series.residual[rows] - np.median(series.residual[around], axis=1)
     return heights
 
@@ -94,6 +102,8 @@ def mark(records: Rows, series: Series, faults: list[Sized], spikes: Rows) -> No
     # A series holds no impossible value, so that reason is left over from a quarantine.
     cleared = series.places[~faulty & np.isin(series.reason, (*MODELLED, OUT_OF_RANGE, DEVICE_ERROR))]
     _set_verdicts(records, cleared, Verdict.GOOD, OK)
+    alone = cleared[np.isnan(records["comparison"]["apart"][cleared])]
+    _set_verdicts(records, alone, Verdict.UNKNOWN, TOO_FEW_PEERS)
     _clear_estimates(records, cleared, records["value"][cleared])
 
     sound = np.flatnonzero(~faulty)
@@ -117,3 +127,12 @@ def mark(records: Rows, series: Series, faults: list[Sized], spikes: Rows) -> No
             beyond = np.maximum(limits["low"] - values, values - limits["high"])
             tame = (beyond < series.unit) | bool(bounds.period)
             _set_estimates(records, places[tame], values[tame], error, fault.correction, bounds.period)
+
+
+def mark_copies(records: Rows) -> None:
+    """A reading that is written twice was judged once."""
+    first = (np.diff(records["time_ns"], prepend=-1) != 0) | (np.diff(records["value"], prepend=np.nan) != 0)
+    copies = np.flatnonzero(~first)
+    originals = np.flatnonzero(first)[first.cumsum()[copies] - 1]
+    for name in ("verdict", "reason", "certainty", "corrected", "uncertainty", "correction"):
+        records[name][copies] = records[name][originals]

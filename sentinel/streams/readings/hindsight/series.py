@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentinel.records import Correction, Floats, Rows, State
+from sentinel.records import Correction, Floats, Rows, State, Verdict
 from sentinel.stats.robust_line import Line, fit_line, size_at, spread
 from sentinel.streams.readings.state import Bounds
 
@@ -22,6 +22,10 @@ _FULL_UNITS = 1.5
 # Steps are compared with the sharpest that remains once so many are set aside as the edges of faults.
 _EDGES = 4
 _NOISE_SHARE = 0.95
+_SECTORS = 12
+# A step is complete if the readings beside it lie within this share of it, or so many usual jumps, of
+# their levels. A sensor that is carried to another room still takes a few readings to settle.
+_SETTLED_SHARE, _SETTLED_JUMPS = 0.2, 3.0
 _WINDOWS = (1, 4, 16, 64)
 
 
@@ -39,6 +43,7 @@ class Series:
         self.time_ns, self.value = records["time_ns"][places], records["value"][places]
         self.log_odds = comparison["log_odds"][places].astype(float)
         self.reason = records["reason"][places]
+        self.bad = records["verdict"][places] == Verdict.BAD.value
         self.quarantined = records["state"][places] == State.QUARANTINED.value
         self.converted = records["correction"][places] == Correction.UNIT.value
         self.bounds, self._comparison = bounds, comparison
@@ -55,6 +60,14 @@ class Series:
         """Against the peers' readings of the same tick where those came, and else as it was judged."""
         later = np.append(self._comparison["last_residual"][self.places[1:]], np.nan)
         sizes: Floats = np.where(np.isnan(later), self._comparison["residual"][self.places], later)
+        if period := self.bounds.period:
+            # The circle is cut where the fewest residuals lie, so that noise makes no leap across the cut.
+            counts = np.bincount(
+                (sizes % period / period * _SECTORS).astype(int) % _SECTORS, minlength=_SECTORS
+            )
+            emptiest = min(range(1, _SECTORS - 1), key=lambda at: (counts[at], abs(at + 0.5 - _SECTORS / 2)))
+            cut = (emptiest + 0.5) * period / _SECTORS
+            sizes = (sizes - cut) % period + cut - period
         return sizes / self.unit
 
     @cached_property
@@ -136,6 +149,16 @@ class Series:
     def gain_line(self, span: slice) -> Line:
         """The residual against the expected value."""
         return fit_line(self.expected[span], self.residual[span], np.ones(span.stop - span.start))
+
+    def is_instant(self, at: int) -> bool:
+        """Whether the whole of the change before this reading came at once."""
+        if not 0 < at < len(self):
+            return False
+        before = self.residual[max(at - _LASTING_READINGS, 0) : at]
+        after = self.residual[at : at + _LASTING_READINGS]
+        height = float(np.median(after) - np.median(before))
+        rest = np.sign(height) * (height - self.jump[at])
+        return bool(rest < max(_SETTLED_SHARE * abs(height), _SETTLED_JUMPS * self.usual_jump[at - 1]))
 
     def step_before(self, at: int) -> Measured | None:
         """None where a step could not have been seen."""

@@ -106,7 +106,9 @@ def sized(series: Series, fault: Candidate, earliest: int) -> Sized:
         return Sized(span, GAIN, float(np.median(errors)), errors, 0.0, Correction.UNIT)
     if fault.shape == NO_SHAPE and said in (STUCK, INVERTED):
         return Sized(span, said, float(np.median(residual)))
-    shift = _shift(series, span, earliest)
+    shift = _shift(
+        series, span, span.start if fault.shape == NO_SHAPE or series.bad[span].all() else earliest
+    )
     assert shift.errors is not None
     left = spread(series.residual[shift.span] - shift.errors)
     if counts[COLLUDING] > counts[[OFFSET, DRIFT]].sum():

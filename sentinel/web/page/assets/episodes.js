@@ -19,7 +19,7 @@ export function episodeSpan(episode, now) {
   return `${capital(start)} to ${moment(to, now)} (${length})${expired}`;
 }
 
-function episodeEntry(episode, view) {
+function episodeEntry(episode, view, canAct) {
   const { from, to } = spanOf(episode, view.now);
   const span = episodeSpan(episode, view.now);
   const zoom = { class: "link", "data-do": "zoom", "data-from": from, "data-to": to, title: "Show in the chart" };
@@ -29,7 +29,10 @@ function episodeEntry(episode, view) {
     episode.detected ? `${verb} at ${moment(toMs(episode.detected), view.now)}` : "Found only in hindsight",
     // Only a sensor's size has a unit that needs no explaining.
     view.kind === "readings" && known(episode.size) && `typical size ${withUnit(size, view.unit)}`,
+    episode.outcome === "real" && "an operator has said that it was real",
   ];
+  const believe = { class: "link", "data-do": "order", "data-verb": "real", "data-at": episode.start };
+  const doubtful = view.kind === "readings" && episode.outcome !== "real" && known(episode.size);
   return h(
     "li",
     null,
@@ -40,17 +43,18 @@ function episodeEntry(episode, view) {
       episodeIcon(episode),
       capital(visible(episode.summary)),
       h("small", null, remarks.filter(Boolean).join("; ")),
+      canAct && doubtful && h("button", believe, "This was real"),
     ),
   );
 }
 
 /** Faults stand apart, so that many short silences hide none. */
-export function episodeSections(view) {
+export function episodeSections(view, canAct) {
   const list = (part) =>
     h(
       "ol",
       { class: "episodes" },
-      part.map((episode) => episodeEntry(episode, view)),
+      part.map((episode) => episodeEntry(episode, view, canAct)),
     );
   const one = (title, total, episodes) =>
     total > 0 && section(title, folded(episodes, EPISODES_AT_FIRST, list, "earlier"), cutShort(episodes.length, total));

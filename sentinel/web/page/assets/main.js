@@ -25,12 +25,13 @@ const CLICKS = {
     app.allFleets = !app.allFleets;
     render();
   },
-  async order({ verb }) {
+  async order(asked) {
     const view = app.subject;
-    if (!view || !(await confirmOrder(backend, verb, view))) return;
+    if (!view || !(await confirmOrder(backend, asked, view))) return;
+    const gone = asked.verb === "forget" || [asked.verb, asked.standing].includes("group");
     // The source stays on show, so that the order's effect is seen, unless the reader has moved on.
-    if (app.chosen && (verb !== "forget" || address(app.route) !== address(view))) refresh();
-    else if (verb !== "forget") location.hash = address(view);
+    if (app.chosen && (!gone || address(app.route) !== address(view))) refresh();
+    else if (!gone) location.hash = address(view);
     else if (app.chosen) location.hash = "";
     else followAddress();
   },

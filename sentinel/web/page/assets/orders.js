@@ -24,6 +24,22 @@ const VERBS = {
     "Relearning",
     "For a source that was recalibrated or moved. What was learned about it is dropped, and it earns trust anew.",
   ],
+  real: [
+    "Believe",
+    "Believing",
+    "This change was true. Its readings are learned, and its like raises no alarm again. Another fault still does.",
+  ],
+  reference: [
+    "Vouch for",
+    "Vouched for",
+    "As a reference instrument, it is believed against a majority that leaves it. It can still be found stuck.",
+  ],
+  group: [
+    "Move",
+    "Moved",
+    "It leaves this fleet, and is learned anew from its next reading: alone, or among the others in its group.",
+  ],
+  undo: ["Take back the order for", "Took back the order for", "It is judged as if the order had not been given."],
   forget: [
     "Forget",
     "Forgot",
@@ -74,6 +90,8 @@ function orderForm(verb, view) {
       h("p", null, "An operator's quarantine stays until you release it."),
     verb === "mute" &&
       h("label", { class: "field" }, "For", h("select", { name: "seconds" }, Object.entries(MUTES).map(length))),
+    verb === "group" &&
+      h("label", { class: "field" }, "Group, or empty to be alone", h("input", { name: "group", autocomplete: "off" })),
     view.other_fleet_count > 0 &&
       h(
         "label",
@@ -88,13 +106,22 @@ function orderForm(verb, view) {
       "div",
       { class: "actions" },
       h("button", { type: "button", name: "cancel" }, "Cancel"),
-      h("button", { class: verb === "forget" ? "primary grave" : "primary" }, label),
+      h("button", { class: verb === "forget" ? "primary grave" : "primary" }, verb === "undo" ? "Take back" : label),
     ),
   );
 }
 
-function orderOf(verb, view, { seconds, everywhere }) {
-  const order = verb === "unmute" ? { verb: "mute", seconds: 0 } : { verb, seconds: seconds && Number(seconds.value) };
+/** `standing` is the verb of the order that is taken back, and `at` a time within the episode concerned. */
+function orderOf({ verb, standing, at }, view, { seconds, everywhere, group }) {
+  const order = {
+    unmute: { verb: "mute", seconds: 0 },
+    undo: { verb: standing, undo: true, at },
+  }[verb] ?? {
+    verb,
+    at,
+    seconds: seconds && Number(seconds.value),
+    group: group && (group.value.trim() || view.source),
+  };
   return { ...order, source: view.source, stream: view.stream, fleet: everywhere?.checked ? null : view.fleet };
 }
 
@@ -109,7 +136,8 @@ function refusalText(refusal) {
  * Resolves to whether the order was carried out, once the dialog has closed and no answer is awaited.
  * An order that is sent cannot be called back, so nothing then offers to cancel it.
  */
-export async function confirmOrder(backend, verb, view) {
+export async function confirmOrder(backend, asked, view) {
+  const { verb } = asked;
   const dialog = byId("dialog", HTMLDialogElement);
   const form = orderForm(verb, view);
   const error = form.querySelector(".error");
@@ -128,7 +156,7 @@ export async function confirmOrder(backend, verb, view) {
     error.textContent = "";
     setWaiting(true);
     try {
-      await backend.act(orderOf(verb, view, form.elements));
+      await backend.act(orderOf(asked, view, form.elements));
       if (onShow()) dialog.close();
       toast(`${VERBS[verb][1]} ${visible(view.source)}.`);
       return true;

@@ -148,12 +148,19 @@ export function meter(label, share, text, state, threshold = null) {
   return h("div", { class: "meter" }, h("span", null, label), h("b", null, text), bar);
 }
 
-const ORDERS = { quarantine: "Quarantined", release: "Released", relearn: "Told to relearn" };
+const ORDERS = {
+  quarantine: "Quarantined",
+  release: "Released",
+  relearn: "Told to relearn",
+  real: "Believed",
+  reference: "Made a reference instrument",
+  group: "Moved",
+};
 
 function eventText(event) {
   if (event.kind === "action") {
     const mute = event.seconds ? `Muted for ${duration(event.seconds * SECOND)}` : "Unmuted";
-    return [h("b", null, ORDERS[event.verb] ?? mute), " by an operator"];
+    return [h("b", null, event.undo ? "An order was taken back" : (ORDERS[event.verb] ?? mute)), " by an operator"];
   }
   const title = { source: event.state, diagnosis: "new diagnosis" }[event.kind] ?? spaced(event.kind);
   return [event.kind === "source" && icon(event.state), h("b", null, capital(title)), `: ${visible(event.summary)}`];

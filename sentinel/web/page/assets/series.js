@@ -35,11 +35,14 @@ function pointsOf(columns) {
 
 /** Its episodes, the newest first, after a suspicion or a lapse that is none yet. */
 function stretchesOf(view, end) {
-  const stretches = view.episodes.map((episode) => ({
-    state: isSilence(episode) ? "silent" : "quarantined",
-    ...spanOf(episode, end),
-    lasts: !episode.end || (view.expired && isSilence(episode) && episode.outcome === "expired"),
-  }));
+  const believed = (episode) => episode.outcome === "real";
+  const stretches = view.episodes
+    .filter((episode) => !believed(episode))
+    .map((episode) => ({
+      state: isSilence(episode) ? "silent" : "quarantined",
+      ...spanOf(episode, end),
+      lasts: !episode.end || (view.expired && isSilence(episode) && episode.outcome === "expired"),
+    }));
   if (stretches.some((each) => each.lasts)) return stretches;
   if (view.state === "suspect") stretches.unshift({ state: "suspect", from: toMs(view.since), to: end, lasts: true });
   else if (isUnheard(view)) stretches.unshift({ state: "silent", from: toMs(view.last_seen), to: end, lasts: true });

@@ -188,8 +188,26 @@ function actions(view) {
     isAccused(view) && button("release", "Release"),
     view.state !== "quarantined" && button("quarantine", "Quarantine"),
     button("relearn", "Relearn"),
+    view.kind === "readings" && [
+      !view.orders.some((order) => order.verb === "reference") && button("reference", "Reference"),
+      button("group", "Judge apart"),
+    ],
     button("forget", "Forget"),
   );
+}
+
+function standingOrders(view) {
+  const entry = ({ verb, summary, start, given }) => {
+    const undo = { class: "link", "data-do": "order", "data-verb": "undo", "data-standing": verb, "data-at": start };
+    const when = start ? `, from ${moment(toMs(start), view.now)}` : "";
+    return h(
+      "li",
+      null,
+      h("span", null, moment(toMs(given), view.now)),
+      h("p", null, `${capital(visible(summary))}${when}. `, h("button", undo, "Take back")),
+    );
+  };
+  return view.orders?.length > 0 && section("Standing orders", h("ol", { class: "episodes" }, view.orders.map(entry)));
 }
 
 function evidenceColumns(view) {
@@ -233,7 +251,8 @@ export function sourceView(view, look) {
       notice("unchecked", ...UNCHECKED[view.unchecked]),
     view.bad_clock && notice("suspect", "Its clock is wrong", "Arrival times are used in place of its own."),
     seriesChart(view, look),
-    episodeSections(view),
+    episodeSections(view, look.canAct),
+    standingOrders(view),
     !view.expired && evidenceColumns(view),
     view.other_fleets.length > 0 && section("The same source elsewhere", otherFleets(view)),
     historySection(view, view.first_seen ? [first] : []),
