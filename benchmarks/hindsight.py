@@ -1,7 +1,7 @@
 """What hindsight and corrected values gain: `python -m benchmarks.hindsight`.
 
 Readings get the faults of `benchmarks.peers`, and each site is judged by a model that was trained without it.
-Ratings get the attacks of `benchmarks.ratings`, and go through `sentinel replay --clean`. Figures are percent.
+Ratings get the attacks of `benchmarks.ratings`, and go through `sentinel replay --clean`.
 """
 
 import tempfile

@@ -304,3 +304,14 @@ def test_a_labeller_who_has_reformed_keeps_the_labels_of_a_later_file(tmp_path):
 
     assert episode["end"]
     assert [row["verdict"] for row in run.verdicts if row["source"] == "s2"].count("bad") == 0
+
+
+def test_a_sensor_that_keeps_falling_back_to_one_value_is_stuck_and_is_replaced(tmp_path):
+    true = honest(1400, 12)
+    table = true.copy()
+    table[FAULTY, 3] = np.where(np.arange(300) % 40 == 20, true[FAULTY, 3], -1.0)
+
+    run = replay_fleet(tmp_path, table, "--hindsight")
+
+    assert {each["summary"] for each in run.episodes} == {"stuck at -1 °C"}
+    assert np.abs(run.numbers("corrected") - true).max() < 0.6

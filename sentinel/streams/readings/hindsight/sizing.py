@@ -97,7 +97,9 @@ def sized(series: Series, fault: Candidate, earliest: int) -> Sized:
     said = STUCK + int(counts[STUCK : INVERTED + 1].argmax())
     if fault.shape == NOISY or (fault.shape == NO_SHAPE and said in (NOISY, SPIKES)):
         return Sized(span, NOISY, spread(series.jump[span]) / 2**0.5)
-    if fault.shape == STUCK:
+    # One that keeps falling back to a value has no long run, and would pass for a shift.
+    sticks = said == STUCK and np.mean(series.value[span] == np.median(series.value[span])) > 1 / 2
+    if fault.shape == STUCK or sticks:
         return Sized(span, STUCK, float(np.median(residual)))
     if fault.shape == GAIN:
         return _scaled(series, span)
