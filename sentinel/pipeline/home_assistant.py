@@ -6,11 +6,12 @@ import msgspec
 
 from sentinel.config.service import PublishSettings
 
-# A suspect is not yet a finding. An empty payload is a forgotten source, whose entity is about to go.
-# Home Assistant shows `None` as unknown.
+# A suspect is not yet a finding, and a muted source is one that its owner knows of.
+# An empty payload is a forgotten source, whose entity is about to go. Home Assistant shows `None` as unknown.
 _PROBLEM = (
     "{% set source = value_json if value_json is defined else {} %}"
-    "{{ 'ON' if source.get('state') in ('quarantined', 'silent')"
+    "{{ 'OFF' if source.get('muted')"
+    " else 'ON' if source.get('state') in ('quarantined', 'silent')"
     " else 'OFF' if source.get('checked', true) else 'None' }}"
 )
 # Home Assistant drops an attribute that is called `state`.

@@ -71,6 +71,8 @@ class Pipeline:
                     self._announce(self._obey(entry, step), step)
                     if isinstance(entry, Advance) and not self.settings.message_time:
                         self._retain(self._retained.after_time(self.engine, entry.now_ns), step)
+                    elif isinstance(entry, Order) and entry.action.verb == "mute":
+                        self._retain(self._retained.review(self.engine), step)
         return step
 
     @property

@@ -8,8 +8,9 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from sentinel.config.service import PublishSettings, Settings
+from sentinel.pipeline.entries import Advance, Order
 from sentinel.pipeline.stream import Pipeline
-from sentinel.records import Action
+from sentinel.records import SECOND_NS, Action
 from tests.support.embedded import Embedded
 from tests.support.lapses import LAPSES
 from tests.support.mosquitto import Mosquitto
@@ -67,6 +68,27 @@ def test_a_source_that_is_not_checked_is_unknown_and_never_ok(reason):
     found = entities({each.topic: each.payload for each in pipeline.apply(entries).publications})
     shown = {name: rendered(own["value_template"], state) for name, (own, state) in found.items()}
     assert shown == dict.fromkeys(found, "OFF") | dict.fromkeys(affected, "None")
+
+
+def test_a_mute_quiets_the_entity_until_it_ends_even_across_a_restart():
+    settings, retained = Settings(publish=PublishSettings(home_assistant=True)), {}
+
+    def shown_after(pipeline, *entries):
+        retained.update((each.topic, each.payload) for each in pipeline.apply(entries).publications)
+        config, state = entities(retained)[LIAR]
+        afresh = {each.topic: each.payload for each in pipeline.states()}[config["state_topic"]]
+        return {rendered(config["value_template"], each) for each in (state, afresh)}
+
+    first, second = (Pipeline(SENSORS, settings, "test") for _ in range(2))
+    assert shown_after(first, *arriving(faulty_fleet(NAMES))) == {"ON"}
+    now_ns = first.engine.now_ns
+    mute = Order(Action("mute", LIAR, now_ns, until_ns=now_ns + 60 * SECOND_NS))
+    assert shown_after(first, mute) == {"OFF"}
+    assert shown_after(first, Order(Action("mute", LIAR, now_ns))) == {"ON"}
+    assert shown_after(first, mute) == {"OFF"}
+    second.load(first.save())
+    assert shown_after(second, Advance(now_ns + 30 * SECOND_NS)) == {"OFF"}
+    assert shown_after(second, Advance(now_ns + 70 * SECOND_NS)) == {"ON"}
 
 
 def test_each_judged_source_gets_a_problem_entity_with_its_evidence(tmp_path):
