@@ -11,7 +11,7 @@ scrape_configs:
     static_configs:
       - targets: ["sentinel:8470"]
 
-# Until an Alertmanager is named, alerts show at /alerts and page nobody.
+# Until an Alertmanager is named, alerts show at /alerts and page nobody. See ../alertmanager/.
 # alerting:
 #   alertmanagers:
 #     - static_configs:
