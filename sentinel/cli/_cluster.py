@@ -1,16 +1,15 @@
 """What the commands that reach NATS have in common."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from sentinel.cli._service import Command
+
 if TYPE_CHECKING:
     from sentinel.config.service import Settings
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 _OPTIONS = (
     ("--nats", "URL", "nats:// or tls://, with commas between servers.  [default: nats://localhost:4222]"),
@@ -21,7 +20,13 @@ _OPTIONS = (
     ("--nats-cert-file", "FILE", "A client certificate."),
     ("--nats-key-file", "FILE", "The client certificate's key."),
 )
-_SETTINGS_OF_FLAGS = {"nats": "cluster.url", "broker": "broker.url", "log_level": "log.level"}
+_SETTINGS_OF_FLAGS = {
+    "nats": "cluster.url",
+    "broker": "broker.url",
+    "log_level": "log.level",
+    "notify": "notify.urls",
+    "notify_file": "notify.urls_file",
+}
 
 
 def nats_options(command: Command) -> Command:
@@ -38,6 +43,7 @@ def cluster_settings(config: Path | None, flags: dict[str, Any]) -> "Settings":
     from sentinel.config.catalogue import check_splits
     from sentinel.config.mistakes import SettingsError
     from sentinel.mqtt.causes import check_files
+    from sentinel.notify.services import services_of
     from sentinel.runtime.settings import load_settings
     from sentinel.storage.nats.connection import connection_options
     from sentinel.telemetry.logs import configure_logs
@@ -53,6 +59,7 @@ def cluster_settings(config: Path | None, flags: dict[str, Any]) -> "Settings":
         )
     check_splits(settings)
     check_files(settings.broker)
+    services_of(settings.notify)
     connection_options(settings.cluster)
     configure_logs(settings.log)
     return settings

@@ -1,10 +1,13 @@
 """What the commands that take the daemon's settings have in common."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 config_argument = click.argument(
     "config", required=False, envvar="SENTINEL_CONFIG", type=click.Path(dir_okay=False, path_type=Path)
@@ -12,6 +15,13 @@ config_argument = click.argument(
 state_option = click.option(
     "--state", metavar="DIR", help="The state folder.  [default: ~/.local/state/sentinel]"
 )
+
+
+def notify_options(command: Command) -> Command:
+    about = "Holds such URLs, one on each line. Unlike a flag, it is hidden from other users."
+    command = click.option("--notify-file", metavar="FILE", help=about)(command)
+    about = "Send notifications to this Apprise URL. It may be repeated."
+    return click.option("--notify", metavar="URL", multiple=True, help=about)(command)
 
 
 @contextlib.contextmanager

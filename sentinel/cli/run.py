@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sentinel.cli._service import config_argument, one_line_errors, state_option
+from sentinel.cli._service import config_argument, notify_options, one_line_errors, state_option
 
 _SETTINGS_OF_FLAGS = {
     "broker": "broker.url",
@@ -15,6 +15,8 @@ _SETTINGS_OF_FLAGS = {
     "prefix": "publish.prefix",
     "log_level": "log.level",
     "log_format": "log.format",
+    "notify": "notify.urls",
+    "notify_file": "notify.urls_file",
     "listen": "listen",
     "state": "state",
 }
@@ -30,6 +32,7 @@ _SETTINGS_OF_FLAGS = {
 @click.option("--ratings", metavar="FILTER", multiple=True, help="Judge the ratings on these topics.")
 @click.option("--listen", metavar="HOST:PORT", help="Serve HTTP here.  [default: 127.0.0.1:8470]")
 @state_option
+@notify_options
 @click.option("--message-time", is_flag=True, default=None, help="Go by the payloads' times: for recordings.")
 @click.option("--sensitivity", type=float, help="From 0.25 to 4. Higher flags smaller faults.  [default: 1]")
 @click.option("--purify", is_flag=True, default=None, help="Republish every reading that is not bad.")
@@ -65,6 +68,7 @@ def command(config: Path | None, **flags: Any) -> None:
     overrides = {_SETTINGS_OF_FLAGS.get(flag, f"broker.{flag}"): value for flag, value in flags.items()}
     with one_line_errors():
         from sentinel.mqtt.causes import check_files
+        from sentinel.notify.services import services_of
 
         settings = load_settings(config, overrides, filters, every_stream)
         if not settings.streams:
@@ -74,6 +78,7 @@ def command(config: Path | None, **flags: Any) -> None:
                 "stream_level needs `sentinel worker`: for one daemon, list a stream for each value"
             )
         check_files(settings.broker)
+        services_of(settings.notify)
 
         from sentinel.runtime.daemon import serve
         from sentinel.telemetry.compile_progress import log_warning, reporting_compiles

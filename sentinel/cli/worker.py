@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sentinel.cli._cluster import cluster_settings, nats_options
-from sentinel.cli._service import config_argument, one_line_errors, state_option
+from sentinel.cli._service import config_argument, notify_options, one_line_errors, state_option
 
 
 @click.command()
@@ -17,6 +17,7 @@ from sentinel.cli._service import config_argument, one_line_errors, state_option
 )
 @click.option("--listen", metavar="HOST:PORT", help="Serve HTTP here.  [default: 127.0.0.1:8470]")
 @state_option
+@notify_options
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]))
 def command(config: Path | None, **flags: Any) -> None:
     """Share the streams with other workers, through NATS.

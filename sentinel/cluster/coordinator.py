@@ -142,7 +142,7 @@ class Coordinator:
         listening = relay is not None and not relay.problem()
         limits = relay.admission.refusals.recent(time.time_ns()) if isinstance(relay, Relay) else []
         drops = relay.receiver.intake.drops.warnings() if isinstance(relay, Relay) and relay.receiver else ()
-        refusals = (each.loop.delivery.outbox.warnings() for each in self.owners.values())
+        refusals = (each.loop.warnings() for each in self.owners.values())
         warnings = list(islice(chain(drops, *refusals), _MOST_WARNINGS))
         heartbeat = Heartbeat(self._fingerprint, self._url, self.leaving, listening, progress, limits)
         await self.table.send_heartbeat(replace(heartbeat, warnings=warnings, compiling=self.compiling))

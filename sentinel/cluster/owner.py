@@ -8,12 +8,14 @@ from sentinel.cluster.leases import HeldLease, StreamProgress
 from sentinel.cluster.orders import Request, keep_answering
 from sentinel.cluster.publisher import FencedPublisher
 from sentinel.config.catalogue import narrowed
+from sentinel.notify.notifier import Notifier
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import SECOND_NS
 from sentinel.runtime.judging_thread import JudgingThread
 from sentinel.runtime.loop import ServiceLoop
 from sentinel.runtime.state import Observer
 from sentinel.storage.nats.journal import JetStreamJournal
+from sentinel.storage.nats.ledger import LedgerRecords
 from sentinel.storage.nats.namespace import Namespace
 from sentinel.storage.nats.snapshots import SnapshotObjects
 from sentinel.tasks import together
@@ -29,7 +31,11 @@ class Owner(LeaseTask):
         assert settings
         self.snapshots = SnapshotObjects(namespace, held)
         self.journal = JetStreamJournal(namespace, settings, held.epoch, held.lease.begins_after)
-        self.loop = ServiceLoop(settings, self.journal, self.snapshots, thread, self.stopping, observers)
+        ledger = LedgerRecords(namespace, self.name, held.epoch)
+        notifier = Notifier(settings, ledger) if settings.notify.enabled else None
+        self.loop = ServiceLoop(
+            settings, self.journal, self.snapshots, thread, self.stopping, observers, notifier
+        )
         self._namespace, self._thread = namespace, thread
         # Whether `stream_level` made it.
         self._split = all(each.key != self.name for each in namespace.settings.streams)
@@ -75,7 +81,7 @@ class Owner(LeaseTask):
             await self.journal.close()
 
     async def _judge(self) -> None:
-        await self.loop.run()
+        await self.loop.notifying(self.loop.run())
         await self.loop.delivery.finish()
         await self.loop.checkpoints.take()
 

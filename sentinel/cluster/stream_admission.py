@@ -16,6 +16,7 @@ from sentinel.config.catalogue import LONGEST_NAME_BYTES, Catalogue
 from sentinel.formats.decoder import Decoder
 from sentinel.records import HOUR_NS, Message, Readings, Signal
 from sentinel.storage.interface import Fenced
+from sentinel.storage.nats.ledger import ledger_subject
 from sentinel.storage.nats.namespace import Namespace
 from sentinel.storage.nats.snapshots import clear_away
 from sentinel.telemetry.logs import log, log_events
@@ -151,7 +152,8 @@ class StreamAdmission:
             return
         self._written.pop(name, None)
         log.info("stream_removed", stream=name, cause=cause)
-        await namespace.jet.purge(namespace.commits, namespace.subject("commits", name), before=commits_end)
+        for subject in (namespace.subject("commits", name), ledger_subject(namespace, name)):
+            await namespace.jet.purge(namespace.commits, subject, before=commits_end)
         await clear_away(namespace, name, revision)
 
     def _note(self, now_ns: int, **counts: int) -> None:

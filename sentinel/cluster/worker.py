@@ -101,11 +101,8 @@ class Worker(Process):
     async def _joined(self, namespace: Namespace) -> Coordinator:
         self._waiting_for = "waiting for JetStream"
         await namespace.open()
-        host, port = self.settings.listen_address
-        host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        coordinator = Coordinator(
-            namespace, self.name, f"http://{host}:{port}", self.thread, [self.history.observe]
-        )
+        url = self.settings.own_url(socket.gethostname())
+        coordinator = Coordinator(namespace, self.name, url, self.thread, [self.history.observe])
         coordinator.compiling = True
         await coordinator.join()
         return coordinator

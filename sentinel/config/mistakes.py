@@ -11,7 +11,7 @@ from msgspec import inspect
 from sentinel.config.redaction import redacted
 from sentinel.config.service import Settings
 
-_SECRET = re.compile(r"password|token|url|^(broker|cluster)$")
+_SECRET = re.compile(r"password|token|url|^(broker|cluster|notify)$")
 _PLAIN_WORDS = {
     "`int`": "a whole number",
     "`float`": "a number",
@@ -77,7 +77,7 @@ def _closest(word: object, choices: Iterable[str]) -> str | None:
 def _unknown(path: str, key: str, known: list[str]) -> SettingsError:
     everywhere = [name for name, _ in _leaves(inspect.type_info(Settings), "")]
     elsewhere = [name for name in everywhere if name.rpartition(".")[2] == key]
-    if elsewhere:
+    if elsewhere and f"{key}s" not in known:
         table = elsewhere[0].rpartition(".")[0]
         header = "[[streams]]" if table == "streams" else f"[{table}]"
         fix = f"move it under {header}" if table else "move it above the first table"

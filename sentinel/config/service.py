@@ -7,6 +7,7 @@ import msgspec
 
 from sentinel.config.base import Count, Positive, Section
 from sentinel.config.cluster import ClusterSettings
+from sentinel.config.notify import NotifySettings
 from sentinel.config.stream import StreamSettings
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
@@ -139,6 +140,7 @@ class Settings(Section, frozen=True):
     snapshot_seconds: Positive = 600.0
     broker: BrokerSettings = BrokerSettings()
     publish: PublishSettings = PublishSettings()
+    notify: NotifySettings = NotifySettings()
     log: LogSettings = LogSettings()
     limits: LimitSettings = LimitSettings()
     cluster: ClusterSettings = ClusterSettings()
@@ -152,3 +154,9 @@ class Settings(Section, frozen=True):
         if not (port.isdecimal() and int(port) <= 65535) or "/" in host:
             raise ValueError("write it as HOST:PORT, such as 127.0.0.1:8470")
         return host.strip("[]") or "127.0.0.1", int(port)
+
+    def own_url(self, hostname: str) -> str:
+        """Where others find the HTTP server, on a machine of that name."""
+        host, port = self.listen_address
+        host = hostname if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        return f"http://{host}:{port}"

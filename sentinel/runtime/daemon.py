@@ -9,6 +9,7 @@ from typing import Any
 
 from sentinel.config.service import Settings
 from sentinel.mqtt.session import status_message
+from sentinel.notify.notifier import Notifier
 from sentinel.pipeline.publications import Publication
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import Action, Measure
@@ -19,6 +20,7 @@ from sentinel.runtime.metrics import disk_measures, loop_measures, receiver_meas
 from sentinel.runtime.process import Process
 from sentinel.storage.folder import DiskTrouble
 from sentinel.storage.local.journal import SqliteJournal
+from sentinel.storage.local.ledger import LedgerFile
 from sentinel.tasks import in_thread, together
 from sentinel.telemetry.logs import log
 
@@ -92,8 +94,9 @@ class Daemon(Process):
         log.info("starting", state=str(self.folder), streams=[each.key for each in settings.streams])
         with contextlib.closing(await self._open_journal()) as journal:
             observers = [self.history.observe]
+            notifier = Notifier(settings, LedgerFile(self.folder)) if settings.notify.enabled else None
             loop = self.loop = ServiceLoop(
-                settings, journal, journal.snapshots, self.thread, self.stopping, observers
+                settings, journal, journal.snapshots, self.thread, self.stopping, observers, notifier
             )
             loop.delivery.first_publications = self._status("online")
             receiver = self.receiver = LocalReceiver(settings, journal, loop.delivery)
@@ -115,7 +118,7 @@ class Daemon(Process):
             if self.receiver.journal.loss.commits:
                 yield self.receiver.journal.loss.sentence()
             yield from self.receiver.intake.drops.warnings()
-            yield from self.loop.delivery.outbox.warnings()
+            yield from self.loop.warnings()
 
     async def _open_journal(self) -> SqliteJournal:
         while True:
@@ -138,7 +141,7 @@ class Daemon(Process):
         await loop.restore()
         # A full collection would otherwise walk all of numba's objects, and stall the answers.
         gc.freeze()
-        await loop.run()
+        await loop.notifying(loop.run())
         await receiver.drain()
 
     async def _finish(self, receiver: LocalReceiver, loop: ServiceLoop) -> None:

@@ -15,13 +15,15 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Coroutine, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
 from sentinel.config.remembered import recalled, remembered
 from sentinel.config.service import Settings
+from sentinel.notify.notifier import Notifier
 from sentinel.pipeline.entries import in_steps
 from sentinel.pipeline.stream import Pipeline
 from sentinel.records import Message, Saved
@@ -31,6 +33,7 @@ from sentinel.runtime.judging_thread import JudgingThread
 from sentinel.runtime.poison_tracker import PoisonTracker
 from sentinel.runtime.state import JudgingFailed, Observer, RuntimeState
 from sentinel.storage.interface import Chunk, Journal, Placed, SnapshotStore
+from sentinel.tasks import together
 from sentinel.telemetry.logs import log
 
 # A batch is as large as can be judged in this time, so that answers and scrapes never wait long.
@@ -52,6 +55,7 @@ class ServiceLoop:
         thread: JudgingThread,
         stopping: asyncio.Event,
         observers: Sequence[Observer] = (),
+        notifier: Notifier | None = None,
     ) -> None:
         self.settings = settings
         self.journal = journal
@@ -60,7 +64,11 @@ class ServiceLoop:
         self.restored = False
         self.delivery = Delivery(journal, thread)
         self.checkpoints = Checkpoints(settings, journal, snapshots, self._capture)
-        self._thread, self._stopping, self._observers = thread, stopping, observers
+        self.notifier = notifier
+        self._thread, self._stopping = thread, stopping
+        self._observers = [*observers, notifier.observe] if notifier else observers
+        # Whether the snapshot was taken with no notifier, as when the state was taught from history.
+        self._unwatched = False
         self._poison = PoisonTracker(journal)
         self._batch = _SMALLEST_BATCH
         self._orders_waiting = 0
@@ -70,9 +78,19 @@ class ServiceLoop:
         """Empty during a restore, when their counts would seem to go backwards."""
         return self.state.pipelines if self.restored else {}
 
+    def warnings(self) -> Iterator[str]:
+        """What the broker or a notification's service does not take."""
+        yield from self.delivery.outbox.warnings()
+        yield from self.notifier.warnings() if self.notifier else ()
+
     async def restore(self) -> None:
         await self._poison.load()
+        if self.notifier:
+            await self.notifier.load()
         await self._restore()
+        await self._review()
+        if self._unwatched:
+            await self.checkpoints.take()
 
     async def run(self) -> None:
         """Until `stopping` is set."""
@@ -86,6 +104,15 @@ class ServiceLoop:
             if judged:
                 await self._yield_to_input()
             await (asyncio.sleep(5 * _POLL_SECONDS) if self.delivery.refreshing else self.journal.wait())
+
+    async def notifying(self, main: Coroutine[Any, Any, None]) -> None:
+        """Send notifications while `main` runs, and for a moment after. Call it once restored."""
+
+        async def to_the_end(notifier: Notifier) -> None:
+            await main
+            await notifier.finish()
+
+        await (together(to_the_end(self.notifier), self.notifier.run()) if self.notifier else main)
 
     async def catch_up(self, seconds: float = math.inf) -> None:
         """Judge what is journaled, waiting for no broker. Not while `run` runs."""
@@ -106,6 +133,19 @@ class ServiceLoop:
     async def _maintain(self) -> None:
         await self.checkpoints.start_if_due()
         await self.delivery.maintain()
+        if self.notifier and self.notifier.review_due:
+            await self._review()
+
+    async def _review(self) -> None:
+        """No verdict depends on a notification, so a failure here stops nothing."""
+        if self.notifier:
+            pipelines, now_ns = None if self.journal.replaying else self.state.pipelines, time.time_ns()
+            try:
+                review = await self._thread.run(partial(self.notifier.review, pipelines, now_ns))
+            except Exception:
+                log.exception("review_failed", effect="a notification may be missing")
+            else:
+                self.notifier.accept(review, now_ns)
 
     async def _advance(self) -> bool:
         """Whether there was a chunk."""
@@ -132,6 +172,10 @@ class ServiceLoop:
         # Two states at once could take more memory than there is.
         self.state.pipelines = {}
         saved = await self.checkpoints.store.read()
+        if self.notifier:
+            self._unwatched = saved is not None and not saved.get("watched")
+            if self._unwatched or saved is None:
+                await self.notifier.begin_anew()
         await self.journal.rewind(saved)
         if not self.journal.replaying:
             await self._poison.clear()
@@ -226,7 +270,13 @@ class ServiceLoop:
             self._batch = int(min(max((self._batch + fitting) / 2, _SMALLEST_BATCH), _LARGEST_BATCH))
 
     async def _capture(self) -> Saved:
-        return await self._thread.run(self.state.save) | {"outbox": await self.delivery.save()}
+        saved = await self._thread.run(self.state.save) | {"outbox": await self.delivery.save()}
+        if self.notifier:
+            # No replay will bring back the events that this snapshot covers.
+            await self._review()
+            await self.notifier.save()
+            saved["watched"] = True
+        return saved
 
     async def _yield_to_input(self) -> None:
         """The broker's queue is short and the journal's is long, so receiving comes first."""

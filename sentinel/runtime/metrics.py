@@ -33,6 +33,8 @@ def loop_measures(loop: ServiceLoop, damaged_commits: int = 0) -> Iterator[Measu
     for reason in ("denied", "outbox_full", "too_large"):
         about = "Publications given up."
         yield Measure("publications_dropped_total", about, outbox.dropped[reason], {"reason": reason})
+    if loop.notifier:
+        yield from loop.notifier.measures()
 
 
 def receiver_measures(receiver: Receiver, settings: Settings) -> Iterator[Measure]:

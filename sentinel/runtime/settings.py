@@ -1,6 +1,7 @@
 """Settings from a TOML file, environment variables and flags. Each overrides those before it."""
 
 import os
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,8 @@ __all__ = ["SettingsError", "load_settings", "state_folder"]
 _SHORT_VARIABLES = {
     "broker.url": "SENTINEL_BROKER",
     "cluster.url": "SENTINEL_NATS",
+    "notify.urls": "SENTINEL_NOTIFY",
+    "notify.urls_file": "SENTINEL_NOTIFY_FILE",
     "broker.username": "SENTINEL_USERNAME",
     "broker.password": "SENTINEL_PASSWORD",
     "broker.password_file": "SENTINEL_PASSWORD_FILE",
@@ -62,7 +65,7 @@ def state_folder(settings: Settings, environment: Mapping[str, str] = os.environ
 
 
 def _given(values: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {name: value for name, value in (values or {}).items() if value is not None}
+    return {name: value for name, value in (values or {}).items() if value not in (None, ())}
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -81,12 +84,17 @@ def _read(path: Path) -> dict[str, Any]:
         broker = values["broker"] = {"url": broker}
     if isinstance(broker, dict) and broker.get("protocol") == 5:
         broker["protocol"] = "5"
+    notify = values.get("notify", {})
+    if isinstance(notify, str | list):
+        notify = values["notify"] = {"urls": notify}
+    if isinstance(notify, dict) and isinstance(notify.get("urls"), str):
+        notify["urls"] = [notify["urls"]]
     try:
         converted(values)
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
     # A path in a file means the same wherever the daemon is started.
-    for table in (values, broker, values.get("cluster", {})):
+    for table in (values, broker, notify, values.get("cluster", {})):
         for key, value in table.items():
             if value and (key == "state" or key.endswith("_file")):
                 table[key] = str(path.parent / os.path.expanduser(value))  # noqa: PTH111 (it never raises)
@@ -106,6 +114,8 @@ def _parsed(variable: str, text: str, kind: inspect.Type) -> object:
     word = text.strip().lower()
     if isinstance(kind, inspect.LiteralType):
         return {str(choice): choice for choice in kind.values}.get(word, text)
+    if isinstance(kind, inspect.CollectionType):
+        return text.split()
     if isinstance(kind, inspect.BoolType):
         if word not in _TRUTHS:
             raise wrong(variable, text, "expected true or false")
@@ -146,6 +156,9 @@ def _check_addresses(settings: Settings) -> None:
         raise wrong("broker.key_file", broker.key_file, "set broker.cert_file as well")
     if (broker.password or broker.password_file) and not broker.credentials[0]:
         raise SettingsError("a password is set without a user: set --username or broker.username")
+    if not re.fullmatch(r"(https?://[^\s#?@]+)?", settings.notify.link):
+        fix = "give the status page's address alone, such as http://192.168.1.5:8470"
+        raise SettingsError(f"notify.link is wrong: {fix}")
     for name in ("prefix", "home_assistant_prefix"):
         prefix = getattr(settings.publish, name)
         if filter_problem(prefix) or {"+", "#"} & set(prefix) or prefix[-1] == "/" or prefix[0] == "$":

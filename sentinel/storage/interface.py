@@ -113,3 +113,13 @@ class SnapshotStore(Protocol):
 
     async def write(self, saved: Saved) -> None:
         """Raises `DiskTrouble` or `Fenced`. One call at a time."""
+
+
+class LedgerStore(Protocol):
+    """What has been notified, and what waits to be. Either call may raise `DiskTrouble` or `Fenced`."""
+
+    async def read(self) -> bytes | None:
+        """What was last written, in this process or an earlier one."""
+
+    async def write(self, ledger: bytes) -> None:
+        """Replace it, whole or not at all. One call at a time."""

@@ -1,0 +1,1 @@
+"""Notifications: what is worth telling a person, in which words, and getting it to their services."""
