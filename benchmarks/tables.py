@@ -3,7 +3,8 @@
     SENTINEL_DATA=FOLDER python -m benchmarks.tables
 
 DuckDB has one thread and the easier task. It knows the columns and their types, reports no line numbers,
-and rounds nothing. Each figure is the least of three runs, in CPU seconds.
+rounds nothing, and has no bound on its memory. Replay skips the sort for rows that are in order, so both also
+sort the same rows shuffled. Each figure is the least of three runs, in CPU seconds.
 """
 
 import subprocess
@@ -88,8 +89,8 @@ def their_read(database: Any, recording: Path) -> None:
     )
 
 
-def their_sort(database: Any, results: Any) -> None:
-    database.execute("CREATE OR REPLACE TABLE sorted AS FROM records ORDER BY ALL")
+def their_sort(database: Any, table: str, results: Any) -> None:
+    database.execute(f"CREATE OR REPLACE TABLE sorted AS FROM {table} ORDER BY ALL")
     for at, page in enumerate(pages(database, "sorted", len(results))):
         columns = {name: results[name][: len(page["slot"])].copy() for name in results.dtype.names}
         database.register("page", {"slot": page["slot"], **columns})
@@ -110,7 +111,8 @@ def main() -> None:
     if not (recording := find_recording()):
         return
     loaded = our_read(recording)
-    records = joined(list(loaded.spool.in_time_order()))
+    loaded.spool.keep(np.zeros(0, np.intp), np.zeros(0, RESULT))
+    records = joined([block for _, block, _ in loaded.spool.in_input_order()])
     results, random = np.zeros(length(records), RESULT), np.random.default_rng(0).random(length(records))
     results["verdict"] = results["state"] = 1
     results["predicted"], results["certainty"] = (records["value"] + random).round(5), random.round(4)
@@ -118,11 +120,24 @@ def main() -> None:
     start = min(float(subprocess.check_output([sys.executable, "-c", START])) for _ in range(3))
     click.echo(f"{'':20} replay  DuckDB\n{'start':20} {0:6.2f}  {start:6.2f}")
     with tempfile.TemporaryDirectory() as folder:
-        database = duckdb.connect(config={"threads": 1, "memory_limit": "200MB", "temp_directory": folder})
+        database = duckdb.connect(config={"threads": 1, "temp_directory": folder})
         out, ours = Path(folder, "verdicts.csv"), (records, loaded.names, results)
+        order = np.argsort(random)
+        shuffled = {name: records[name][order] for name in ("time_ns", "source", "metric", "value")}
+        database.register("mixed", shuffled | {"slot": np.arange(len(order))})
+        database.execute("CREATE TABLE shuffled AS FROM mixed")
         for part, own, other in (
             ("read", lambda: our_read(recording).close(), partial(their_read, database, recording)),
-            ("sort, and sort back", partial(our_sort, *ours), partial(their_sort, database, results)),
+            (
+                "sort, and sort back",
+                partial(our_sort, *ours),
+                partial(their_sort, database, "records", results),
+            ),
+            (
+                "the same, shuffled",
+                partial(our_sort, rows_of(records, order), *ours[1:]),
+                partial(their_sort, database, "shuffled", results),
+            ),
             ("write", partial(our_write, *ours, out), partial(their_write, database, out)),
         ):
             click.echo(f"{part:20} {least(own):6.2f}  {least(other):6.2f}")

@@ -10,15 +10,8 @@ from sentinel.quantities.units import unit_named
 # In order of preference.
 TIME_KEYS = (
     *("time", "timestamp", "ts", "datetime", "_time", "@timestamp", "epoch", "unixtime", "unix_time"),
-    *(
-        "measured_at",
-        "recorded_at",
-        "created_at",
-        "received_at",
-        "updated_at",
-        "last_seen",
-        "sourcetimestamp",
-    ),
+    *("measured_at", "recorded_at", "created_at", "received_at", "updated_at", "last_seen"),
+    "sourcetimestamp",
 )
 VALUE_KEYS = ("value", "val")
 _UNIT_KEY = re.compile(r"(?:(.+?)[_ -]?)??(?:units?|uom|unit_of_measurement)")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sentinel.config.decoding import ALTERNATIVE, PATH_STEP, PLACEHOLDER, Mapping
 from sentinel.config.stream import Kind
@@ -48,17 +48,14 @@ def holds(document: Any, paths: str) -> bool:
     return any(_follow(path, document, document) is not _ABSENT for path in _alternatives(paths))
 
 
-class _Scope:
+class _Scope(NamedTuple):
     """A mapping, applied to one element of one message."""
 
-    def __init__(self, mapping: Mapping, topic: str, document: Any, element: Any, key: str = "") -> None:
-        self.mapping, self.topic, self.document, self.element, self.key = (
-            mapping,
-            topic,
-            document,
-            element,
-            key,
-        )
+    mapping: Mapping
+    topic: str
+    document: Any
+    element: Any
+    key: str = ""
 
     def find(self, setting: str) -> Any:
         """What a setting points to, or None if it is unset or absent."""

@@ -58,7 +58,7 @@ _ENTRIES = (
     ),
     Entry(unit="g/m³", physics=_HUMIDITY, kin="absolutehumidity abshumidity"),
     Entry("pressure pres press barometer barometricpressure airpressure atmosphericpressure baro", "hPa"),
-    Entry(unit="hPa", kin="pressuretendency ptdy"),
+    Entry(unit="hPa", kin="pressuretendency ptdy vp vaporpressure vapourpressure"),
     Entry(unit="kPa", kin="vpd"),
     Entry("co2 carbondioxide", "ppm", Quantity(-100, 1e6, rest_low=400, bursty=True)),
     Entry("eco2", "ppm"),

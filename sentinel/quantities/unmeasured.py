@@ -22,14 +22,14 @@ _WORDS = {
     "a switch": "digital relay button",
     "a running total": "energy aenergy total totals counter cnt kwh wh today yesterday cumulative pulses "
     "dayrain dailyrain weekrain weeklyrain monthrain monthlyrain yearrain yearlyrain stormrain "
-    "eventrain dailyyield",
+    "eventrain dailyyield packets bytesrecv bytessent partcount",
 }
 # Or if the whole of it, or its last two words after others, are here.
 _NAMES = {
     "radio": "signal channel sf dr datarate spreadingfactor fport port csq",
     "battery": "volt charging charger externalpower extpower",
     "housekeeping": "state type model name unit units usunits tempunit temperatureunit lastseen elapsed "
-    "freemem freememory freeram ramfree bytes raw rawdata ramsize fsfree fssize looptime online "
+    "mem freemem freememory freeram ramfree bytes raw rawdata ramsize fsfree fssize looptime online "
     "errorcode err payload samples eor",
     "a quality flag": "ok valid quality",
     "chip temperature": "devicetemperature internaltemperature chiptemperature chiptemp cputemperature "

@@ -15,7 +15,7 @@ from sentinel.replay.findings import Findings
 from sentinel.replay.history import History
 from sentinel.replay.input import batch_of, check_readable, load
 from sentinel.replay.record_outputs import write_records
-from sentinel.replay.state import keep_first_values, read_state, write_state
+from sentinel.replay.state import forget_left_out, keep_first_values, read_state, write_state
 from sentinel.tables.block import length, rows_of
 from sentinel.tables.loading import Loaded, SettingsFor
 from sentinel.tables.options import ReadOptions
@@ -87,6 +87,7 @@ def replay(
         engine, kind = Engine(loaded.settings), loaded.settings.kind
         saved = read_state(outputs.state, kind)
         dropped = engine.load(saved["engine"]) if saved else []
+        forget_left_out(engine, saved, loaded.left_out)
         if loaded.types and saved.get("features"):
             loaded.types.load(saved["features"])
         findings = _run(paths[0], loaded, engine, outputs, files, progress)

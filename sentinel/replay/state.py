@@ -1,11 +1,13 @@
 """What one replay leaves for the next, when a folder is given for it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from sentinel.config.stream import Kind
 from sentinel.core import snapshot
-from sentinel.records import Saved
+from sentinel.core.engine import Engine
+from sentinel.records import Action, Saved
 from sentinel.tables.options import FirstValues, ReadOptions
 from sentinel.tables.problems import FileError, harmless
 from sentinel.tables.writing import created
@@ -30,13 +32,23 @@ def read_state(folder: Path | None, kind: Kind) -> Saved:
         ) from None
 
 
+def _is_from_0_1(saved: Saved) -> bool:
+    """That release judged every column of numbers, and most values in the units that they had."""
+    return bool(saved) and _CONVERTED not in saved
+
+
+def forget_left_out(engine: Engine, saved: Saved, left_out: Mapping[str, str]) -> None:
+    """A column that was a source, and is no longer judged, would count as silent."""
+    for name, why in left_out.items() if _is_from_0_1(saved) else ():
+        if why != "empty":
+            engine.act(Action("forget", name, engine.now_ns))
+
+
 def carried_over(options: ReadOptions, folder: Path | None) -> ReadOptions:
     """The options, with what the last replay means for reading this one's tables."""
     saved = read_state(folder, "readings")
-    # 0.1.0 judged most of a table's values in the units that they had.
-    unconverted = bool(saved) and _CONVERTED not in saved
     first_values = {name: (time_ns, value) for name, time_ns, value in saved.get("first_values", ())}
-    return replace(options, keep_sent=unconverted, first_values=first_values)
+    return replace(options, keep_sent=_is_from_0_1(saved), first_values=first_values)
 
 
 def keep_first_values(saved: Saved, first_values: FirstValues) -> None:

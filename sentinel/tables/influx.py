@@ -5,25 +5,22 @@ the measurement, then its tags' values in the order of their keys.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sentinel.quantities.vocabulary import Vocabulary
 from sentinel.tables import roles
-from sentinel.tables.cells import cells_of
 from sentinel.tables.numbers import NO_NUMBER, marks_of
 from sentinel.tables.opening import Lines
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError, Problem, quoted
-from sentinel.tables.sheet import SHEET_CELLS, Heading, Sheet
+from sentinel.tables.sheet import Sheet, long_sheets
 from sentinel.tables.splitting import split
 
-_COLUMNS = ("time", "source", "metric", "value", "unit")
 _MEASUREMENTS = ("_measurement", "iox::measurement", "name")
 _SCAFFOLDING = {"", "result", "table", "_start", "_stop", "_time", "time", "tags", "_field", "_value"}
 _ANNOTATIONS = ("#group", "#datatype", "#default")
 _TAG = re.compile(r"((?:\\.|[^\\=,])+)=((?:\\.|[^\\,])*)")
 _ESCAPE = re.compile(r"\\([ ,=])")
-_LINES_AT_ONCE = 8192
 
 
 def influx_delimiter(head: list[str]) -> str | None:
@@ -38,34 +35,26 @@ def influx_delimiter(head: list[str]) -> str | None:
 
 
 def read_influx(lines: Lines, delimiter: str, options: ReadOptions) -> Iterator[Sheet]:
+    return long_sheets(_rows(lines, delimiter, options), "an InfluxDB export")
+
+
+def _rows(
+    lines: Lines, delimiter: str, options: ReadOptions
+) -> Iterator[tuple[int, Sequence[str] | Problem]]:
     table = None
     annotations: dict[str, list[str]] = {}
-    cells: list[str] = []
-    numbers: list[int] = []
-    broken: dict[int, Problem] = {}
-    while chunk := lines.take(_LINES_AT_ONCE):
-        for number, line in enumerate(chunk, lines.taken - len(chunk) + 1):
-            row = _stripped(line, delimiter)
-            if row and row[0] in _ANNOTATIONS:
-                annotations[row[0]] = row
-            elif _is_header(row):
-                table, annotations = _Table(row, annotations, options), {}
-            elif table is None or (row and not any(row)):
-                continue
-            elif len(row) == len(table.names):
-                for reading in table.readings(row):
-                    cells += reading
-                    numbers.append(number)
-            else:
-                broken[len(numbers)] = Problem(
-                    "bad_row", f"it does not have the header's {len(table.names)} cells"
-                )
-                cells += [""] * len(_COLUMNS)
-                numbers.append(number)
-        if numbers and (len(cells) >= SHEET_CELLS or not lines.peek(1)):
-            columns = {name: cells_of(cells[at :: len(_COLUMNS)]) for at, name in enumerate(_COLUMNS)}
-            yield Sheet(columns, numbers, broken, Heading(delimiter), dump="an InfluxDB export")
-            cells, numbers, broken = [], [], {}
+    for number, line in lines.numbered():
+        row = _stripped(line, delimiter)
+        if row and row[0] in _ANNOTATIONS:
+            annotations[row[0]] = row
+        elif _is_header(row):
+            table, annotations = _Table(row, annotations, options), {}
+        elif table is None or (row and not any(row)):
+            continue
+        elif len(row) == len(table.names):
+            yield from ((number, reading) for reading in table.readings(row))
+        else:
+            yield number, Problem("bad_row", f"it does not have the header's {len(table.names)} cells")
 
 
 def _stripped(line: str, delimiter: str) -> list[str]:

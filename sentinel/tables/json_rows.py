@@ -11,7 +11,6 @@ from sentinel.tables.problems import FileError, Problem
 from sentinel.tables.sheet import MAX_COLUMNS, MAX_LINE_CHARS, SHEET_CELLS, Sheet
 
 _MAX_DEPTH = 16
-_LINES_AT_ONCE = 4096
 _WORDS = {None: "", True: "true", False: "false"}
 # Numbers stay as they are written, so that an id or a label comes back unchanged.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
@@ -28,20 +27,14 @@ def parse_object(line: str) -> dict[str, Any] | None:
 
 
 def read_json_lines(lines: Lines) -> Iterator[Sheet]:
-    def rows() -> Iterator[Row]:
-        while chunk := lines.take(_LINES_AT_ONCE):
-            for number, line in enumerate(chunk, lines.taken - len(chunk) + 1):
-                if line.strip():
-                    yield number, _cells(parse_object(line))
-
-    return _sheets(rows())
+    return _sheets((number, _cells(parse_object(line))) for number, line in lines.numbered() if line.strip())
 
 
 def read_document(lines: Lines) -> Any:
     """A list or an object that is not one of many lines has to be parsed whole, so it has a limit."""
     text = ""
-    while chunk := lines.take(_LINES_AT_ONCE):
-        text += "\n".join(chunk) + "\n"
+    for _, line in lines.numbered():
+        text += line + "\n"
         if len(text) > MAX_LINE_CHARS:
             raise FileError(
                 f"a JSON document may have {MAX_LINE_CHARS:,} characters. "

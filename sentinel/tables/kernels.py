@@ -1,6 +1,6 @@
 """The loops that touch every byte: splitting lines into cells, and joining cells into lines.
 
-DuckDB is slower at both, by the figures in docs/architecture.md.
+DuckDB is no faster at either, by the figures in docs/architecture.md.
 """
 
 from collections.abc import Sequence

@@ -81,7 +81,9 @@ class Layout:
 
 
 def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
-    if {"topic", "payloadlen"} <= sheet.columns.keys():
+    if sheet.columns.keys() >= {"tst", "topic"} and (
+        "payloadlen" in sheet.columns or sheet.holds_words("payload")
+    ):
         raise FileError("this is a capture of messages as one list. Write one message a line: jq -c '.[]'.")
     header = Header(sheet.columns)
     columns = header.columns

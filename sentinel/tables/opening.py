@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +14,7 @@ STANDARD_STREAM = Path("-")
 NOT_TEXT = "\ufffd"
 
 _BLOCK_CHARS = 1 << 21
+_LINES_AT_ONCE = 8192
 _OTHER_FORMATS = {
     b"SQLite format": "an SQLite database. Export its table as CSV.",
     b"\xfd7zXZ": "compressed with xz. Pipe it through xzcat into `sentinel replay -`.",
@@ -62,6 +64,11 @@ class Lines:
         *lines, self._ready = self.peek_text().split("\n", count)
         self.taken += len(lines)
         return lines
+
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        """Take all that are left, each with its number."""
+        while chunk := self.take(_LINES_AT_ONCE):
+            yield from enumerate(chunk, self.taken - len(chunk) + 1)
 
     def _read_block(self) -> None:
         block = self._text.read(_BLOCK_CHARS)

@@ -5,17 +5,13 @@ in place of lines.
 """
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import msgspec
 
-from sentinel.tables.cells import cells_of
 from sentinel.tables.options import ReadOptions
 from sentinel.tables.problems import FileError, harmless, quoted
-from sentinel.tables.sheet import SHEET_CELLS, Sheet
-
-_COLUMNS = ("time", "source", "metric", "value")
+from sentinel.tables.sheet import Sheet, long_sheets
 
 
 class _Series(msgspec.Struct):
@@ -44,14 +40,10 @@ def read_prometheus(document: dict[str, Any], options: ReadOptions) -> Iterator[
         ) from None
     if not any(series.values or series.value for series in result):
         raise FileError("this Prometheus result has no samples.")
-    rows, done = _rows(result, options), 0
-    while chunk := list(islice(rows, SHEET_CELLS // len(_COLUMNS))):
-        columns = dict(zip(_COLUMNS, map(cells_of, zip(*chunk, strict=True)), strict=True))
-        yield Sheet(columns, range(done + 1, done + len(chunk) + 1), dump="a Prometheus result")
-        done += len(chunk)
+    return long_sheets(enumerate(_rows(result, options), 1), "a Prometheus result")
 
 
-def _rows(result: list[_Series], options: ReadOptions) -> Iterator[tuple[str, str, str, str]]:
+def _rows(result: list[_Series], options: ReadOptions) -> Iterator[tuple[str, ...]]:
     labels = sorted({label for series in result for label in series.metric} - {"__name__"})
     for name in (*options.ignored, *options.columns.values()):
         if name not in labels:
@@ -70,4 +62,4 @@ def _rows(result: list[_Series], options: ReadOptions) -> Iterator[tuple[str, st
         if owners.setdefault((source, metric), own) != own:
             source = "/".join(f"{label}={value}" for label, value in own.items())
         for time, value in [series.value] if series.value else series.values:
-            yield time, source, metric, value
+            yield time, source, metric, value, ""

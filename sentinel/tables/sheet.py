@@ -1,13 +1,13 @@
 """What every reader of tables yields: a stretch of rows, as columns of text."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse, islice
 
 import numpy as np
 
-from sentinel.tables.cells import Cells
+from sentinel.tables.cells import Cells, cells_of
 from sentinel.tables.numbers import is_gap, is_number
 from sentinel.tables.problems import Problem
 
@@ -17,6 +17,7 @@ MAX_COLUMNS = 250_000
 MAX_LINE_CHARS = 1 << 24
 
 _SAMPLE_ROWS = 200
+_LONG_COLUMNS = ("time", "source", "metric", "value", "unit")
 _DECIMALS = re.compile(r"(?:-?\d++(?:\.\d++)?+(?:\n|$)|\n)*+")
 
 
@@ -65,6 +66,16 @@ class Sheet:
         sample = self.sample(name)
         words = {cell for cell in set(sample) if not is_number(cell)}
         return sum(cell in words for cell in sample) * 2 > len(sample)
+
+
+def long_sheets(rows: Iterator[tuple[int, Sequence[str] | Problem]], dump: str) -> Iterator[Sheet]:
+    """From each row's line, and its time, source, metric, value and unit."""
+    blank = [""] * len(_LONG_COLUMNS)
+    while chunk := list(islice(rows, SHEET_CELLS // len(_LONG_COLUMNS))):
+        broken = {at: row for at, (_, row) in enumerate(chunk) if isinstance(row, Problem)}
+        cells = zip(*(blank if isinstance(row, Problem) else row for _, row in chunk), strict=True)
+        columns = dict(zip(_LONG_COLUMNS, map(cells_of, cells), strict=True))
+        yield Sheet(columns, [line for line, _ in chunk], broken, dump=dump)
 
 
 def _filled(cells: Iterable[str], count: int) -> list[str]:

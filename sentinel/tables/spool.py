@@ -4,7 +4,7 @@ Each block that is added is sorted and written as a run of pages. A record's `sl
 all the runs, and its result is written at the same place in a second file. Memory holds one run, or
 the pages being merged (at most one for each run), and one key for each page.
 
-DuckDB sorts more slowly within a bound on memory, by the figures in docs/architecture.md.
+DuckDB sorts no faster, by the figures in docs/architecture.md.
 """
 
 import tempfile

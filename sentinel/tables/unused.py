@@ -83,14 +83,9 @@ def telling_apart(sheet: Sheet, keys: Sequence[Column], names: Iterable[str]) ->
             continue
         # Under any name, ids are about as many as the rows of one time, and have no fractions.
         few = len(cells.distinct) <= 2 * len(sheet) / moments and not says_what_is_measured(sheet, [name])
-        ids = (
-            few
-            and not by_name(name)
-            and all(cell.isdecimal() or not is_number(cell) for cell in sheet.sample(name))
-        )
-        if (ids or may_name_sensors(sheet, name)) and _count_distinct([*keys, cells.codes]) > 0.95 * len(
-            sheet
-        ):
+        whole = all(cell.isdecimal() or not is_number(cell) for cell in sheet.sample(name))
+        names_them = (few and whole and not by_name(name)) or may_name_sensors(sheet, name)
+        if names_them and _count_distinct([*keys, cells.codes]) > 0.95 * len(sheet):
             return name
     return None
 

@@ -18,6 +18,7 @@ def discovered(template, **more):
 
 
 HOME_ASSISTANT = {
+    "entity with a bare name": case(m("ha/sensor/temp/state", "4"), {"ha/temp temperature": 4}),
     "unit": case(entity("roof_power", "2", unit_of_measurement="kW"), {"home/states/roof_power power": 2000}),
     "class": case(entity("mast", "3", device_class="wind_speed"), {"home/states/mast wind_speed": 3}),
     "name within its class": case(
@@ -182,6 +183,7 @@ THINGSBOARD = {
 
 LOOP = m("wx/loop", {"dateTime": f"{NOW}.0", "usUnits": "1.0", "outTemp_F": "50.0", "inTemp_F": "68.0"})
 WEEWX = {
+    "an hour's rain": case(m("mast/loop", {"usUnits": 1, "hourRain": 1}), {"mast hourrain": 25.4}),
     "labelled": case(LOOP, {"wx temperature": 10, "wx/indoor temperature": 20}),
     "by its system": case(
         m(

@@ -49,6 +49,7 @@ LIKE = {"a": WARM, "b": WARM + 0.5, "c": WARM - 1}
         ({"ch1": WARM, "ch2": DAMP}, ["ch1 ch2"]),
         ({"temp": WARM, "rh": DAMP, "x": WARM, "y": WARM, "z": 2 * WARM}, ["rh", "temp", "x", "y", "z"]),
         ({"VW(1)": WARM, "VW(2)": WARM, "T(1)": WARM, "T(2)": WARM}, ["T(1) T(2)", "VW(1) VW(2)"]),
+        ({"Vapor Pressure (kPa)": WARM, "Baro (kPa)": DAMP}, ["Baro (kPa)", "Vapor Pressure (kPa)"]),
         ({"pm2.5": WARM, "pm2.5_aqi": DAMP}, ["pm2.5", "pm2.5_aqi"]),
         (
             {"field1": WARM, "field2": WARM, "field3": WARM, "field4": DAMP},

@@ -56,4 +56,7 @@ def _read_sensor(source: str, name: str, text: str, report: Report) -> None:
             metric = quantity
         if metric:
             source, name, unit = f"{source}/{name}", metric, unit or field.declared
+    elif field.known and _STREAMED.fullmatch(source):
+        # Entities called `temp` and `temperature` are two devices, where a node's sensors would be one's.
+        source = f"{source}/{name}"
     report.add(source, name, text, unit=unit, skip=skip or (by_class.skipped if quantity else ""))

@@ -74,9 +74,11 @@ _WEEWX = {
     **{"windSpeed": "wind_speed", "windGust": "wind_gust", "windDir": "wind_direction"},
 }
 _WEEWX_LOOP = _WEEWX | dict.fromkeys(("rxCheckPercent", "forecastIcon", "forecastRule"), "")
+_WEEWX_RAIN = ("rain", "hourrain", "rain24")
 _WEEWX_SYSTEMS = {
-    "1": {"#temperature": "°F", "#pressure": "inHg", "#speed": "mph", "rain": "in", "rainrate": "in/h"},
-    "16": {"#speed": "km/h", "rain": "cm", "rainrate": "cm/h"},
+    "1": {"#temperature": "°F", "#pressure": "inHg", "#speed": "mph", "rainrate": "in/h"}
+    | dict.fromkeys(_WEEWX_RAIN, "in"),
+    "16": {"#speed": "km/h", "rainrate": "cm/h"} | dict.fromkeys(_WEEWX_RAIN, "cm"),
 }
 
 # Inside a LoRaWAN uplink.
