@@ -114,6 +114,8 @@ class Items:
     source: list[str]
     features: list[dict[str, float | str]]
     label: list[str | None]
+    # The id of the thing labelled, or empty for a record that names none.
+    item: list[str] | None = field(default=None, kw_only=True)
     # Who published each. A table has none.
     topic: list[str] | None = field(default=None, kw_only=True)
 

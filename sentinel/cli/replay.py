@@ -55,6 +55,8 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
 @click.option("--health", type=_OUT, callback=_csv_name, help="Write a CSV row for each device and metric.")
 @click.option("--health-since", type=DATE, metavar="DATE", help="Begin the health table here.")
 @click.option("--health-until", type=DATE, metavar="DATE", help="End the health table just before this.")
+@click.option("--consensus", type=_OUT, callback=_csv_name, help="Write each item's label or rating, as CSV.")
+@click.option("--workers", type=_OUT, callback=_csv_name, help="Write each labeller's quality, as CSV.")
 @click.option("--events", type=_OUT, help="Write every transition, as JSON Lines.")
 @click.option("--report", type=_OUT, help="Write the status page's views as one HTML file.")
 @click.option(
@@ -81,7 +83,7 @@ def command(files: tuple[Path, ...], **given: Any) -> None:
 
     \b
     readings  time,source,metric,value
-    items     time,source,label, and every other column is a feature
+    items     time,source,label, perhaps item, and every other column is a feature
     ratings   time,user,item,rating
     """
     if given["corrected"] and not given["clean"]:

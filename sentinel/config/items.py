@@ -21,6 +21,9 @@ class ItemsSettings(Section, frozen=True):
     # Predict nothing when the certainty is lower.
     abstain_below: Share = 0.0
 
+    # How many labels of items with ids are held. Past that, the longest unlabelled items are forgotten.
+    max_labels: Annotated[int, msgspec.Meta(ge=256, le=10_000_000)] = 250_000
+
     # Items that would go past these are refused.
     max_features: Count = 1024
     max_classes: Annotated[int, msgspec.Meta(ge=2)] = 256

@@ -71,7 +71,7 @@ class Columns:
             who, what, answer, _, ids = _transposed(records, 5)
             times = np.array(time_ns, np.int64)
             if kind == "items":
-                batch = Items(times, who, what, answer, topic=topic)
+                batch = Items(times, who, what, answer, item=[each.item for each in records], topic=topic)
             else:
                 batch = Ratings(times, who, what, np.array(answer, np.float64), topic=topic)
         return Decoded(batch, origin, ids, self.refused, self.ignored)

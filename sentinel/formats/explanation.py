@@ -35,7 +35,8 @@ def explanation(report: Report) -> dict[str, Any]:
         "availability": [{"source": source, "state": code.name.lower()} for source, code in report.presence],
         "items": [
             {"source": source, "features": features, "label": label, "time": _time(stamp)}
-            for source, features, label, stamp, _ in report.examples
+            | ({"item": item} if item else {})
+            for source, features, label, stamp, _, item in report.examples
         ],
         "ratings": [
             {

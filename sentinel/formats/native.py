@@ -6,7 +6,7 @@ from typing import Any
 from sentinel.formats.plain import id_of
 from sentinel.formats.reasons import MALFORMED, NON_FINITE, Unusable
 from sentinel.formats.report import Example, Rating, Report
-from sentinel.formats.values import OPINIONS, name_of
+from sentinel.formats.values import ITEM_KEYS, OPINIONS, name_of
 from sentinel.quantities.numbers import LARGEST, parse_quantity
 
 
@@ -20,17 +20,21 @@ def read_rating(report: Report) -> None:
 
 def add_item(report: Report, source: str, fields: dict[str, Any]) -> None:
     given, label = fields.get("features"), fields.get("label")
+    item = next(filter(None, (name_of(fields.get(key)) for key in ITEM_KEYS)), "")
+    given = {} if item and given is None else given
     if not isinstance(given, dict | list):
-        raise Unusable(MALFORMED, 'an item needs "features": an object of numbers and texts')
+        raise Unusable(
+            MALFORMED, 'an item needs "features": an object of numbers and texts, or an id as "item"'
+        )
     name = name_of(label)
     if name is None and label not in (None, ""):
         raise Unusable(MALFORMED, '"label" must be a text or a number')
     features: dict[str, float | str] = {}
     _flatten(report, given, "", features)
     texts = [value for value in features.values() if type(value) is str]
-    if report.fits(source, name or "", *features, *texts):
+    if report.fits(source, item, name or "", *features, *texts):
         report.examples.append(
-            Example(source, features, name, report.stamp(fields.get("time")), id_of(fields))
+            Example(source, features, name, report.stamp(fields.get("time")), id_of(fields), item)
         )
 
 

@@ -45,6 +45,7 @@ class Example(NamedTuple):
     label: str | None
     stamp: Stamp | None
     id: Any
+    item: str = ""
 
     @property
     def is_question(self) -> bool:

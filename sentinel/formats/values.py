@@ -4,6 +4,8 @@ import math
 import re
 from typing import Any
 
+# The keys that may hold the id of a labelled item. Earlier ones win.
+ITEM_KEYS = ("item", "item_id", "task", "task_id")
 # Ratings that are given as words.
 OPINIONS = dict.fromkeys(("like", "true", "yes", "up"), 1.0) | dict.fromkeys(
     ("dislike", "false", "no", "down"), 0.0

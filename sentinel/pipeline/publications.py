@@ -97,8 +97,10 @@ class Publisher:
         """One for each record, below the topic on which it came, so a caller can hear only its own."""
         if isinstance(batch, Items):
             given: Sequence[Any] = batch.label
+            items = batch.item or [""] * len(given)
             named = [
-                {"source": source, "label": label} for source, label in zip(batch.source, given, strict=True)
+                {"source": source, "label": label} | ({"item": item} if item else {})
+                for source, label, item in zip(batch.source, given, items, strict=True)
             ]
         else:
             given = [None if math.isnan(rating) else rating for rating in batch.rating.tolist()]

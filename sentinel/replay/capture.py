@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from sentinel.config.stream import Kind, StreamSettings
 from sentinel.formats.capture import CaptureError, parse_line
+from sentinel.formats.values import ITEM_KEYS
 from sentinel.records import Batch, Message
 from sentinel.replay.state import read_state
 from sentinel.tables.block import Block, joined, length, objects, rows_of
@@ -54,7 +55,8 @@ def _kind_of(head: list[str]) -> Kind:
         payload = (parse_object(line) or {}).get("payload")
         payload = parse_object(payload) if isinstance(payload, str) else payload
         keys = set(payload) if isinstance(payload, dict) else set()
-        kinds["items" if "features" in keys else "ratings" if {"user", "item"} <= keys else "readings"] += 1
+        labelled = "features" in keys or ("label" in keys and "rating" not in keys and keys & set(ITEM_KEYS))
+        kinds["items" if labelled else "ratings" if {"user", "item"} <= keys else "readings"] += 1
     return kinds.most_common(1)[0][0]
 
 

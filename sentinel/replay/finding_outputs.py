@@ -27,8 +27,11 @@ def _cell(value: object) -> str:
     return "" if value is None else f"{value:.4g}" if isinstance(value, float) else guarded(str(value))
 
 
-def _write(out: IO[bytes], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_header(out: IO[bytes], columns: Sequence[str]) -> None:
     out.write(f"{','.join(columns)}\n".encode())
+
+
+def write_rows(out: IO[bytes], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     for row in rows:
         out.write(f"{','.join(_cell(row[name]) for name in columns)}\n".encode())
 
@@ -41,7 +44,8 @@ def write_episodes(out: IO[bytes], findings: Findings, *, timed: bool) -> None:
         rows = {name: None if at_ns is None else row_at(findings, at_ns) for name, at_ns in times_ns.items()}
         return episode_view(episode) | rows
 
-    _write(out, _EPISODE_COLUMNS, map(view, findings.episodes))
+    write_header(out, _EPISODE_COLUMNS)
+    write_rows(out, _EPISODE_COLUMNS, map(view, findings.episodes))
 
 
 def row_at(findings: Findings, time_ns: int) -> int:
@@ -51,4 +55,5 @@ def row_at(findings: Findings, time_ns: int) -> int:
 
 def write_health(out: IO[bytes], health: Iterable[Health]) -> None:
     rows = (row._asdict() | {"open_faults": " ".join(row.open_faults)} for row in health)
-    _write(out, Health._fields, rows)
+    write_header(out, Health._fields)
+    write_rows(out, Health._fields, rows)

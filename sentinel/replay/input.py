@@ -63,7 +63,7 @@ def batch_of(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
     if loaded.settings.kind == "items":
         features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
         labels = [label or None for label in names("label")]
-        return Items(time_ns, names("source"), features, labels, topic=topic)
+        return Items(time_ns, names("source"), features, labels, item=names("item"), topic=topic)
     signal = block["signal"]
     return Readings(
         time_ns,

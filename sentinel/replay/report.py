@@ -52,7 +52,8 @@ class Report:
         points = np.zeros(len(rows), _POINT)
         points["series"], points["time_ns"], points["count"] = rows["series"], rows["time_ns"], 1
         if self._engine.settings.kind == "items":
-            points["bad"], kept = rows["comparison"] == 1, ~np.isnan(rows["comparison"])
+            missed = rows["comparison"]["missed"]
+            points["bad"], kept = missed == 1, ~np.isnan(missed)
             expected: Any = np.nan
         else:
             points["bad"], expected = rows["verdict"] == Verdict.BAD, rows["predicted"]

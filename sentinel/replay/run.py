@@ -14,6 +14,7 @@ from sentinel.replay.finding_outputs import write_episodes, write_health
 from sentinel.replay.findings import Findings
 from sentinel.replay.history import History
 from sentinel.replay.input import batch_of, check_readable, load
+from sentinel.replay.item_outputs import ItemOutputs
 from sentinel.replay.record_outputs import write_records
 from sentinel.replay.state import forget_left_out, keep_first_values, read_state, write_state
 from sentinel.tables.block import length, rows_of
@@ -29,7 +30,7 @@ Observer = Callable[[Batch, Judged], None]
 # Called with the name of a pass and the share of it that is done.
 Progress = Callable[[str, float], None]
 
-OUTPUT_FILES = ("verdicts", "clean", "episodes", "health", "events", "report")
+OUTPUT_FILES = ("verdicts", "clean", "episodes", "health", "consensus", "workers", "events", "report")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Outputs:
     report: Path | None = None
     episodes: Path | None = None
     health: Path | None = None
+    consensus: Path | None = None
+    workers: Path | None = None
     # Whether the verdicts use hindsight. Every other output but the events always does.
     hindsight: bool = False
     # Whether the outcome's findings are wanted, even if no output needs them.
@@ -112,6 +115,8 @@ def _run(
     engine.judge.episodes.bounded = False
     earlier, findings, report = engine.judge.episodes.ended(), Findings(), None
     observers: list[Observer] = [findings]
+    items = ItemOutputs(files, engine) if files.keys() & {"consensus", "workers"} else None
+    observers += [items] if items else []
     # These two bring in the daemon's own modules, which other runs should not wait for.
     if "events" in files:
         from sentinel.replay.events import EventWriter
@@ -141,6 +146,8 @@ def _run(
         write_episodes(files["episodes"], findings, timed=loaded.timed)
     if "health" in files:
         write_health(files["health"], findings.health)
+    if items:
+        items.finish()
     if report:
         report.write(files["report"], timed=loaded.timed, unreadable=loaded.bad_rows.total())
     return findings

@@ -5,7 +5,7 @@ they are batched, and across `save` and `load`. Its records' times never go back
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, ClassVar, Generic, TypeVar
@@ -50,6 +50,8 @@ class Judge(ABC, Generic[Records]):
         self.limits: dict[str, Limit] = {}
         self.tables: dict[str, SourceTable] = {}
         self.quota = self.add_limit("max_sources", settings.max_sources)
+        # Is given the rows of `all_items` that are about to leave it.
+        self.on_items_forgotten: Callable[[Iterator[dict[str, Any]]], None] = lambda rows: None
 
     def add_limit(self, setting: str, value: int) -> Limit:
         """A limit that publishers share. After `load`, the judge must `recount` who holds its entries."""
@@ -142,12 +144,20 @@ class Judge(ABC, Generic[Records]):
         return {}
 
     def find_items(self, words: Sequence[str]) -> list[str]:
-        """The rated items whose folded names hold each word, the attacked first. With no word, only those."""
+        """The items whose folded names hold each word. With no word, only the attacked or unsettled."""
         return []
 
     def describe_item(self, name: str) -> dict[str, Any] | None:
-        """A rated item as it is now, as JSON values with its `fleet`. None if it is not known."""
+        """A rated or labelled item as it is now, as JSON values with its `fleet`. None if it is unknown."""
         return None
+
+    def all_items(self) -> Iterator[dict[str, Any]]:
+        """What is made of each rated or labelled item that is known."""
+        return iter(())
+
+    def source_scores(self) -> dict[str, dict[str, Any]]:
+        """By name, each labeller's `accuracy`, `quality` and `confusions` against the consensus."""
+        return {}
 
     @abstractmethod
     def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:

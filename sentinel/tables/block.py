@@ -1,7 +1,7 @@
 """Records between the reader and the engine: named columns of one length.
 
-All have `time_ns`. Readings add `source`, `metric`, `value` and `signal`; items `source`, `label` and
-`features`; ratings `user`, `item` and `rating`. A name is its code in the file's `Names`.
+All have `time_ns`. Readings add `source`, `metric`, `value` and `signal`; items `source`, `label`,
+`item` and `features`; ratings `user`, `item` and `rating`. A name is its code in the file's `Names`.
 """
 
 from collections.abc import Sequence

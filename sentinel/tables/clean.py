@@ -124,14 +124,21 @@ class CleanRecords:
         self._timed = timed
         self._corrected = corrected
         self._features: dict[str, None] = {}
+        self._has_ids = False
 
     def add(self, block: Block) -> None:
+        self._has_ids |= self._kind == "items" and bool(block["item"].any())
         # A line that was refused has no features.
         for features in filter(None, block.get("features", ())):
             self._features |= dict.fromkeys(features)
 
     def write_header(self, out: IO[bytes]) -> None:
-        names = [*RECORD_COLUMNS[self._kind], *self._features, *[_MARK] * self._corrected]
+        names = [
+            *RECORD_COLUMNS[self._kind],
+            *["item"] * self._has_ids,
+            *self._features,
+            *[_MARK] * self._corrected,
+        ]
         csv_out.write_header(out, ["time"] * self._timed + names)
 
     def write(self, out: IO[bytes], number: int, block: Block, results: Rows, kept: Column) -> None:
@@ -148,4 +155,5 @@ class CleanRecords:
         ]
         columns = [csv_out.time_column(block["time_ns"])] if self._timed else []
         columns += record_columns(block, self._kind, self._names)
+        columns += [csv_out.text_column(self._names.cells(block["item"]))] if self._has_ids else []
         csv_out.write_rows(out, [*columns, *map(csv_out.text_column, [*features, *marks])])

@@ -69,7 +69,8 @@ class Extractor:
             if role in self._layout.columns:
                 block[role] = self._name_codes(sheet, role, problems)
         if self._layout.timed:
-            series = [block[role] for role in ("source", "metric", "user", "item") if role in block]
+            roles = ("source",) if self._layout.shape == "items" else ("source", "metric", "user", "item")
+            series = [block[role] for role in roles if role in block]
             block["time_ns"] = self._repeated_hour.resolved(cells, times, series)
         if self._layout.shape in ("items", "long") and "source" not in block:
             sole = Cells([self._readings.sole_source], np.zeros(len(sheet), np.int32))
@@ -89,6 +90,7 @@ class Extractor:
             block["time_ns"] = self._count_seconds(len(sheet), problems)
         if self._layout.shape == "items":
             block["features"] = self._features(sheet)
+            block.setdefault("item", np.zeros_like(block["label"]))
         elif self._layout.shape in ("by_metric", "by_sensor"):
             block, problems, origins = self._readings.wide(sheet, block, problems)
         for at, (reason, detail) in problems.items():
@@ -119,7 +121,7 @@ class Extractor:
         if role == "source" and "place" in self._layout.columns:
             pairs = zip(sheet.cells(self._layout.columns["place"]), cells.tolist(), strict=True)
             cells = cells_of([name.strip() and f"{place.strip()}/{name.strip()}" for place, name in pairs])
-        optional = role == "label" or (role == "metric" and sheet.dump)
+        optional = (role != "source" and self._layout.shape == "items") or (role == "metric" and sheet.dump)
         longest = self._shared.settings.max_name_length
         names = [self._shared.spelled_once(cell.strip()) for cell in cells.distinct]
         wrong = {

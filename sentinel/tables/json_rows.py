@@ -10,6 +10,7 @@ from sentinel.tables.opening import Lines
 from sentinel.tables.problems import FileError, Problem
 from sentinel.tables.sheet import MAX_COLUMNS, MAX_LINE_CHARS, SHEET_CELLS, Sheet
 
+_NO_FEATURES = {*roles.ROLE_OF, *roles.ITEM_IDS, *roles.LABELLERS}
 _MAX_DEPTH = 16
 _WORDS = {None: "", True: "true", False: "false"}
 # Numbers stay as they are written, so that an id or a label comes back unchanged.
@@ -76,10 +77,10 @@ def _cells(document: object) -> dict[str, str] | Problem:
         if isinstance(document.get("features"), dict):
             # The payload of an item: its `id` is the caller's, and no feature.
             _flatten(
-                {key: document[key] for key in document if roles.key_of(key) in roles.ROLE_OF}, "", cells, 0
+                {key: document[key] for key in document if roles.key_of(key) in _NO_FEATURES}, "", cells, 0
             )
             for name, value in document["features"].items():
-                _flatten({name: value}, "features." if roles.key_of(name) in roles.ROLE_OF else "", cells, 1)
+                _flatten({name: value}, "features." if roles.key_of(name) in _NO_FEATURES else "", cells, 1)
         else:
             _flatten(document, "", cells, 0)
         # An escape can spell half a character, which nothing could write out again.

@@ -19,7 +19,7 @@ Shape = Literal["long", "by_metric", "by_sensor", "items", "ratings"]
 _FEW_ROWS = 50
 _EXPECTED = {
     "readings": "time,source,metric,value (or time and a column for each sensor)",
-    "items": "time,source,label and features",
+    "items": "time,source,label, and features or item",
     "ratings": "time,user,item,rating",
 }
 
@@ -69,7 +69,7 @@ class Layout:
             return sheet.dump
         parts = [f"{role} from {quoted(name)}" for role, name in self.columns.items() if key_of(name) != role]
         if self.shape == "items":
-            parts.append(f"{len(self.others(sheet)):,} features")
+            parts.append(f"{len(self.others(sheet)):,} features" + ", and ids" * ("item" in self.columns))
         parts += [] if self.timed else ["no times, so in row order"]
         wide = {"by_metric": " with a column for each metric", "by_sensor": " with a column for each sensor"}
         return self.kind + wide.get(self.shape, "") + (f" ({', '.join(parts)})" if parts else "")
@@ -108,14 +108,15 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
 
 def _items(sheet: Sheet, header: Header, ignored: dict[str, str], options: ReadOptions) -> Layout:
     header.assign("source", ["source", *roles.LABELLERS, *roles.USUAL["source"], "user", "userid"])
+    header.assign("item", roles.ITEM_IDS)
     layout = Layout("items", header.columns, ignored)
     label, told = header.columns["label"], options.kind or "label" in options.columns
     if not told and layout.timed and key_of(label) == "target" and not sheet.holds_words(label):
         raise FileError(
             f"the column {quoted(label)} may be a label or a set point. Add --kind items or --kind readings."
         )
-    if not layout.others(sheet):
-        raise _lacking(sheet, "no feature", "--label-column", "items")
+    if not layout.others(sheet) and "item" not in layout.columns:
+        raise _lacking(sheet, "no feature and no item id", "--item-column", "items")
     return layout
 
 
@@ -163,7 +164,8 @@ def _readings(sheet: Sheet, header: Header, ignored: dict[str, str], options: Re
 
 
 def _kind(present: set[str], flagged: set[str], *, spelled_out: bool) -> Kind:
-    if "label" in flagged:
+    labelled = "label" in present and "rating" not in present and "user" not in flagged
+    if "label" in flagged or ("item" in flagged and labelled):
         return "items"
     if flagged & {"user", "item", "rating"}:
         return "ratings"

@@ -20,6 +20,7 @@ _NAMES = {
 USUAL = {role: names.split() for role, names in _NAMES.items()}
 ROLES = tuple(USUAL)
 ROLE_OF = {key: role for role, keys in USUAL.items() for key in keys}
+ITEM_IDS = ["item", "itemid", "task", "taskid"]
 LABELLERS = ["labeller", "labeler", "annotator", "annotatorid", "worker", "workerid"]
 # These are as often something else, so they count only where the table's shape calls for the role.
 POSSIBLE = {

@@ -79,8 +79,8 @@ class Verdicts:
         return results
 
     def write_header(self, out: IO[bytes]) -> None:
-        estimates = _ESTIMATE_COLUMNS if self._kind == "readings" else ()
-        csv_out.write_header(out, ("time", *RECORD_COLUMNS[self._kind], *_JUDGED_COLUMNS, *estimates))
+        added = {"readings": _ESTIMATE_COLUMNS, "items": ("item",), "ratings": ()}[self._kind]
+        csv_out.write_header(out, ("time", *RECORD_COLUMNS[self._kind], *_JUDGED_COLUMNS, *added))
 
     def write(self, out: IO[bytes], block: Block, results: Rows, problems: dict[int, Problem]) -> None:
         if self._kind == "items":
@@ -103,6 +103,8 @@ class Verdicts:
             csv_out.share_column(results["certainty"]),
             csv_out.text_column(details),
         ]
+        if self._kind == "items":
+            columns.append(csv_out.text_column(self._names.cells(block["item"])))
         if self._kind == "readings":
             changed = results["corrected"] != block["value"]
             corrected = csv_out.number_column(significant(np.where(changed, results["corrected"], np.nan)))

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.support.mishaps import KINDS, Run
+from tests.support.mishaps import STREAMS, Run
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", STREAMS)
 def test_no_mix_of_odd_records_orders_outages_and_restarts_corrupts_a_stream(kind):
     runs = [Run(kind, seed).go(steps=40) for seed in range(8)]
 

@@ -7,7 +7,10 @@ pieces and is restarted from its snapshot. They must agree, and whatever they sh
 import itertools
 import json
 import math
+import zlib
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from sentinel.config.items import ItemsSettings
@@ -132,6 +135,26 @@ class Labellers:
         return Items(time_ns, *map(list, zip(*rows, strict=True)))
 
 
+class Workers(Labellers):
+    """Labellers whose items mostly have ids, and sometimes no features."""
+
+    def settings(self, tight):
+        settings = super().settings(tight)
+        return msgspec.structs.replace(
+            settings, items=msgspec.structs.replace(settings.items, max_labels=300)
+        )
+
+    def batch(self, time_ns, rows):
+        batch = super().batch(time_ns, rows)
+        keys = [zlib.crc32(ascii(each).encode()) for each in batch.features]
+        items = [
+            f"{each.get('tag')!a}{key % 40}" * (key % 7 > 0)
+            for each, key in zip(batch.features, keys, strict=True)
+        ]
+        features = [each if key % 3 else {} for each, key in zip(batch.features, keys, strict=True)]
+        return replace(batch, item=items, features=features)
+
+
 class Raters:
     """Rows of user, item and rating."""
 
@@ -171,11 +194,12 @@ class Raters:
 
 
 KINDS = {"readings": Sensors(), "items": Labellers(), "ratings": Raters()}
+STREAMS = KINDS | {"crowd": Workers()}
 
 
 class Run:
     def __init__(self, kind, seed, longest_batch=400):
-        self.kind, self.rng, self.longest_batch = KINDS[kind], np.random.default_rng(seed), longest_batch
+        self.kind, self.rng, self.longest_batch = STREAMS[kind], np.random.default_rng(seed), longest_batch
         self.settings = self.kind.settings(tight=seed % 2)
         self.steady, self.restarted = Engine(self.settings), Engine(self.settings)
         self.now_ns, self.records, self.events = START_NS, 0, []

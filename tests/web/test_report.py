@@ -10,6 +10,7 @@ from sentinel.cli import main
 from sentinel.replay import report as module
 from sentinel_sim.cli import main as simulator
 from tests.support.browser import PHONE, chromium, overflows, visit  # noqa: F401
+from tests.support.crowds import job
 from tests.support.stage import HOSTILE_NAMES, LIE_TIME, faulty_fleet
 from tests.support.traffic import LIAR, ratings, readings
 
@@ -91,6 +92,24 @@ def test_items_show_accuracy_certainty_and_the_suspect_labellers_and_features(tm
     page.locator("section", has_text="Suspect labellers").get_by_role("link").first.click()
     expect(page.locator("#sentence")).to_contain_text("contradict")
     expect(page.locator("#series .value")).to_be_visible()
+
+
+def test_a_crowd_shows_its_disputed_items_and_who_gave_each_label(tmp_path, visit):
+    crowd = job(200, 3)
+    batch = crowd.ring(crowd.worker < 2).items()
+    table(tmp_path, "worker,item,label", zip(batch.source, batch.item, batch.label, strict=True))
+    page = visit(f"{report(tmp_path)}#fleet=items", **PHONE)
+    link = page.locator("section", has_text="Disputed items").get_by_role("link").first
+    name = link.text_content()
+    assert not overflows(page)
+    link.click()
+    expect(page.locator("#sentence")).to_contain_text(
+        re.compile(r"Not settled. Most likely c\d: \d of 3 labels")
+    )
+    expect(page.get_by_role("table").get_by_role("link")).to_have_count(3)
+    page.set_viewport_size({"width": 1200, "height": 800})
+    page.get_by_label("Search sources").fill(name)
+    expect(page.locator("#sources a").first).to_contain_text("Not settled")
 
 
 def test_ratings_show_the_attack_and_todays_place_on_the_robustness_curve(tmp_path, visit):

@@ -23,4 +23,5 @@ def from_format_1(saved: Saved) -> Saved:
     }
     arrays = {_RENAMED.get(name, name): array for name, array in judge["learner"]["arrays"].items()}
     learner = {**judge["learner"], "schema": schema, "arrays": arrays}
-    return {**saved, "judge": {**judge, "learner": learner, "admission": [], "clocks": judge["clocks"][:2]}}
+    added: Saved = {"admission": [], "crowd": None}
+    return {**saved, "judge": {**judge, **added, "learner": learner, "clocks": judge["clocks"][:2]}}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sentinel.records import Event, Items, Rows, Saved
+from sentinel.stats.forest.arrays import NONE
 from sentinel.streams.items.learner import Learner
 from sentinel.streams.items.reasons import NAME_TOO_LONG, TOO_MANY_CLASSES, TOO_MANY_FEATURES
 from sentinel.streams.items.schema import Codes, Features, is_missing, too_long
@@ -17,8 +18,9 @@ from sentinel.streams.judge import Judge
 from sentinel.trust.limit import Holdings, Limit
 from sentinel.trust.machine import OK
 
-# Each use of a name in the forest's window: the item's slot, and the name's code.
-Uses = tuple[Rows, Rows]
+# The labels that are held, and for each use of a name, its label's place among them and its code.
+Uses = tuple[Rows, Rows, Rows]
+_LABEL = np.dtype([("source", np.int32), ("established", np.bool_), ("time_ns", np.int64)])
 
 _UNUSED_NS = np.iinfo(np.int64).max
 
@@ -26,8 +28,8 @@ _UNUSED_NS = np.iinfo(np.int64).max
 class _Request:
     """One item's request for names, and the news that it makes."""
 
-    def __init__(self, items: Rows, publisher: str, established: bool, now_ns: int) -> None:
-        self.items, self.publisher, self.established, self.now_ns = items, publisher, established, now_ns
+    def __init__(self, publisher: str, established: bool, now_ns: int) -> None:
+        self.publisher, self.established, self.now_ns = publisher, established, now_ns
         self.events: list[Event] = []
 
     def take(
@@ -58,14 +60,12 @@ class _Request:
 
     def _holdings(self, limit: Limit, codes: Codes, uses: Uses, taken: int) -> tuple[Rows, Holdings]:
         """The codes that may go. The holdings end with the names just `taken`, which as the asker's stay."""
-        (slots, used), size = uses, len(codes.names)
-        established, source = self.items["established"][slots], self.items["source"][slots].astype(np.int64)
+        (labels, places, used), size = uses, len(codes.names)
+        established, source = labels["established"][places], labels["source"][places].astype(np.int64)
         users = np.bincount(np.unique((source * size + used)[established]) % size, minlength=size)
-        everybody = len(
-            np.unique(self.items["source"][self.items["established"] & (self.items["serial"] > 0)])
-        )
+        everybody = len(np.unique(labels["source"][labels["established"]]))
         quiet_ns = np.full(size, _UNUSED_NS)
-        np.minimum.at(quiet_ns, used, self.now_ns - self.items["time_ns"][slots])
+        np.minimum.at(quiet_ns, used, self.now_ns - labels["time_ns"][places])
         # A name whose items were withheld is in the monitor's window, so it is recent.
         quiet_ns[quiet_ns == _UNUSED_NS] = 0
         if self.established:
@@ -84,6 +84,7 @@ class _Request:
 class Admission:
     def __init__(self, judge: Judge[Items], learner: Learner) -> None:
         self._learner, self._refusals = learner, judge.refusals
+        self._table = judge.tables[learner.fleet]
         self._features = judge.add_limit("items.max_features", learner.schema.max_features)
         self._classes = judge.add_limit("items.max_classes", learner.schema.max_classes)
         # By column, since each feature has the limit to itself.
@@ -93,7 +94,7 @@ class Admission:
         self, features: Features, label: str, publisher: str, established: bool, now_ns: int
     ) -> tuple[int, list[Event]]:
         """Take in an item's new names, once all earlier items are judged. Return why it is refused, or OK."""
-        request = _Request(self._learner.forest.arrays.items, publisher, established, now_ns)
+        request = _Request(publisher, established, now_ns)
         return self._admit(features, label, request), request.events
 
     def _admit(self, features: Features, label: str, request: _Request) -> int:
@@ -139,18 +140,26 @@ class Admission:
         return self._categories[column]
 
     def _class_uses(self) -> Uses:
-        held = self._learner.forest.held()
-        return held, self._learner.forest.arrays.items["label"][held]
+        taught, crowd = (
+            self._learner.forest.arrays.items[self._learner.forest.held()],
+            self._learner.crowd.labels,
+        )
+        crowd = crowd[(crowd["said"] != NONE) & (crowd["worker"] != NONE)]
+        labels = np.zeros(len(taught) + len(crowd), _LABEL)
+        others = (crowd["worker"], self._table.trust["established"][crowd["worker"]], crowd["time_ns"])
+        for name, column in zip(_LABEL.names or (), others, strict=True):
+            labels[name] = np.r_[taught[name], column]
+        return labels, np.arange(len(labels)), np.r_[taught["label"], crowd["said"]]
 
     def _feature_uses(self) -> Uses:
-        held = self._learner.forest.held()
-        rows, columns = np.nonzero(~np.isnan(self._learner.forest.arrays.values[held]))
-        return held[rows], columns
+        forest, held = self._learner.forest.arrays, self._learner.forest.held()
+        places, columns = np.nonzero(~np.isnan(forest.values[held]))
+        return forest.items[held], places, columns
 
     def _category_uses(self, column: int) -> Uses:
-        held, values = self._learner.forest.held(), self._learner.forest.arrays.values[:, column]
-        slots = held[~np.isnan(values[held])]
-        return slots, values[slots].astype(np.intp)
+        forest, held = self._learner.forest.arrays, self._learner.forest.held()
+        places = np.flatnonzero(~np.isnan(forest.values[held, column]))
+        return forest.items[held], places, forest.values[held[places], column].astype(np.intp)
 
     def save(self) -> list[list[Any]]:
         return [[column, limit.save()] for column, limit in sorted(self._categories.items())]

@@ -4,7 +4,8 @@ Items wait in a queue and go through the compiled code together. The queue is em
 that Python decides from the state (a new name, upkeep, a sweep), so batching changes nothing.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,25 @@ from sentinel.stats.forest.arrays import NONE
 from sentinel.stats.forest.model import BLOCK
 from sentinel.streams.items import hindsight, views
 from sentinel.streams.items.admission import Admission
+from sentinel.streams.items.crowd import views as crowd_views
+from sentinel.streams.items.crowd.standing import in_crowd
+from sentinel.streams.items.crowd_verdicts import DISPUTED_BELOW, judge_named, review
 from sentinel.streams.items.evidence import LABELLER
 from sentinel.streams.items.learner import Learner
-from sentinel.streams.items.reasons import ABSTAINED, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
-from sentinel.streams.items.schema import Features
-from sentinel.streams.items.scoring import CASE, UNHEARD_OF, judge_cases
+from sentinel.streams.items.reasons import ABSTAINED, NAME_TOO_LONG, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
+from sentinel.streams.items.schema import Features, too_long
+from sentinel.streams.items.scoring import CASE, UNHEARD_OF, hear_labeller, judge_cases
 from sentinel.streams.items.second_look import MOMENTS, nats_in_hindsight
 from sentinel.streams.items.standing import reconsider, review_candidates
 from sentinel.streams.judge import Judge
-from sentinel.trust.machine import OK, TOO_MANY_SOURCES, silence
+from sentinel.trust.machine import (
+    OK,
+    TOO_MANY_SOURCES,
+    describe,
+    establish,
+    set_suspicion,
+    silence,
+)
 from sentinel.trust.table import REFUSED, SourceTable, grown
 
 _LONGEST_QUEUE = 1024
@@ -53,6 +64,8 @@ class ItemsJudge(Judge[Items]):
         self.fleet = "items"
         self.table = self.tables[self.fleet] = SourceTable(self.quota)
         self.learner = Learner(settings, self.fleet)
+        self.crowd = self.learner.crowd
+        self.crowd.on_forget = lambda rows: self.on_items_forgotten(self._item_rows(rows))
         self._admission = Admission(self, self.learner)
         self.labellers: Rows = np.zeros(8, LABELLER)
         self._sweep_ns = int(np.iinfo(np.int64).min)
@@ -62,21 +75,30 @@ class ItemsJudge(Judge[Items]):
         self._queue: list[tuple[Any, ...]] = []
         self._done: list[Rows] = []
         self._predicted: list[str | None] = []
+        # By place in the batch, the serial of each label's item and the code of its class.
+        self._named: dict[int, tuple[int, int]] = {}
         self._events: list[Event] = []
 
     def process(self, batch: Items) -> Judged:
-        publishers = batch.topic or batch.source
-        for time_ns, name, publisher, features, label in zip(
-            batch.time_ns.tolist(), batch.source, publishers, batch.features, batch.label, strict=True
+        publishers, items = batch.topic or batch.source, batch.item or [""] * len(batch.source)
+        for time_ns, name, publisher, item, features, label in zip(
+            batch.time_ns.tolist(), batch.source, publishers, items, batch.features, batch.label, strict=True
         ):
             if time_ns >= self._sweep_ns:
                 self._flush()
                 self._events += self._sweep(time_ns)
             source = self._row_of(name, publisher, time_ns)
-            row, code, refusal = self._encode(source, features, label, time_ns)
-            self._rows.append(row)
-            self._queue.append((time_ns, source, code, refusal, 0, 0, NONE, 0.0))
-            if refusal == OK and code != NONE:
+            row, code, refusal = self._encode(source, item, features, label, time_ns)
+            case = (time_ns, source, code, refusal, 0, 0, NONE, 0.0, self._in_crowd(source))
+            labelled = refusal == OK and code != NONE
+            if item and refusal == OK:
+                self._judge_named(item, row if features else None, case)
+            else:
+                self._rows.append(row)
+                self._queue.append(case)
+                if labelled and self.crowd.serial:
+                    self.crowd.workers[source]["without_id"] += 1
+            if labelled and features:
                 self._labelled += 1
                 if self._labelled % BLOCK == 0:
                     self._flush()
@@ -85,6 +107,49 @@ class ItemsJudge(Judge[Items]):
                 self._flush()
         self._flush()
         return self._answers(batch.label)
+
+    def _in_crowd(self, source: int) -> bool:
+        """Whether other workers' labels judge a source. That depends on the queue, so none is kept then."""
+        if source == REFUSED or not self.crowd.serial:
+            return False
+        self._flush()
+        self._fit_rows()
+        return bool(in_crowd(self.crowd.workers[source], self.labellers[source]))
+
+    def _fit_rows(self) -> None:
+        self.labellers = grown(self.labellers, len(self.table.names))
+        self.crowd.workers = grown(self.crowd.workers, len(self.table.names))
+
+    def _judge_named(self, item: str, row: bytearray | None, given: tuple[Any, ...]) -> None:
+        self._flush()
+        self._fit_rows()
+        cases, crowd, (now_ns, source, code, *_) = np.array([given], CASE), self.crowd, given
+        judge_named(self.learner, self.table.trust, self.labellers, item, row, cases)
+        if code >= 0:
+            self._named[len(self._predicted)] = (crowd.items[crowd.rows[item]]["serial"], code)
+            if crowd.is_due:
+                before = self.table.trust["reason"].copy()
+                self._review_crowd(now_ns)
+                self._events += self._diagnoses(before, now_ns) + self.announce_all(self.fleet)
+        cases["state"] = self.table.trust["state"][source]
+        self._announce_changes([source])
+        self._finish(cases)
+
+    def _diagnoses(self, reasons_before: Rows, now_ns: int) -> list[Event]:
+        """A ring shows only once several of its members have been caught."""
+        trust = self.table.trust
+        staying = (trust["announced"] == State.QUARANTINED.value) & (trust["state"] == trust["announced"])
+        events = []
+        for row in np.flatnonzero(staying & (trust["reason"] != reasons_before)).tolist():
+            details = {"muted": bool(trust["muted_until_ns"][row] > now_ns), **self.explain(self.fleet, row)}
+            events.append(Event("diagnosis", now_ns, self.fleet, self.table.names[row], details))
+        return events
+
+    def _review_crowd(self, now_ns: int) -> None:
+        self._release_rows()
+        self._fit_rows()
+        size = len(self.table.names)
+        review(self.crowd, self.table.trust[:size], self.labellers[:size], self.settings.sensitivity, now_ns)
 
     def _row_of(self, name: str, publisher: str, now_ns: int) -> int:
         row = self.table.heard_from(name, publisher)
@@ -105,6 +170,7 @@ class ItemsJudge(Judge[Items]):
         learner = self.learner
         if learner.stream["candidate_count"][0]:
             candidates = learner.candidates["source"][: learner.stream["candidate_count"][0]].tolist()
+            learner.candidates["source"][np.flatnonzero(list(map(self._in_crowd, candidates)))] = NONE
             review_candidates(learner.arrays, learner.monitor, self.table.trust, self.labellers, now_ns)
             self._announce_changes(candidates)
         self._events += learner.tend(now_ns)
@@ -120,6 +186,7 @@ class ItemsJudge(Judge[Items]):
         doubted = [
             reconsider(arrays, trust[row], self.labellers[row], row, nats, now_ns)
             for row, nats in evidence.items()
+            if not self._in_crowd(row)
         ]
         self._announce_changes(evidence)
         if any(doubted):
@@ -132,16 +199,18 @@ class ItemsJudge(Judge[Items]):
         self._events += [self.announce(self.fleet, row) for row in changed]
 
     def _encode(
-        self, source: int, features: Features, label: str | None, now_ns: int
+        self, source: int, item: str, features: Features, label: str | None, now_ns: int
     ) -> tuple[bytearray, int, int]:
         """An item's row, the code of its label, and why it is refused."""
         schema = self.learner.schema
         row, novel, mistyped = schema.encode(features)
         if source == REFUSED:
             return row, NONE, TOO_MANY_SOURCES
+        if too_long(item):
+            return row, NONE, NAME_TOO_LONG
         if label is None:
             return row, NONE, OK if mistyped is None else WRONG_TYPE
-        if not features:
+        if not (features or item):
             return row, NONE, NO_FEATURES
         if not novel and mistyped is None and label in schema.classes.of:
             return row, schema.classes.of[label], OK
@@ -173,6 +242,9 @@ class ItemsJudge(Judge[Items]):
             if at < len(cases):
                 self._events.append(self.announce(self.fleet, int(cases["source"][at])))
             at += 1
+        self._finish(cases)
+
+    def _finish(self, cases: Rows) -> None:
         # Named now, because upkeep may give a class's code to another.
         names = self.learner.schema.classes.names
         self._predicted += [None if code == NONE else names[code] for code in cases["predicted"].tolist()]
@@ -183,7 +255,9 @@ class ItemsJudge(Judge[Items]):
         predicted, events = self._predicted, self._events
         self._done, self._predicted, self._events = [], [], []
         pairs = zip(labels, predicted, strict=True)
-        missed = np.array([np.nan if None in pair else pair[0] != pair[1] for pair in pairs], np.float32)
+        compared = np.zeros(len(labels), hindsight.COMPARISON)
+        compared["missed"] = [np.nan if None in pair else pair[0] != pair[1] for pair in pairs]
+        compared[["item", "said"]][list(self._named)], self._named = list(self._named.values()), {}
         if self.settings.items.abstain_below:
             unsure = cases["certainty"] < self.settings.items.abstain_below
             cases["reason"][unsure & (cases["reason"] == QUERY)] = ABSTAINED
@@ -191,7 +265,7 @@ class ItemsJudge(Judge[Items]):
         verdict, reason, state, certainty = (
             cases[field].copy() for field in ("verdict", "reason", "state", "certainty")
         )
-        return Judged(verdict, reason, state, certainty, predicted, comparison=missed, events=events)
+        return Judged(verdict, reason, state, certainty, predicted, comparison=compared, events=events)
 
     def announce(self, fleet: str, row: int) -> Event:
         # Every change of state passes here, an operator's too.
@@ -223,6 +297,17 @@ class ItemsJudge(Judge[Items]):
         heard_ns = (trust["last_ns"] + trust["unheard_ns"])[trust["established"]]
         stream["established_ns"] = heard_ns.max(initial=stream["established_ns"])
 
+    def hold(self, fleet: str, row: int, now_ns: int) -> None:
+        super().hold(fleet, row, now_ns)
+        if self.crowd.count:
+            self._review_crowd(now_ns)
+
+    def release(self, fleet: str, row: int, now_ns: int) -> None:
+        super().release(fleet, row, now_ns)
+        if self.crowd.count:
+            self.crowd.pardon(row)
+            self._review_crowd(now_ns)
+
     def reset(self, fleet: str, row: int) -> None:
         self.labellers[row] = np.zeros((), LABELLER)
         self._removed.append(row)
@@ -233,19 +318,50 @@ class ItemsJudge(Judge[Items]):
             self.learner.detach_sources(self._removed)
             self._removed = []
 
+    def _judged_in_crowd(self, rows: NDArray[np.intp]) -> Rows:
+        known = rows < len(self.crowd.workers)
+        known[known] = in_crowd(self.crowd.workers[rows[known]], self.labellers[rows[known]])
+        return known
+
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
-        return views.source_evidence(
-            self.table.trust[row], self.labellers[row], self.learner.schema.classes.names
-        )
+        trust, classes = self.table.trust[row], self.learner.schema.classes.names
+        evidence = views.source_evidence(trust, self.labellers[row], classes)
+        if not self.crowd.serial or not self._judged_in_crowd(np.array([row]))[0]:
+            return evidence
+        own = crowd_views.worker_evidence(trust, self.crowd.workers[row], classes)
+        return own | {"summary": evidence["summary"]} if trust["held"] or trust["silent"] else own
 
     def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
-        return views.unchecked_rows(self.labellers, rows)
+        return views.unchecked_rows(self.labellers, rows, self._judged_in_crowd(rows))
+
+    def find_items(self, words: Sequence[str]) -> list[str]:
+        return crowd_views.find_items(self.crowd, words)
+
+    def describe_item(self, name: str) -> dict[str, Any] | None:
+        if name not in self.crowd.rows:
+            return None
+        classes, row = self.learner.schema.classes.names, self.crowd.rows[name]
+        return {"fleet": self.fleet, **crowd_views.item_view(self.crowd, classes, self.table.names, row)}
+
+    def all_items(self) -> Iterator[dict[str, Any]]:
+        return self._item_rows(np.arange(len(self.crowd.names)))
+
+    def _item_rows(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        return crowd_views.item_rows(self.crowd, self.learner.schema.classes.names, rows)
+
+    def source_scores(self) -> dict[str, dict[str, Any]]:
+        scores = crowd_views.worker_scores(self.crowd, self.learner.schema.classes.names)
+        return {self.table.names[row]: score for row, score in scores.items()}
+
+    def may_change(self, records: Rows) -> Rows:
+        changing: Rows = super().may_change(records) | (records["comparison"]["item"] > 0)
+        return changing
 
     def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:
-        return hindsight.look_back(records, found)
+        return hindsight.look_back(records, found, self.crowd, DISPUTED_BELOW * self.settings.sensitivity)
 
     def fleets(self) -> list[dict[str, Any]]:
-        return [views.fleet_view(self.learner)]
+        return [views.fleet_view(self.learner, self.table.names)]
 
     def measures(self) -> Iterator[Measure]:
         return views.measures(self.learner)
@@ -256,6 +372,7 @@ class ItemsJudge(Judge[Items]):
             "learner": self.learner.save(),
             "labellers": self.labellers[: len(self.table.names)].copy(),
             "clocks": [self._sweep_ns, self._labelled],
+            "crowd": self.crowd.save(len(self.table.names)) if self.crowd.serial else None,
             "admission": self._admission.save(),
         }
 
@@ -263,6 +380,8 @@ class ItemsJudge(Judge[Items]):
         self.labellers = grown(saved["labellers"].astype(LABELLER), 8)
         self._sweep_ns, self._labelled = saved["clocks"]
         self._admission.load(saved["admission"])
+        if saved["crowd"]:
+            self.crowd.load(saved["crowd"])
         return self.learner.load(saved["learner"])
 
     def warm_up(self) -> None:
@@ -271,5 +390,12 @@ class ItemsJudge(Judge[Items]):
         features: list[dict[str, float | str]] = [{"x": float(at % 3)} for at in range(count)]
         labels: list[str | None] = [str((at + (at % 4 == 0)) % 3) for at in range(count)]
         self.process(Items(np.zeros(count, np.int64), [str(at % 4) for at in range(count)], features, labels))
+        named = Items(np.zeros(BLOCK, np.int64), ["1", "2"] * (BLOCK // 2), features[:BLOCK], labels[:BLOCK])
+        self.process(replace(named, item=[str(at // 2) for at in range(BLOCK)]))
+        trust = self.table.trust[0]
+        hear_labeller(trust, self.labellers[0], 0)
+        establish(trust, 0)
+        set_suspicion(trust, 1.0, OK, 0.0, 0)
+        describe(trust, OK, 0.0, 0)
         self.fleets()
         silence(self.table.trust[0], 0)

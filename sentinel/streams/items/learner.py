@@ -8,6 +8,7 @@ from sentinel.stats.forest.arrays import NONE, Row, Slots
 from sentinel.stats.forest.model import BLOCK, Forest
 from sentinel.streams.items import bins
 from sentinel.streams.items.arrays import CANDIDATE, CERTAINTY_STEPS, MOST_CANDIDATES, STREAM, LearnerArrays
+from sentinel.streams.items.crowd.store import Crowd
 from sentinel.streams.items.monitor import Monitor
 from sentinel.streams.items.norms import allocate_norms, outcomes_each
 from sentinel.streams.items.peer_vote import allocate_peer_vote, peer_votes
@@ -29,6 +30,7 @@ class Learner:
         self.schema = Schema(own.max_features, own.max_classes, own.max_categories)
         self.forest = Forest(own.trees, own.max_nodes, own.max_depth, own.window, own.xi)
         self.monitor = Monitor(own)
+        self.crowd = Crowd(own.max_labels)
         self.histograms = bins.Histograms()
         self.norms = allocate_norms()
         self.stream, self.candidates = np.zeros(1, STREAM), np.zeros(MOST_CANDIDATES, CANDIDATE)
@@ -45,6 +47,7 @@ class Learner:
         self.forest.widen(self.schema.categorical, classes)
         self.monitor.widen(columns, classes)
         self.histograms.widen(columns, classes)
+        self.crowd.widen(classes)
         peer_vote = allocate_peer_vote(self.forest.voters, classes)
         self.arrays = LearnerArrays(
             self.forest.arrays,
@@ -104,6 +107,7 @@ class Learner:
         held, items = self.forest.held(), self.forest.arrays.items
         self.forest.reweigh(held[np.isin(items["label"][held], labels)], 0.0)
         self.monitor.drop_classes(labels)
+        self.crowd.drop_classes(labels)
         bins = self.histograms.arrays
         bins.reference[..., labels] = bins.surprises[..., labels] = 0.0
         self.schema.classes.release(labels)
@@ -152,6 +156,7 @@ class Learner:
             self.candidates,
         ):
             rows["source"][np.isin(rows["source"], sources)] = NONE
+        self.crowd.detach(sources)
 
     def tend(self, now_ns: int) -> list[Event]:
         """The upkeep after each block of labelled items."""
@@ -201,6 +206,7 @@ class Learner:
         state["outcomes_each"] = outcomes_each(self.norms)
         self._objections.clear()
         labels = np.union1d(items["label"], recent.items["label"]).tolist()
+        labels += np.flatnonzero(self.crowd.fit.sizes).tolist()
         values = forest.values[held]
         for column in self.schema.release_unused([values, recent.columns.T], labels):
             self._clear_column(column)

@@ -14,6 +14,8 @@ REASONS = (
     "too_many_classes",
     "name_too_long",
     "no_features",
+    "ring",
+    "uninformative",
 )
 (
     QUERY,
@@ -26,4 +28,6 @@ REASONS = (
     TOO_MANY_CLASSES,
     NAME_TOO_LONG,
     NO_FEATURES,
+    RING,
+    UNINFORMATIVE,
 ) = range(len(COMMON_REASONS), len(REASONS))

@@ -30,7 +30,7 @@ UNHEARD_OF = -2
 
 # A row that no source has.
 _NOBODY = -2
-_ESTABLISHED_AFTER = 20
+ESTABLISHED_AFTER = 20
 # No label is disputed before the forest has been taught this many.
 _FEWEST_TAUGHT = 30
 _FOUNDED_AFTER = 768
@@ -52,6 +52,7 @@ CASE = np.dtype(
         ("state", np.uint8),
         ("predicted", np.int32),
         ("certainty", np.float64),
+        ("in_crowd", np.bool_),  # its source is judged by other workers' labels, and not by the forest
     ]
 )
 
@@ -65,11 +66,14 @@ def _in_own_region(items: Rows, near: Slots, source: int, remote: float, apart: 
     return remote > _OWN_GROUND[own] * (1.0 - 0.7 * apart)
 
 
-@inner
-def _note_pause(labeller: Row, pause_ns: int) -> None:
-    """Keep the longest of a source's pauses. It fades, so that one holiday does not hide every silence."""
-    faded_ns = int(labeller["longest_gap_ns"] * 0.5 ** (max(pause_ns, 0) / _PAUSE_HALF_LIFE_NS))
-    labeller["longest_gap_ns"] = max(faded_ns, pause_ns)
+@borrowing_kernel
+def hear_labeller(trust: Row, labeller: Row, now_ns: int) -> None:
+    """Count a record, and keep the longest pause. That fades, so that one holiday hides no later silence."""
+    if trust["records"]:
+        pause_ns = now_ns - trust["last_ns"] - trust["unheard_ns"]
+        faded_ns = int(labeller["longest_gap_ns"] * 0.5 ** (max(pause_ns, 0) / _PAUSE_HALF_LIFE_NS))
+        labeller["longest_gap_ns"] = max(faded_ns, pause_ns)
+    hear(trust, now_ns)
 
 
 @inner
@@ -147,9 +151,11 @@ def _judge_label(
         nats = nats_against(labeller, missed, chance, local_lies, constant)
     if label == UNHEARD_OF:
         nats = max(nats, 0.0)
-    add_evidence(stream, arrays.candidates, arrays.norms.added[0], trust, labeller, source, nats, now_ns)
-    if not trust["established"] and labeller["labelled"] >= _ESTABLISHED_AFTER and trust["suspicion"] < 0.25:
-        establish(trust, now_ns)
+    if not case["in_crowd"]:
+        add_evidence(stream, arrays.candidates, arrays.norms.added[0], trust, labeller, source, nats, now_ns)
+        ready = labeller["labelled"] >= ESTABLISHED_AFTER and trust["suspicion"] < 0.25
+        if ready and not trust["established"]:
+            establish(trust, now_ns)
     quarantined = trust["standing"] == State.QUARANTINED.value or label == UNHEARD_OF
     restricted = stream["anchored"] and not trust["established"]
 
@@ -211,9 +217,7 @@ def judge_cases(
         if case["source"] == NONE:
             continue
         trust, labeller = trusts[case["source"]], labellers[case["source"]]
-        if trust["records"]:
-            _note_pause(labeller, case["time_ns"] - trust["last_ns"] - trust["unheard_ns"])
-        hear(trust, case["time_ns"])
+        hear_labeller(trust, labeller, case["time_ns"])
         weight = 0.0
         if case["reason"] != OK:
             case["verdict"] = Verdict.BAD.value

@@ -13,6 +13,7 @@ from sentinel.stats.forest.arrays import LEAF_SIZES, Row
 from sentinel.stats.forest.voting import allowance
 from sentinel.streams.items.arrays import CERTAINTY_STEPS
 from sentinel.streams.items.bins import BINS, FLAGS
+from sentinel.streams.items.crowd import views as crowd_views
 from sentinel.streams.items.learner import Learner
 from sentinel.streams.unchecked import Unchecked
 
@@ -55,9 +56,9 @@ def source_evidence(trust: Row, labeller: Row, classes: list[str | None]) -> dic
     }
 
 
-def unchecked_rows(labellers: Rows, rows: NDArray[np.intp]) -> Codes:
+def unchecked_rows(labellers: Rows, rows: NDArray[np.intp], in_crowd: Rows) -> Codes:
     """A labeller is checked only against what the others have taught."""
-    compared = labellers["compared"][rows] > 0
+    compared = in_crowd | (labellers["compared"][rows] > 0)
     return np.where(compared, Unchecked.CHECKED, Unchecked.TOO_FEW_PEERS).astype(np.uint8)
 
 
@@ -148,7 +149,7 @@ def _bins(learner: Learner) -> dict[str, Any]:
     }
 
 
-def fleet_view(learner: Learner) -> dict[str, Any]:
+def fleet_view(learner: Learner, sources: list[str]) -> dict[str, Any]:
     forest, schema, monitor = learner.forest.arrays, learner.schema, learner.monitor
     sizes = np.bincount(forest.items["label"][forest.items["serial"] > 0])
     commonest = [code for code in np.argsort(-sizes, kind="stable")[:_LISTED].tolist() if sizes[code]]
@@ -156,9 +157,11 @@ def fleet_view(learner: Learner) -> dict[str, Any]:
     summary = "waiting for labelled items"
     if scores["accuracy"] is not None:
         summary = f"predicts {scores['accuracy']:.1%} of recent labels from sources that are not quarantined"
+    crowd = crowd_views.fleet_view(learner.crowd, schema.classes.names, sources)
     return {
         "fleet": learner.fleet,
-        "summary": summary,
+        "summary": crowd["summary"] if crowd and crowd["labels"] > crowd["items"] else summary,
+        "crowd": crowd,
         "taught": learner.forest.serial,
         "remembered": int(sizes.sum()),
         "features": len(schema.features.of),
@@ -216,7 +219,9 @@ def measures(learner: Learner) -> Iterator[Measure]:
     for suspect in _suspect_features(learner):
         labels = {**fleet, "feature": suspect["feature"]}
         yield Measure("items_feature_flagged", "1 for a feature that is ignored as corrupt.", 1.0, labels)
+    yield from crowd_views.measures(learner.crowd, fleet)
     tables = {
+        "labels": (learner.crowd.count, learner.crowd.max_labels),
         "features": (len(schema.features.of), schema.max_features),
         "classes": (len(schema.classes.of), schema.max_classes),
         "categories": (categories, schema.max_categories),

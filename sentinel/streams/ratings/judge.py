@@ -285,6 +285,9 @@ class RatingsJudge(Judge[Ratings]):
     def find_items(self, words: Sequence[str]) -> list[str]:
         return lookup.find_items(self.store, self.attacks, words)
 
+    def all_items(self) -> Iterator[dict[str, Any]]:
+        return (monitor.describe_item(self.store, row) for row in self.store.item_rows.values())
+
     def describe_item(self, name: str) -> dict[str, Any] | None:
         view = lookup.item_view(self.store, self.attacks, name)
         return view and {"fleet": FLEET, **view}

@@ -1,5 +1,6 @@
 // One fleet: its troubles, and the charts of its kind.
 
+import { crowdSections } from "./crowd.js";
 import { h, svg } from "./dom.js";
 import {
   SECOND,
@@ -163,7 +164,15 @@ function itemsFleet(fleet, { width, flagged }) {
       h("b", null, named(each.feature)),
       ` has not told the label as it used to since ${moment(each.since_ns / 1e6, fleet.now)}, and is ignored.`,
     );
+  const labellers = section(
+    "Suspect labellers",
+    flagged.length ? table(["Labeller", "Contradicted", "Usual"], flagged.map(labeller)) : aside("None."),
+    cutShort(flagged.length, accused, listLink(fleet, { state: "quarantined,suspect" }, "List them all")),
+  );
+  const crowd = fleet.crowd?.labels > fleet.crowd?.items && crowdSections(fleet);
+  if (crowd && !fleet.features) return [crowd, labellers];
   return [
+    crowd,
     figures([
       ["Accuracy", percent(fleet.accuracy), "on recent believed labels"],
       ["Certainty", percent(fleet.certainty), "on average"],
@@ -177,11 +186,7 @@ function itemsFleet(fleet, { width, flagged }) {
     h(
       "div",
       { class: "columns" },
-      section(
-        "Suspect labellers",
-        flagged.length ? table(["Labeller", "Contradicted", "Usual"], flagged.map(labeller)) : aside("None."),
-        cutShort(flagged.length, accused, listLink(fleet, { state: "quarantined,suspect" }, "List them all")),
-      ),
+      labellers,
       section(
         "Suspect features",
         fleet.suspect_features.length ? fleet.suspect_features.map(feature) : aside("None."),
@@ -198,6 +203,11 @@ function itemsFleet(fleet, { width, flagged }) {
         robustness
           ? robustnessCurve(robustness, robustness.forecast_error, half, "noise")
           : aside("Waiting for about five hundred labels, to estimate their noise."),
+        robustness &&
+          aside(
+            "Noise is measured by how often similar items have different labels. Wherever classes overlap, " +
+              "honest labellers give some too, so it is no sign of lying.",
+          ),
       ),
     ),
     fleet.flagged_bins.length > 0 &&

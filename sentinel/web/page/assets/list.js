@@ -1,6 +1,7 @@
-// The list of sources, with its search and its filters. A search also finds rated items.
+// The list of sources, with its search and its filters. A search also finds items.
 
 import { address } from "./address.js";
+import { consensusSentence, consensusStanding, isLabelled } from "./crowd.js";
 import { h } from "./dom.js";
 import { capital, count, counted, spaced, visible } from "./format.js";
 import { total } from "./overview.js";
@@ -66,10 +67,10 @@ function sourceEntry(row, status) {
 }
 
 const itemEntry = (item) => ({
-  standing: itemStanding(item),
+  standing: isLabelled(item) ? consensusStanding(item) : itemStanding(item),
   name: item.item,
-  marks: [item.attacks.length ? "item under attack" : "item"],
-  text: itemSentence(item),
+  marks: [item.attacks?.length ? "item under attack" : "item"],
+  text: isLabelled(item) ? consensusSentence(item) : itemSentence(item),
 });
 
 function groupName(group) {

@@ -2,6 +2,7 @@
 
 import { address, pathOf } from "./address.js";
 import { app, backend, report, root } from "./app.js";
+import { isLabelled, labelledItemView } from "./crowd.js";
 import { h, patch, svg } from "./dom.js";
 import { findingsLead, findingsView } from "./findings.js";
 import { healthView } from "./health.js";
@@ -18,7 +19,7 @@ import { sourceView } from "./source.js";
 
 const SUBJECT_VIEWS = {
   source: sourceView,
-  item: itemView,
+  item: (item, look) => (isLabelled(item) ? labelledItemView(item) : itemView(item, look)),
   fleet: fleetView,
   findings: findingsView,
   health: healthView,

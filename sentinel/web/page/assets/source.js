@@ -124,7 +124,8 @@ function labellerEvidence(view) {
       percent(view.disagreement),
       isAccused(view) || view.checked ? view.state : "unchecked",
     ),
-    meter("Usual for items like these", view.expected_disagreement, percent(view.expected_disagreement), "learning"),
+    known(view.expected_disagreement) &&
+      meter("Usual for items like these", view.expected_disagreement, percent(view.expected_disagreement), "learning"),
     isAccused(view) &&
       view.habit &&
       h(
@@ -137,7 +138,7 @@ function labellerEvidence(view) {
         ".",
       ),
     aside(
-      `It has labelled ${counted(view.labelled, "item")}. Each is compared with what other labellers said of similar ones.`,
+      `It has labelled ${counted(view.labelled, "item")}. Each is compared with what other labellers said of ${view.quality === undefined ? "similar ones" : "it"}.`,
     ),
   ];
 }

@@ -118,7 +118,7 @@ export function awaited(fleet, kind) {
   const { learning, trusted } = fleet.states;
   if (trusted || !learning) return null;
   if (kind === "items")
-    return `Waiting for more labels, to compare labellers on similar items. ${count(fleet.taught)} so far.`;
+    return `Waiting for more labels, to compare labellers on similar items. ${count(Math.max(fleet.taught, fleet.crowd?.labels ?? 0))} so far.`;
   if (kind === "ratings")
     return `Waiting for more ratings, to learn what is usual for each item. ${count(fleet.ratings)} so far.`;
   if (learning < 3)

@@ -1,0 +1,128 @@
+"""Refine the items' consensus and the workers' confusions in turn, over all labels that are held."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sentinel.records import Floats, Rows
+from sentinel.streams.items.crowd import liars
+from sentinel.streams.items.crowd.arrays import ByClass, Pairs, shares, sums_by
+from sentinel.streams.items.crowd.confusions import (
+    USUAL_ATTENTION,
+    Confusions,
+    guesses_of,
+    refitted,
+    usual_confusion,
+)
+
+_ROUNDS = 4
+# Workers err alike on a hard item. This is the correlation that is allowed for, as Kish's design effect.
+_CORRELATION = 0.3
+# The powers that the forest's vote may be raised to. The first wins a tie.
+_VOTE_POWERS = (1.0, 0.0, 0.5, 2.0, 3.0, 4.0)
+# The layers of an item's evidence: log likelihoods from honest labels, from lies and from its features.
+HONEST, LIES, FEATURES = range(3)
+
+
+class Fit(NamedTuple):
+    confusions: Confusions
+    sizes: ByClass  # how many items each class has
+    vote_power: float
+
+
+def log_prior(sizes: ByClass) -> ByClass:
+    """A class that nobody has said has the size 0, and is never the consensus."""
+    prior: ByClass = np.log(np.where(sizes > 0, sizes + 2, 1e-20).astype(np.float32))
+    return prior
+
+
+def consensus(evidence: ByClass, believed: ByClass, fit: Fit) -> ByClass:
+    """The chance of each class, for one item or for many."""
+    worth = 1 / (1 + _CORRELATION * np.maximum(believed - 1, 0))
+    labels = (log_prior(fit.sizes) + evidence[..., HONEST, :]) * worth[..., None]
+    return shares(labels + evidence[..., LIES, :] + fit.vote_power * evidence[..., FEATURES, :])
+
+
+def honest_evidence(evidence: ByClass, fit: Fit) -> ByClass:
+    """What a worker is held against. Lies have no part in it, so that no accusation supports another."""
+    nats: ByClass = (
+        log_prior(fit.sizes) + evidence[..., HONEST, :] + fit.vote_power * evidence[..., FEATURES, :]
+    )
+    return nats
+
+
+def _vote_power(evidence: ByClass, sizes: ByClass) -> float:
+    """The power at which the forest's votes best predict the labels."""
+    voted = evidence[evidence[:, FEATURES].any(1)]
+    labels = shares(voted[:, HONEST])
+    chances = [
+        (shares(log_prior(sizes) + power * voted[:, FEATURES]) * labels).sum(1) for power in _VOTE_POWERS
+    ]
+    return _VOTE_POWERS[int(np.log(np.array(chances) + 1e-30).sum(1).argmax())]
+
+
+def skill(pairs: Pairs, counts: ByClass, workers: int) -> tuple[Floats, Floats]:
+    """By worker: its accuracy, and its quality. `counts` has each pair's labels by true class.
+
+    Quality is 1 for a worker who is always right, and 0 for one whose labels do not depend on the item,
+    however unequal the classes are. With two classes it is Youden's J.
+    """
+    truths = sums_by(pairs.worker, counts, workers).astype(float)
+    labels = np.maximum(truths.sum(1), 1e-9)
+    truths /= labels[:, None]
+    accuracy = np.bincount(pairs.worker, counts[np.arange(len(pairs)), pairs.said], workers) / labels
+    by_chance = np.bincount(pairs.worker, counts.sum(1) * truths[pairs.worker, pairs.said], workers) / labels
+    return accuracy, np.clip((accuracy - by_chance) / np.maximum(1 - (truths**2).sum(1), 1e-3), -1, 1)
+
+
+def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit, ceiling: float) -> Fit:
+    """Revise the four arrays in place. The last row of `workers` stands for all forgotten workers."""
+    item, said, known = labels["item"].astype(np.intp), labels["said"].astype(np.intp), labels["worker"] >= 0
+    size, worker = len(workers), labels["worker"].astype(np.intp) % len(workers)
+    pairs, heard = Pairs(worker, said), (~labels["ignored"]).astype(np.float32)
+    guesses, given = guesses_of(said, evidence.shape[2]), np.bincount(worker, minlength=size)
+    if_lying = np.log(liars.if_lying(said, guesses))
+    attention = np.where(workers["fitted"], workers["attention"], np.float32(USUAL_ATTENTION))
+    confusions = fit.confusions._replace(shared=usual_confusion(guesses), guesses=guesses)
+    # The earlier evidence holds no account of each label's part in it, so the first round judges nobody.
+    others = shares(honest_evidence(evidence, fit))[item]
+    believed = heard * (1 - labels["lying"])
+
+    for done in range(_ROUNDS):
+        checked = (np.bincount(item, believed)[item] - believed > 0.5).astype(np.float32)
+        if done:
+            swapped = liars.swaps(pairs, others, checked, size)
+            meant = liars.unswapped(said, swapped[worker])
+            nats = _unless_pardoned(
+                labels, liars.lie_nats(meant, others, attention[worker], confusions.shared, guesses) * checked
+            )
+            lying, workers["lie_nats"] = liars.follow_workers(worker, nats, size, ceiling)
+            labels["lying"][known] = lying[known]
+            believed = heard * (1 - labels["lying"])
+        truth = shares(honest_evidence(evidence, fit) + evidence[:, LIES])
+        confusions, attention, chances = refitted(
+            pairs, truth[item], others, believed * checked, confusions, attention
+        )
+        fit = Fit(confusions, np.where(guesses > 0, truth.sum(0) + 1e-3, np.float32(0)), fit.vote_power)
+        own = np.log(chances) * believed[:, None]
+        evidence[:, HONEST] = sums_by(item, own, len(items))
+        # A ring's copies of one lie rule its class out once.
+        lies = heard * labels["lying"]
+        lies /= np.maximum(np.bincount(item, lies), 1)[item]
+        evidence[:, LIES] = sums_by(item, if_lying * lies[:, None], len(items))
+        others = shares(honest_evidence(evidence, fit)[item] - own)
+
+    items["believed"], items["heard"] = (np.bincount(item, each, len(items)) for each in (believed, heard))
+    habit = (np.bincount(pairs.of_label)[pairs.of_label] / given[worker]).astype(np.float32)
+    nats = _unless_pardoned(labels, liars.habit_nats(meant, others, confusions.shared, habit) * checked)
+    workers["habit_nats"], workers["checked"] = (np.bincount(worker, each, size) for each in (nats, checked))
+    workers["labels"], workers["fitted"], workers["scored"] = given, given > 0, workers["checked"] > 0
+    workers["attention"], workers["swapped"] = attention, swapped
+    workers["in_ring"] = liars.in_ring(labels, worker, guesses, size)
+    truth = consensus(evidence, items["believed"], fit)[item] * checked[:, None]
+    workers["accuracy"], workers["quality"] = skill(pairs, sums_by(pairs.of_label, truth, len(pairs)), size)
+    return fit._replace(vote_power=_vote_power(evidence, fit.sizes))
+
+
+def _unless_pardoned(labels: Rows, nats: ByClass) -> Floats:
+    return np.where(labels["pardoned"], np.minimum(nats, 0), nats).astype(float)

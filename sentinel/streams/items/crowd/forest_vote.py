@@ -1,0 +1,50 @@
+"""What an item's features say of its class, apart from its own labels.
+
+The forest has been taught those labels and would only repeat them, so they are taken out of its counts.
+"""
+
+import numpy as np
+
+from sentinel.records import Floats
+from sentinel.stats.compiled import inner, kernel
+from sentinel.stats.forest.arrays import CHALLENGERS, NONE, Trees, Values
+from sentinel.stats.forest.growth import descend
+
+# A tree votes from the deepest node that holds this much weight of other items.
+_FEWEST = 4.0
+
+
+@inner
+def _same(one: Values, other: Values) -> bool:
+    for column in range(len(one)):
+        if one[column] != other[column] and not (np.isnan(one[column]) and np.isnan(other[column])):
+            return False
+    return True
+
+
+@kernel
+def vote_of_others(forest: Trees, values: Values) -> Floats:
+    """By class, the logarithm of how much commoner it is near these values than overall."""
+    classes, voters = forest.counts.shape[2], len(forest.trees) - CHALLENGERS
+    own, near = np.zeros(classes), np.zeros(classes)
+    descend(forest, values)
+    slot, total = forest.nodes[0, forest.trees[0]["leaf"]]["newest"], 0.0
+    while slot != NONE:
+        if _same(forest.values[slot], values):
+            own[forest.items[slot]["label"]] += forest.items[slot]["weight"]
+            total += forest.items[slot]["weight"]
+        slot = forest.links[0, slot]["older"]
+    rest = forest.nodes[0, 0]["total"] - total
+    if rest < _FEWEST:
+        return near
+    for tree in range(voters):
+        at = forest.trees[tree]["leaf"]
+        while at and forest.nodes[tree, at]["total"] - total < _FEWEST:
+            at = forest.nodes[tree, at]["parent"]
+        weight = voters * max(forest.nodes[tree, at]["total"] - total, _FEWEST)
+        for label in range(classes):
+            near[label] += max(forest.counts[tree, at, label] - own[label], 0.0) / weight
+    for label in range(classes):
+        overall = max(forest.counts[0, 0, label] - own[label], 1.0) / rest
+        near[label] = np.log(0.9 * near[label] / overall + 0.1)
+    return near

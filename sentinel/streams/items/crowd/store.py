@@ -1,0 +1,263 @@
+"""The recent labels of items that have ids, and their consensus.
+
+Each label changes its item's consensus and its worker's account at once. All labels are fitted again
+whenever a fixed share of them is new, so the work for each label does not grow with their number.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sentinel.records import Floats, Rows, Saved
+from sentinel.stats.forest.arrays import NONE, widened
+from sentinel.streams.items.crowd import liars
+from sentinel.streams.items.crowd.arrays import ITEM, LABEL, WORKER, ByClass, shares
+from sentinel.streams.items.crowd.confusions import USUAL_ATTENTION, Confusions, unfitted
+from sentinel.streams.items.crowd.fit import FEATURES, HONEST, Fit, consensus, honest_evidence, refit
+from sentinel.trust.table import grown
+
+# A fit is due after this many labels, or this share of those held if that is more.
+_FEWEST_NEW, _NEW_SHARE = 16, 1 / 32
+# The share of `max_labels` that is left when room is made.
+_KEPT_SHARE = 7 / 8
+# Memory grows with labels times classes, so past this many classes fewer labels are held.
+_MOST_CLASSES = 64
+# The chance of a label where the class is another, if no fit has seen both.
+_UNFITTED_CHANCE = 0.1
+
+
+class Heard(NamedTuple):
+    """A label that was taken in."""
+
+    checked: bool  # another worker's label stood beside it
+    chance: float  # that it is right
+
+
+class Crowd:
+    def __init__(self, max_labels: int) -> None:
+        self._setting = max_labels
+        self.names: list[str] = []
+        self.rows: dict[str, int] = {}
+        self.count = self.new = self.serial = self.forgotten = 0
+        self._labels, self._items, self.workers = np.zeros(0, LABEL), np.zeros(0, ITEM), np.zeros(0, WORKER)
+        self._evidence: ByClass = np.zeros((0, 3, 0), np.float32)
+        self.fit = Fit(unfitted(), np.zeros(0, np.float32), 1.0)
+        # By item and worker, the place of the label. It is stale if that label's worker is forgotten.
+        self._places: dict[int, int] = {}
+        # Is told the rows of items that are about to be forgotten.
+        self.on_forget: Callable[[Rows], None] = lambda rows: None
+
+    @property
+    def labels(self) -> Rows:
+        return self._labels[: self.count]
+
+    @property
+    def items(self) -> Rows:
+        return self._items[: len(self.names)]
+
+    @property
+    def max_labels(self) -> int:
+        return self._setting * _MOST_CLASSES // max(len(self.fit.sizes), _MOST_CLASSES)
+
+    @property
+    def is_due(self) -> bool:
+        return self.new >= max(_FEWEST_NEW, self.count * _NEW_SHARE) or self.count >= self.max_labels
+
+    def consensus(self, rows: int | slice | Rows) -> ByClass:
+        """The chance of each class."""
+        return consensus(self._evidence[: len(self.names)][rows], self.items["believed"][rows], self.fit)
+
+    def answer(self, name: str, vote: Floats | None) -> tuple[int, float] | None:
+        """An item's consensus and its chance, if it has one. A `vote` stands in for the one that is held."""
+        row = self.rows.get(name)
+        if row is None or not self._items[row]["heard"] or not self.fit.sizes.any():
+            return None
+        evidence = self._evidence[row].copy()
+        if vote is not None:
+            evidence[FEATURES, : len(vote)] = vote
+        chances = consensus(evidence, self._items[row]["believed"], self.fit)
+        return int(chances.argmax()), float(chances.max())
+
+    def pardon(self, worker: int) -> None:
+        self.labels["pardoned"][self.labels["worker"] == worker] = True
+
+    def widen(self, classes: int) -> None:
+        if classes > len(self.fit.sizes):
+            self._evidence = widened(self._evidence, 2, classes)
+            self.fit = self.fit._replace(sizes=widened(self.fit.sizes, 0, classes))
+
+    def drop_classes(self, classes: list[int]) -> None:
+        """Their labels go too, since the codes will name other classes."""
+        self.labels["said"][np.isin(self.labels["said"], classes)] = NONE
+        guesses = self.fit.confusions.guesses
+        guesses[[code for code in classes if code < len(guesses)]] = self.fit.sizes[classes] = 0
+
+    def detach(self, workers: list[int]) -> None:
+        """These rows are about to name other workers. Their labels stay as they were last judged."""
+        self.labels["worker"][np.isin(self.labels["worker"], workers)] = NONE
+        self.workers[[row for row in workers if row < len(self.workers)]] = np.zeros((), WORKER)
+
+    def vote(self, row: int, nats: Floats) -> None:
+        """Take what the forest now makes of an item's features."""
+        self._evidence[row, FEATURES] = nats
+
+    def row_for(self, name: str) -> int:
+        if name not in self.rows:
+            row = self.rows[name] = len(self.names)
+            self.names.append(name)
+            self.serial += 1
+            self._items, self._evidence = grown(self._items, row + 1), grown(self._evidence, row + 1)
+            self._items[row]["serial"] = self.serial
+        return self.rows[name]
+
+    def add(self, row: int, worker: int, said: int, now_ns: int, ceiling: float, *, ignored: bool) -> Heard:
+        """Take a label in. It replaces an earlier one of the same item by the same worker."""
+        item, account = self._items[row], self.workers[worker]
+        if not self.fit.sizes[said]:
+            # No earlier label has spoken for a new class.
+            self._evidence[:, :FEATURES, said] = self._evidence[:, :FEATURES].min(2)
+            self.fit.sizes[said] = 1e-3
+        place = self._places.get(row << 32 | worker)
+        repeated = place is not None and self._labels[place]["worker"] == worker
+        if repeated:
+            self._count_in(self._labels[place], -1.0)
+        else:
+            place = self._places[row << 32 | worker] = self.count
+            self.count += 1
+            self._labels = grown(self._labels, self.count)
+            item["labels"] += 1
+            account["labels"] += 1
+        checked = bool(item["believed"] > 0.5)
+        if checked and not repeated:
+            others = shares(honest_evidence(self._evidence[row], self.fit))
+            account["checked"] += 1
+            account["lie_nats"] = min(
+                max(account["lie_nats"] + self._lie_nats(worker, said, others), 0), ceiling
+            )
+        self._labels[place] = (
+            now_ns,
+            row,
+            worker,
+            said,
+            liars.lying_now(account["lie_nats"]),
+            ignored,
+            False,
+        )
+        self._count_in(self._labels[place], 1.0)
+        item["last_ns"], item["heard"] = now_ns, item["heard"] or not ignored
+        self.new += 1
+        return Heard(checked, float(self.consensus(row)[said]))
+
+    def _meant(self, worker: int, said: int) -> int:
+        one, other = self.workers[worker]["swapped"].tolist()
+        return int(other if said == one else one if said == other else said)
+
+    def _attention(self, worker: int) -> ByClass:
+        account = self.workers[worker]
+        return np.array([account["attention"] if account["fitted"] else USUAL_ATTENTION], np.float32)
+
+    def _is_fitted(self, said: int) -> bool:
+        guesses = self.fit.confusions.guesses
+        return said < len(guesses) and bool(guesses[said])
+
+    def _lie_nats(self, worker: int, said: int, others: ByClass) -> float:
+        shared, guesses, *_ = self.fit.confusions
+        if not self._is_fitted(meant := self._meant(worker, said)):
+            return 0.0
+        return float(
+            liars.lie_nats(
+                np.array([meant]), others[None, : len(guesses)], self._attention(worker), shared, guesses
+            )[0]
+        )
+
+    def _count_in(self, label: Rows, sign: float) -> None:
+        if not label["ignored"] and label["said"] != NONE:
+            weight, row = sign * (1 - float(label["lying"])), label["item"]
+            self._evidence[row, HONEST] += weight * np.log(
+                self._chances(int(label["worker"]), int(label["said"]))
+            )
+            self._items[row]["believed"] += weight
+
+    def _chances(self, worker: int, said: int) -> ByClass:
+        """By true class, the chance that this worker says this."""
+        chances = np.full(len(self.fit.sizes), _UNFITTED_CHANCE, np.float32)
+        if not self._is_fitted(said):
+            chances[said] = 1 - _UNFITTED_CHANCE
+            return chances
+        shared, guesses, keys, table = self.fit.confusions
+        account, key = self.workers[worker], worker << 32 | said
+        at = min(int(keys.searchsorted(key)), len(keys) - 1)
+        if account["fitted"] and keys[at] == key:
+            fitted = table[at]
+        else:
+            attention = self._attention(worker)
+            fitted = attention * shared[said] + (1 - attention) * guesses[said]
+        chances[:] = min(fitted.min(), _UNFITTED_CHANCE)
+        np.copyto(chances[: len(guesses)], fitted, where=guesses > 0)
+        return chances
+
+    def refit(self, ignored: Rows, ceiling: float) -> None:
+        """`ignored` says, by worker, whose labels are to have no say."""
+        self.new = 0
+        if self.count >= self.max_labels or (self.labels["said"] == NONE).any():
+            self._make_room()
+        labels, size = self.labels, len(ignored)
+        known = labels["worker"] != NONE
+        labels["ignored"][known] = ignored[labels["worker"][known]]
+        self.workers["labels"] = self.workers["checked"] = 0
+        if self.count:
+            workers = np.concatenate([self.workers[:size], np.zeros(1, WORKER)])
+            self.fit = refit(
+                labels, self.items, self._evidence[: len(self.names)], workers, self.fit, ceiling
+            )
+            self.workers[:size] = workers[:size]
+
+    def _make_room(self) -> None:
+        """Forget whole items, the longest unlabelled first.
+
+        Items with one label go before all others while they hold over half of the room, so that a flood of
+        new ids cannot push out what several workers have labelled.
+        """
+        labels = self.labels[self.labels["said"] != NONE]
+        sizes = self.items["labels"] = np.bincount(labels["item"], minlength=len(self.names))
+        room = int(self.max_labels * _KEPT_SHARE) if len(labels) >= self.max_labels else self.max_labels
+        newest = np.argsort(self.items["last_ns"], kind="stable")[::-1]
+        single = sizes[newest] == 1
+        newest = newest[np.argsort(single & (single.cumsum() > room // 2), kind="stable")]
+        kept = np.zeros(len(sizes), bool)
+        kept[newest[sizes[newest].cumsum() <= room]] = True
+        self.on_forget(np.flatnonzero(~kept & (sizes > 0)))
+        kept &= sizes > 0
+        self.forgotten += int((~kept).sum())
+        self._items, self._evidence = self.items[kept], self._evidence[: len(kept)][kept]
+        self.names = [self.names[row] for row in np.flatnonzero(kept).tolist()]
+        self._labels = labels[kept[labels["item"]]]
+        self._labels["item"] = (kept.cumsum() - 1)[self._labels["item"]]
+        self._index()
+
+    def _index(self) -> None:
+        self.count, self.rows = len(self._labels), {name: row for row, name in enumerate(self.names)}
+        keys = self._labels["item"].astype(np.int64) << 32 | self._labels["worker"]
+        self._places = {key: place for place, key in enumerate(keys.tolist())}
+
+    def save(self, workers: int) -> Saved:
+        return {
+            "names": list(self.names),
+            "counts": [self.new, self.serial, self.forgotten],
+            "labels": self.labels.copy(),
+            "items": self.items.copy(),
+            "evidence": self._evidence[: len(self.names)].copy(),
+            "workers": grown(self.workers, workers)[:workers].copy(),
+            "confusions": {name: array.copy() for name, array in self.fit.confusions._asdict().items()},
+            "sizes": self.fit.sizes.copy(),
+            "vote_power": self.fit.vote_power,
+        }
+
+    def load(self, saved: Saved) -> None:
+        self.names, (self.new, self.serial, self.forgotten) = list(saved["names"]), saved["counts"]
+        self._labels, self._items = saved["labels"].astype(LABEL), saved["items"].astype(ITEM)
+        self._evidence, self.workers = saved["evidence"].copy(), saved["workers"].astype(WORKER)
+        confusions = Confusions(**{name: array.copy() for name, array in saved["confusions"].items()})
+        self.fit = Fit(confusions, saved["sizes"].copy(), saved["vote_power"])
+        self._index()

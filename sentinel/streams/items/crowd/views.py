@@ -1,0 +1,170 @@
+"""What people see of a crowd: its items, its workers and its metrics. Nothing here changes it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sentinel.records import Measure, Rows
+from sentinel.stats.forest.arrays import NONE, Row
+from sentinel.streams.items.crowd.arrays import Pairs, sums_by
+from sentinel.streams.items.crowd.fit import skill
+from sentinel.streams.items.crowd.store import Crowd
+from sentinel.streams.items.reasons import RING, UNINFORMATIVE
+from sentinel.trust.machine import SUSPECT_AT
+
+Classes = Sequence[str | None]
+
+# An item is settled at this certainty, if it rests on more than one believed label.
+SETTLED_AT = 0.95
+# The most items of a fleet's view, labels of an item's, and confusions of a worker's.
+_LISTED_ITEMS, _LISTED_LABELS, _LISTED_CONFUSIONS = 20, 100, 5
+
+
+def _assessed(crowd: Crowd, rows: Rows | slice) -> tuple[Rows, Rows, Rows]:
+    """By item: its class or NONE, that class's chance, and whether it is settled."""
+    items = crowd.items[rows]
+    if not len(items):
+        return np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool)
+    chances = crowd.consensus(rows)
+    certainty = chances.max(1) * items["heard"]
+    settled = (certainty >= SETTLED_AT) & (items["believed"] > 1.5)
+    return np.where(items["heard"], chances.argmax(1), NONE), certainty, settled
+
+
+def item_rows(crowd: Crowd, classes: Classes, rows: Rows) -> Iterator[dict[str, Any]]:
+    label, certainty, settled = _assessed(crowd, rows)
+    chosen = np.full(len(crowd.names), NONE)
+    chosen[rows] = label
+    item, said = crowd.labels["item"], crowd.labels["said"]
+    given, agreeing = (
+        np.bincount(item[which], minlength=len(chosen)) for which in (said != NONE, said == chosen[item])
+    )
+    for at, row in enumerate(rows.tolist()):
+        yield {
+            "item": crowd.names[row],
+            "label": None if label[at] == NONE else classes[label[at]],
+            "certainty": float(certainty[at]),
+            "settled": bool(settled[at]),
+            "labels": int(given[row]),
+            "agreeing": 0 if label[at] == NONE else int(agreeing[row]),
+        }
+
+
+def _unsettled(crowd: Crowd) -> Rows:
+    """The items that most need another label come first."""
+    _, certainty, settled = _assessed(crowd, slice(None))
+    order = np.argsort(certainty, kind="stable")
+    rows: Rows = order[~settled[order]]
+    return rows
+
+
+def find_items(crowd: Crowd, words: Sequence[str]) -> list[str]:
+    names = [crowd.names[row] for row in _unsettled(crowd).tolist()]
+    if words:
+        names = list(dict.fromkeys([*names, *crowd.names]))
+    return [name for name in names if all(word in name.casefold() for word in words)]
+
+
+def item_view(crowd: Crowd, classes: Classes, sources: Sequence[str], row: int) -> dict[str, Any]:
+    labels = crowd.labels[(crowd.labels["item"] == row) & (crowd.labels["said"] != NONE)]
+    return {
+        **next(item_rows(crowd, classes, np.array([row]))),
+        "given": [
+            {
+                "source": None if label["worker"] == NONE else sources[label["worker"]],
+                "label": classes[label["said"]],
+                "believed": bool(label["lying"] < 0.5 and not label["ignored"]),
+            }
+            for label in labels[-_LISTED_LABELS:]
+        ],
+    }
+
+
+def fleet_view(crowd: Crowd, classes: Classes, sources: Sequence[str]) -> dict[str, Any] | None:
+    if not crowd.names:
+        return None
+    unsettled, count = _unsettled(crowd), len(crowd.names)
+    item, said = crowd.labels["item"], crowd.labels["said"]
+    # A dispute takes two believed labels that differ.
+    believed = (crowd.labels["lying"] < 0.5) & ~crowd.labels["ignored"] & (said != NONE)
+    answers = np.bincount(Pairs(item[believed], said[believed]).worker, minlength=count)
+    disputed = unsettled[answers[unsettled] > 1].tolist()
+    return {
+        "summary": f"{count - len(unsettled):,} of {count:,} items are settled, from {crowd.count:,} labels",
+        "items": count,
+        "labels": crowd.count,
+        "settled": count - len(unsettled),
+        "forgotten": crowd.forgotten,
+        "disputed": [item_view(crowd, classes, sources, row) for row in disputed[:_LISTED_ITEMS]],
+        "disputed_count": len(disputed),
+    }
+
+
+def _swaps(worker: Row, classes: Classes) -> list[str] | None:
+    one, other = worker["swapped"].tolist()
+    return None if one == other else sorted(map(str, (classes[one], classes[other])))
+
+
+def worker_evidence(trust: Row, worker: Row, classes: Classes) -> dict[str, Any]:
+    """In place of the forest's, for a worker that the crowd judges."""
+    swaps, fitted = _swaps(worker, classes), bool(worker["scored"])
+    summary = "its labels have only just met other workers'"
+    if fitted:
+        summary = f"{worker['accuracy']:.0%} of its labels match the consensus"
+    if trust["reason"] == UNINFORMATIVE:
+        summary += (
+            ", but they hardly depend on the item" if worker["accuracy"] > 0.5 else ", as if it guessed"
+        )
+    elif trust["suspicion"] >= SUSPECT_AT:
+        summary += (
+            "; it has given the same wrong answers as others"
+            if trust["reason"] == RING
+            else "; it has been nearly always wrong"
+        )
+    elif swaps:
+        summary += f"; it swaps {swaps[0]} and {swaps[1]}, which is allowed for"
+    return {
+        "summary": summary,
+        "labelled": int(worker["labels"] + worker["without_id"]),
+        "disagreement": 1 - float(worker["accuracy"]) if fitted else None,
+        "expected_disagreement": None,
+        "habit": swaps and {"says": swaps[0], "instead_of": swaps[1]},
+        "quality": float(worker["quality"]) if fitted else None,
+    }
+
+
+def worker_scores(crowd: Crowd, classes: Classes) -> dict[int, dict[str, Any]]:
+    """By worker with a label that another's stands beside: its skill, and its commonest confusions."""
+    labels = crowd.labels[(crowd.labels["worker"] != NONE) & (crowd.labels["said"] != NONE)]
+    believed = (1 - labels["lying"]) * ~labels["ignored"]
+    labels = labels[crowd.items["believed"][labels["item"]] - believed > 0.5]
+    if not len(labels):
+        return {}
+    pairs = Pairs(labels["worker"], labels["said"])
+    counts = sums_by(pairs.of_label, crowd.consensus(labels["item"]), len(pairs))
+    totals = sums_by(pairs.worker, counts, len(crowd.workers))
+    accuracy, quality = skill(pairs, counts, len(crowd.workers))
+    scores: dict[int, dict[str, Any]] = {
+        row: {
+            "accuracy": float(accuracy[row]),
+            "quality": float(quality[row]),
+            "confusions": [],
+        }
+        for row in np.unique(pairs.worker).tolist()
+    }
+    counts[np.arange(len(pairs)), pairs.said] = 0
+    places = np.argwhere(counts >= 1.5)
+    for pair, truth in places[np.argsort(-counts[tuple(places.T)], kind="stable")].tolist():
+        row = int(pairs.worker[pair])
+        if len(listed := scores[row]["confusions"]) < _LISTED_CONFUSIONS:
+            share = float(counts[pair, truth] / totals[row, truth])
+            listed.append({"says": classes[pairs.said[pair]], "instead_of": classes[truth], "share": share})
+    return scores
+
+
+def measures(crowd: Crowd, fleet: dict[str, str]) -> Iterator[Measure]:
+    settled = _assessed(crowd, slice(None))[2].sum()
+    yield Measure("items_known", "Items with an id whose labels are held.", float(len(crowd.names)), fleet)
+    yield Measure("items_settled", "Those of them that need no further label.", float(settled), fleet)
+    yield Measure("items_forgotten_total", "Items dropped to make room.", float(crowd.forgotten), fleet)

@@ -1,0 +1,204 @@
+"""Items that several workers label: their consensus, and who is trusted."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sentinel.core.snapshot import pack
+from sentinel.records import DAY_NS, Action, Items, Verdict
+from tests.items.test_state import SMALL, run
+from tests.support.batches import part
+from tests.support.crowds import job
+from tests.support.labellers import engine, ever_quarantined, measure, reasons, state_of, view, world
+
+
+def judged(crowd, features=None, **settings):
+    judge = engine(**settings)
+    return judge, judge.process(crowd.items(features))
+
+
+def say(judge, *records):
+    """Judge (source, item, label) records that have no features."""
+    sources, items, labels = map(list, zip(*records, strict=True))
+    return judge.process(
+        Items(np.zeros(len(items), np.int64), sources, [{}] * len(items), labels, item=items)
+    )
+
+
+def explained(judge, source):
+    return judge.explain("items", judge.judge.table.rows[source])
+
+
+def test_a_query_gets_the_consensus_as_it_is_revised():
+    judge = engine()
+    answers = say(
+        judge,
+        *[("x", "a", None), ("p", "a", "cat"), ("x", "a", None)],
+        *[("q", "a", "dog"), ("r", "a", "dog"), ("x", "a", None)],
+    )
+    assert answers.predicted == [None, None, "cat", "cat", answers.predicted[4], "dog"]
+    assert reasons(judge, answers)[:3] == ["query", "learning", "query"]
+    assert judge.judge.describe_item("a")["agreeing"] == 2
+    assert judge.judge.describe_item("b") is None
+
+
+def test_a_worker_has_one_vote_on_an_item_and_its_latest_stands():
+    judge = engine()
+    say(
+        judge,
+        ("p", "a", "cat"),
+        ("q", "a", "cat"),
+        *[("r", "a", "dog")] * 50,
+        ("p", "b", "cat"),
+        ("p", "b", "dog"),
+    )
+    first, second = judge.judge.all_items()
+    assert (first["label"], first["labels"]) == ("cat", 3)
+    assert (second["label"], second["labels"]) == ("dog", 1)
+
+
+def test_weak_workers_count_for_less_and_are_not_accused():
+    crowd = job(skills=(0.95,) * 4 + (0.45,) * 8)
+    judge, result = judged(crowd)
+    assert crowd.accuracy(judge) > crowd.majority_accuracy() + 0.04
+    assert not ever_quarantined(result)
+    scores = judge.judge.source_scores()
+    assert [scores[name]["accuracy"] for name in ("w0", "w11")] == pytest.approx([0.95, 0.45], abs=0.08)
+
+
+@pytest.mark.parametrize(("shares", "each"), [((0.25,) * 4, 5), ((0.85, 0.15), 3)])
+@pytest.mark.parametrize("start", [0, 1000])
+def test_a_ring_is_named_as_a_ring(shares, each, start):
+    crowd = job(3000 // each, each, shares=shares)
+    judge, result = judged(crowd.ring((crowd.worker < 4) & (crowd.position >= start)))
+    assert ever_quarantined(result) == {"w0", "w1", "w2", "w3"}
+    assert {explained(judge, f"w{worker}")["reason"] for worker in range(4)} == {"ring"}
+    assert crowd.accuracy(judge) > max(0.94, crowd.majority_accuracy() + 0.05)
+
+
+def test_liars_who_do_not_agree_are_no_ring():
+    judge, result = judged(job(skills=(0.0,) * 3 + (0.85,) * 9))
+    assert ever_quarantined(result) == {"w0", "w1", "w2"}
+    assert {explained(judge, f"w{worker}")["reason"] for worker in range(3)} == {"mislabelling"}
+
+
+def test_a_liar_who_stops_is_trusted_again():
+    crowd = job()
+    judge, result = judged(crowd.ring((crowd.worker == 0) & (abs(crowd.position - 1500) < 500)))
+    assert ever_quarantined(result) == {"w0"}
+    assert state_of(judge, "w0") == "trusted"
+
+
+@pytest.mark.parametrize(("shares", "accused"), [((0.25,) * 4, set()), ((0.4, 0.4, 0.2), {"w0"})])
+def test_a_worker_who_swaps_two_classes_is_corrected_and_is_no_liar(shares, accused):
+    """One who is wrong on four items in five may look like a liar until its swap shows."""
+    crowd = job(shares=shares)
+    crowd.label = np.where((crowd.worker == 0) & (crowd.label < 2), 1 - crowd.label, crowd.label)
+    judge, result = judged(crowd)
+    assert ever_quarantined(result) <= accused
+    assert state_of(judge, "w0") == "trusted"
+    assert "swaps c0 and c1" in explained(judge, "w0")["summary"]
+    confusions = judge.judge.source_scores()["w0"]["confusions"][:2]
+    assert {(each["says"], each["instead_of"]) for each in confusions} == {("c0", "c1"), ("c1", "c0")}
+    assert say(judge, ("w0", "new", "c0"), ("x", "new", None)).predicted[1] == "c1"
+
+
+def test_always_giving_the_commonest_class_earns_no_trust():
+    crowd = job(1500, 3, skills=(0.9,) * 10, shares=(0.9, 0.1))
+    crowd.label[crowd.worker == 0] = 0
+    judge, result = judged(crowd)
+    assert "trusted" not in {event.details["state"] for event in result.events if event.source == "w0"}
+    assert (state_of(judge, "w0"), explained(judge, "w0")["reason"]) == ("suspect", "uninformative")
+    assert {state_of(judge, f"w{worker}") for worker in range(1, 10)} == {"trusted"}
+    scores = judge.judge.source_scores()
+    assert scores["w0"]["quality"] == pytest.approx(0, abs=0.01)
+    assert scores["w1"]["quality"] > 0.6
+
+
+def test_settled_items_are_right_and_the_least_sure_are_listed_first():
+    crowd = job(each=3)
+    judge, result = judged(crowd)
+    truth = {f"i{item}": f"c{label}" for item, label in zip(crowd.item, crowd.truth, strict=True)}
+    rows = {row["item"]: row for row in judge.judge.all_items()}
+    settled = [row["label"] == truth[name] for name, row in rows.items() if row["settled"]]
+    assert len(settled) == measure(judge, "items_settled") > 300
+    assert np.mean(settled) > 0.98
+    certainties = [rows[name]["certainty"] for name in judge.judge.find_items([])]
+    assert (len(certainties), certainties) == (600 - len(settled), sorted(certainties))
+    assert view(judge)["crowd"]["disputed"][0]["certainty"] == certainties[0] < 0.5
+    assert np.mean((crowd.label != crowd.truth)[result.verdict == Verdict.BAD]) > 0.9
+
+
+@pytest.mark.parametrize(("signal", "least_gain"), [(3.0, 0.1), (0.0, -0.02)])
+def test_features_join_the_vote_as_far_as_they_tell_the_class(signal, least_gain):
+    crowd = job(500, 2, skills=(0.75,) * 8)
+    values = signal * crowd.truth + np.random.default_rng(0).normal(size=500)[crowd.item]
+    without, (judge, _) = judged(crowd)[0], judged(crowd, [{"x": value} for value in values.tolist()])
+    assert crowd.accuracy(judge) > crowd.accuracy(without) + least_gain
+
+
+def test_ids_that_never_repeat_change_no_verdict():
+    items = world(1200)
+    plain = items.flip(items.source < 2).items()
+    named = replace(plain, item=[f"i{at}" for at in range(1200)])
+    assert run(named, [], restart=False)[:2] == run(plain, [], restart=False)[:2]
+
+
+def test_an_operator_can_silence_a_worker_and_release_a_liar():
+    crowd = job()
+    judge, _ = judged(crowd.ring(crowd.worker == 0))
+    say(judge, ("w1", "new", "c2"))
+    judge.act(Action("quarantine", "w1", 0))
+    assert judge.judge.describe_item("new")["label"] is None
+    for source in ("w0", "w1"):
+        judge.act(Action("release", source, 0))
+    assert judge.judge.describe_item("new")["label"] == "c2"
+    say(judge, *[("w0", f"j{at}", "c0") for at in range(200)])
+    assert state_of(judge, "w0") != "quarantined"
+
+
+def test_a_flood_of_new_ids_leaves_the_items_that_several_workers_labelled():
+    crowd = job(100, 3)
+    judge, _ = judged(crowd, max_labels=800)
+    sizes = []
+    for start in (0, 2000):
+        say(judge, *[("flood", f"junk{at:04}", "c0") for at in range(start, start + 2000)])
+        sizes.append(len(pack(judge.save())))
+    assert all(judge.judge.describe_item(f"i{item}") for item in range(100))
+    assert measure(judge, "items_table_used", table="labels") <= 800
+    assert measure(judge, "items_forgotten_total") > 3400
+    assert sizes[1] < 1.02 * sizes[0]
+
+
+@functools.cache
+def eventful_crowd():
+    """A ring, newcomers, queries, repeats, new classes, missing ids and features, and a long pause."""
+    crowd = job(400, 4)
+    crowd.ring(crowd.worker < 3)
+    crowd.worker[::9] = 100 + crowd.position[::9]
+    crowd.label[::11] = -1
+    crowd.item[::13] = 7
+    batch = crowd.items([{"x": float(truth)} if at % 3 else {} for at, truth in enumerate(crowd.truth)])
+    batch.time_ns[1000:] += 20 * DAY_NS
+    for at in range(50, 1600, 37):
+        batch.item[at], batch.label[at + 1] = "", f"k{at}"
+    return batch
+
+
+def test_batching_and_restarts_change_nothing():
+    options = {**SMALL, "max_sources": 80, "max_labels": 700}
+    whole = run(eventful_crowd(), [], restart=False, **options)
+    assert "ring" in {event.details.get("reason") for event in whole[1]}
+    assert run(eventful_crowd(), range(1600), restart=False, **options) == whole
+    assert run(eventful_crowd(), range(0, 1600, 83), restart=True, **options) == whole
+
+
+def test_a_smaller_limit_keeps_the_latest_items():
+    crowd = job(200)
+    old, new = judged(crowd)[0], engine(max_labels=256)
+    new.load(old.save())
+    new.process(part(crowd.items(), 999))
+    assert measure(new, "items_table_used", table="labels") <= 256
+    assert crowd.accuracy(new) > 0.9

@@ -1,0 +1,60 @@
+"""Small crowds, in which several workers label each item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sentinel.records import SECOND_NS, Items
+
+
+@dataclass
+class Job:
+    """A row for each label. Change `label` to tell lies."""
+
+    item: np.ndarray
+    worker: np.ndarray
+    truth: np.ndarray
+    label: np.ndarray
+    classes: int
+
+    @property
+    def position(self):
+        return np.arange(len(self.item))
+
+    def ring(self, lying):
+        """These labels agree on one wrong class for each item."""
+        wrong = (self.truth + 1 + self.item % (self.classes - 1)) % self.classes
+        self.label = np.where(lying, wrong, self.label)
+        return self
+
+    def items(self, features=None):
+        return Items(
+            self.position * SECOND_NS,
+            [f"w{worker}" for worker in self.worker],
+            features or [{} for _ in self.item],
+            [None if label < 0 else f"c{label}" for label in self.label],
+            item=[f"i{item}" for item in self.item],
+        )
+
+    def accuracy(self, judge):
+        """Of the consensus, over all items."""
+        truth = {f"i{item}": f"c{label}" for item, label in zip(self.item, self.truth, strict=True)}
+        return np.mean([row["label"] == truth[row["item"]] for row in judge.judge.all_items()])
+
+    def majority_accuracy(self):
+        votes = np.zeros((self.item.max() + 1, self.classes))
+        np.add.at(votes, (self.item, self.label), 1)
+        return np.mean(votes.argmax(1)[self.item] == self.truth)
+
+
+def job(items=600, each=5, skills=(0.85,) * 12, shares=(0.25,) * 4, seed=0):
+    """Each worker is right at the rate of its skill, and otherwise says any other class."""
+    rng, classes = np.random.default_rng(seed), len(shares)
+    order = rng.permutation(items * each)
+    item = order // each
+    worker = rng.random((items, len(skills))).argsort(1)[:, :each].ravel()[order]
+    truth = rng.choice(classes, items, p=shares)[item]
+    wrong = (truth + rng.integers(1, classes, len(item))) % classes
+    return Job(
+        item, worker, truth, np.where(rng.random(len(item)) < np.array(skills)[worker], truth, wrong), classes
+    )
