@@ -69,6 +69,11 @@ class Judge(ABC, Generic[Records]):
     def resume(self, now_ns: int) -> None:
         """Nobody was listening until now. The source tables already allow for that; other timers must too."""
 
+    def go_live(self) -> None:
+        """The records so far came from a file, which may not show who publishes a source, or how often."""
+        for table in self.tables.values():
+            table.unattributed = set(table.rows.values())
+
     def hold(self, fleet: str, row: int, now_ns: int) -> None:
         """Quarantine a source on an operator's word."""
         hold(self.tables[fleet].trust[row], now_ns)

@@ -55,7 +55,7 @@ class SourceTable:
         self.publishers: list[str] = []
         # By row, the device that it is a part of. A source that is a device by itself is left out.
         self.part_of: dict[int, str] = {}
-        # Rows from an older format, which are charged to their own names until `attribute` says better.
+        # Rows from an older format or a file, whose publishers are a guess until `attribute` says better.
         self.unattributed: set[int] = set()
         self._free: list[int] = []
         self._devices: NDArray[np.int32] | None = None

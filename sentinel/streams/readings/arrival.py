@@ -19,17 +19,18 @@ _STAMPS, _WRONG_SHARE, _RIGHT_SHARE = 5, 0.6, 0.1
 @inner
 def _learn_cadence(arrival: Arrival, trust: Trust, gap_ns: float) -> None:
     """Gaps count by the time that they take, so the rush of a backlog changes nothing."""
-    cadence_ns = arrival.cadence_ns
-    if trust["records"] <= _FIRST_GAPS or cadence_ns == 0:
+    cadence_ns, records = arrival.cadence_ns, trust["records"] - arrival.taught_records
+    if records <= _FIRST_GAPS or cadence_ns == 0:
         # The longer of each two gaps is the cadence of a source that sends in pairs.
         typical_ns = max(gap_ns, arrival.gap_ns)
-        cadence_ns = typical_ns if trust["records"] <= 2 or cadence_ns == 0 else min(typical_ns, cadence_ns)
+        cadence_ns = typical_ns if records <= 2 or cadence_ns == 0 else min(typical_ns, cadence_ns)
     elif min(gap_ns, arrival.gap_ns) > _SLOWED * cadence_ns:
         cadence_ns = 2 * min(gap_ns, arrival.gap_ns) / _SLOWED
     else:
         share = min(gap_ns / cadence_ns, 1.0)
         cadence_ns += share * (min(gap_ns, _SLOWED / 2 * cadence_ns) - cadence_ns) / _CADENCE_GAPS
         arrival.longest_gap_ns *= 1 - share / _LONGEST_GAP_GAPS
+        arrival.taught_run_ns *= 1 - share / _LONGEST_GAP_GAPS
     arrival.cadence_ns, arrival.gap_ns = cadence_ns, gap_ns
     if trust["silent"]:
         gap_ns = min(gap_ns, max(2 * arrival.longest_gap_ns, _SLOWED * cadence_ns))
@@ -51,7 +52,8 @@ def note_arrival(fleet: FleetState, arrival: Arrival, trust: Trust, record: Reco
     arrival.bad_clock = arrival.wrong_stamps > (_RIGHT_SHARE if arrival.bad_clock else _WRONG_SHARE)
     fleet.events_pending |= arrival.bad_clock != arrival.clock_told
 
-    if trust["records"] > 0 and trust["unheard_ns"] == 0 and not (arrival.excused or arrival.cut_off):
+    heard_before = trust["records"] > arrival.taught_records
+    if heard_before and trust["unheard_ns"] == 0 and not (arrival.excused or arrival.cut_off):
         _learn_cadence(arrival, trust, max(float(gap_ns), 1.0))
     arrival.excused = arrival.cut_off = arrival.missed = False
     fleet.events_pending |= arrival.missed_told

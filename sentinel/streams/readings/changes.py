@@ -1,4 +1,4 @@
-"""Sources whose unit or name has changed through no fault of theirs.
+"""Sources whose unit, name or way of reporting has changed through no fault of theirs.
 
 A unit may be declared only after a source's first readings. And a new release may convert, rename or leave
 out what an older one judged as it came.
@@ -46,12 +46,28 @@ def keep_habits(fresh: Fleet, old: Fleet) -> None:
     fresh.state.told = old.state.told
 
 
+def forget_reporting(fleet: Fleet) -> None:
+    """Unlearn what a file shows of its own making: it may hold only changes, or each hour's mean.
+
+    The longest gaps stay, since they only put off a silence.
+    """
+    sources = fleet.present
+    arrival = sources["arrival"]
+    arrival["taught_records"] = fleet.table.trust["records"][: len(sources)]
+    # Such a file hides repeats, which live would look like a frozen gateway.
+    longest_run_ns = (sources["parts"]["repeats"]["longest_run"] + 1) * arrival["cadence_ns"]
+    arrival["taught_run_ns"] = np.maximum(longest_run_ns, arrival["longest_gap_ns"])
+    arrival["cadence_ns"] = arrival["gap_ns"] = fleet.state.window_ns = 0.0
+    # Means are finer than the sensor, each of whose steps would then look like a fault.
+    sources["seen"]["resolution"] = 0.0
+
+
 def _unheard(fleet: Fleet) -> Rows:
     """The rows from an older format that have had no record since, and are still waited for."""
     rows = np.array(sorted(fleet.table.unattributed), np.int64)
     trust, arrival = fleet.table.trust[rows], fleet.sources["arrival"][rows]
     settled = trust["silent"] | trust["held"] | arrival["excused"] | arrival["cut_off"]
-    return rows.compress((trust["records"] > QUORUM) & ~settled)
+    return rows.compress((trust["records"] > QUORUM) & (arrival["taught_records"] == 0) & ~settled)
 
 
 def look_again_ns(fleets: Collection[Fleet]) -> int:

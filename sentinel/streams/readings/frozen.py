@@ -27,7 +27,8 @@ def _is_copying(fleet: FleetState, source: Source) -> bool:
 def is_still(fleet: FleetState, source: Source) -> bool:
     run = source.parts.repeats
     striking = run.run * run.change_share > _MISSED_CHANGES and run.run > 2 * run.longest_run
-    return bool(striking and _is_copying(fleet, source))
+    lasts = source.seen.time_ns - run.start_ns >= 2 * source.arrival.taught_run_ns
+    return bool(striking and lasts and _is_copying(fleet, source))
 
 
 @inner

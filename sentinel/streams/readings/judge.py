@@ -29,6 +29,7 @@ from sentinel.streams.judge import Judge
 from sentinel.streams.readings import hindsight
 from sentinel.streams.readings.admission import Admission, Routed
 from sentinel.streams.readings.changes import (
+    forget_reporting,
     has_changed_unit,
     keep_habits,
     look_again_ns,
@@ -302,6 +303,11 @@ class ReadingsJudge(Judge[Readings]):
 
     def advance(self, now_ns: int) -> list[Event]:
         return self._rounds(now_ns) + self._patrol(now_ns)
+
+    def go_live(self) -> None:
+        super().go_live()
+        for fleet in self._fleets.values():
+            forget_reporting(fleet)
 
     def release(self, fleet: str, row: int, now_ns: int) -> None:
         super().release(fleet, row, now_ns)

@@ -1,6 +1,6 @@
 """Sources that have stopped reporting, alone or behind one gateway."""
 
-from sentinel.records import SECOND_NS, Rows
+from sentinel.records import DAY_NS, SECOND_NS, Rows
 from sentinel.stats.compiled import borrowing_kernel, inner
 from sentinel.streams.readings.conditions import gateway_size, set_condition
 from sentinel.streams.readings.reasons import OUTAGE
@@ -11,6 +11,8 @@ from sentinel.trust.machine import Trust, silence
 _CADENCES, _LONGEST_GAPS, _LEAST_NS = 10, 3, 10.0 * SECOND_NS
 # A few gaps say little about the next, above all from a source that reports on change.
 _TELLING_RECORDS = 20
+# For a source that is known from a file, until its live cadence is known too.
+_LEAST_TAUGHT_NS = 1.0 * DAY_NS
 # One that is this far on the way to silence counts towards an outage.
 _FADING = 0.4
 
@@ -22,7 +24,10 @@ def _lateness(fleet: FleetState, arrival: Arrival, trust: Trust, now_ns: int) ->
         _CADENCES * max(arrival.cadence_ns, fleet.window_ns), _LONGEST_GAPS * arrival.longest_gap_ns
     )
     silent_ns = now_ns - max(trust["last_ns"] + trust["unheard_ns"], arrival.awake_ns)
-    return float(silent_ns / max(allowed_ns * (1 + _TELLING_RECORDS / trust["records"]), _LEAST_NS))
+    records = trust["records"] - arrival.taught_records
+    if records <= QUORUM:
+        return float(silent_ns / max(allowed_ns, _LEAST_TAUGHT_NS))
+    return float(silent_ns / max(allowed_ns * (1 + _TELLING_RECORDS / records), _LEAST_NS))
 
 
 @inner

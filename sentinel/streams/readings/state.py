@@ -46,6 +46,8 @@ class Arrival(Fields):
     excused: bool  # it fell silent along with many others
     missed: bool  # it has been silent, cut off or excused since its last record
     missed_told: bool
+    taught_records: int  # those from a file, whose cadence need not be the live one
+    taught_run_ns: float  # the longest that it may have kept one value, by that file. It fades
 
 
 class Evidence(Fields):
