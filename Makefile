@@ -6,7 +6,7 @@ PYTEST := -m pytest -n auto --maxprocesses 4
 DETECTORS := tests/readings tests/items tests/ratings tests/stateful
 # Between them, these use every dependency.
 SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tables/test_layouts.py \
-	tests/stats/test_compiler.py tests/tables/test_workbooks.py \
+	tests/stats/test_compiler.py tests/tables/test_workbooks.py tests/api/test_frames.py \
 	tests/tables/test_spellings.py tests/runtime/test_outputs.py tests/telemetry/test_text_logs.py \
 	tests/notify/test_services.py \
 	tests/mqtt/test_broker.py::test_every_transport_carries_messages \
@@ -67,5 +67,5 @@ $(LOWEST)/.installed: pyproject.toml .ci/lowest.py | $(BIN)/pip
 	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
 	$(PYTHON) .ci/lowest.py > $(LOWEST)/lowest.txt
 	$(BIN)/pip --python $(LOWEST) install --quiet --disable-pip-version-check --no-compile \
-		-r $(LOWEST)/lowest.txt -e . aiosmtpd pandas pyarrow pytest pytest-asyncio pytest-timeout pytest-xdist trustme
+		-r $(LOWEST)/lowest.txt -e . aiosmtpd pandas polars pyarrow pytest pytest-asyncio pytest-timeout pytest-xdist trustme
 	touch $@

@@ -1,4 +1,4 @@
-"""The episodes and the health table, as CSV."""
+"""The episodes and the health table, as rows and as CSV."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
@@ -9,7 +9,7 @@ from sentinel.records import SECOND_NS, Episode
 from sentinel.replay.findings import Findings
 from sentinel.tables.csv_out import guarded
 
-_EPISODE_COLUMNS = (
+EPISODE_COLUMNS = (
     "source",
     "fleet",
     "device",
@@ -44,8 +44,8 @@ def write_episodes(out: IO[bytes], findings: Findings, *, timed: bool) -> None:
         rows = {name: None if at_ns is None else row_at(findings, at_ns) for name, at_ns in times_ns.items()}
         return episode_view(episode) | rows
 
-    write_header(out, _EPISODE_COLUMNS)
-    write_rows(out, _EPISODE_COLUMNS, map(view, findings.episodes))
+    write_header(out, EPISODE_COLUMNS)
+    write_rows(out, EPISODE_COLUMNS, map(view, findings.episodes))
 
 
 def row_at(findings: Findings, time_ns: int) -> int:
@@ -53,7 +53,10 @@ def row_at(findings: Findings, time_ns: int) -> int:
     return (time_ns - (findings.first_ns or 0)) // SECOND_NS + 1
 
 
+def health_rows(health: Iterable[Health]) -> list[dict[str, Any]]:
+    return [row._asdict() | {"open_faults": " ".join(row.open_faults)} for row in health]
+
+
 def write_health(out: IO[bytes], health: Iterable[Health]) -> None:
-    rows = (row._asdict() | {"open_faults": " ".join(row.open_faults)} for row in health)
     write_header(out, Health._fields)
-    write_rows(out, Health._fields, rows)
+    write_rows(out, Health._fields, health_rows(health))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from sentinel.tables.parts import Part, Parts, unpacked
 from sentinel.tables.problems import FileError
 from sentinel.tables.verdicts import is_verdicts
 
+if TYPE_CHECKING:
+    from sentinel.tables.single_record import RecordReader
+
 
 def load(
     paths: Sequence[Path],
@@ -24,16 +28,28 @@ def load(
     on_progress: Callable[[float], None],
 ) -> Loaded:
     with unpacked(paths) as parts:
-        captures, tables = _sorted_out(parts, options)
-        if not captures:
-            options = carried_over(options, state)
-            return load_tables(Parts(tables, parts.left_out), options, settings_for, on_progress)
-        for part in tables:
-            with parts.trying(part):
-                raise FileError(f"it is no capture of messages, as {captures[0].name} is. Replay it apart.")
-        loaded = load_captures(captures, options, settings_for, state, on_progress)
-        loaded.files_left_out = parts.left_out
-        return loaded
+        return load_parts(parts, options, settings_for, state, on_progress)
+
+
+def load_parts(
+    parts: Parts,
+    options: ReadOptions,
+    settings_for: SettingsFor,
+    state: Path | None,
+    on_progress: Callable[[float], None],
+) -> Loaded:
+    """The same parts may be loaded again, under other settings."""
+    parts = Parts(parts.found, list(parts.left_out))
+    captures, tables = _sorted_out(parts, options)
+    if not captures:
+        options = carried_over(options, state)
+        return load_tables(Parts(tables, parts.left_out), options, settings_for, on_progress)
+    for part in tables:
+        with parts.trying(part):
+            raise FileError(f"it is no capture of messages, as {captures[0].name} is. Replay it apart.")
+    loaded = load_captures(captures, options, settings_for, state, on_progress)
+    loaded.files_left_out = parts.left_out
+    return loaded
 
 
 def _sorted_out(parts: Parts, options: ReadOptions) -> tuple[list[Part], list[Part]]:
@@ -52,7 +68,7 @@ def check_readable(loaded: Loaded) -> None:
         raise FileError(f"no row can be read as {loaded.description}; {loaded.first_bad_rows[0]}.")
 
 
-def batch_of(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
+def batch_of(block: Block, loaded: "Loaded | RecordReader", shift_ns: int) -> Batch:
     def names(column: str) -> list[str]:
         return loaded.names.cells(block[column]).tolist()
 
@@ -75,7 +91,9 @@ def batch_of(block: Block, loaded: Loaded, shift_ns: int) -> Batch:
         topic,
         names("gateway") if "gateway" in block else None,
         names("device") if "device" in block else None,
-        _first_sent(block, loaded) if "sent" in block else block.get("unconverted"),
+        _first_sent(block, loaded)
+        if isinstance(loaded, Loaded) and "sent" in block
+        else block.get("unconverted"),
     )
 
 

@@ -1,7 +1,7 @@
 """One replay, from a path to its outputs: read and sort, judge, look back, write."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,26 +9,16 @@ from typing import IO
 
 from sentinel.core.engine import Engine
 from sentinel.core.health import Period
-from sentinel.records import SECOND_NS, Batch, Judged
+from sentinel.replay.batch_run import BatchRun, Observer, Progress, unwatched
 from sentinel.replay.finding_outputs import write_episodes, write_health
 from sentinel.replay.findings import Findings
-from sentinel.replay.history import History
-from sentinel.replay.input import batch_of, check_readable, load
+from sentinel.replay.input import check_readable, load
 from sentinel.replay.item_outputs import ItemOutputs
 from sentinel.replay.record_outputs import write_records
 from sentinel.replay.state import forget_left_out, keep_first_values, read_state, write_state
-from sentinel.tables.block import length, rows_of
 from sentinel.tables.loading import Loaded, SettingsFor
 from sentinel.tables.options import ReadOptions
-from sentinel.tables.problems import FileError
-from sentinel.tables.times import readable
-from sentinel.tables.verdicts import RESULT, Verdicts
 from sentinel.tables.writing import created_output
-
-# Sees every batch with its verdicts and events, in the order of judging.
-Observer = Callable[[Batch, Judged], None]
-# Called with the name of a pass and the share of it that is done.
-Progress = Callable[[str, float], None]
 
 OUTPUT_FILES = ("verdicts", "clean", "episodes", "health", "consensus", "workers", "events", "report")
 
@@ -75,7 +65,7 @@ def replay(
     progress: Progress | None = None,
 ) -> Outcome:
     """Raises `FileError` or `OSError`, and then leaves every output file and the state as they were."""
-    progress = progress or (lambda stage, share: None)
+    progress = progress or unwatched
     with contextlib.ExitStack() as stack:
         # An output that cannot be written should fail before the work, not after it.
         wanted = {name: getattr(outputs, name) for name in OUTPUT_FILES}
@@ -112,36 +102,29 @@ def _run(
     files: dict[str, IO[bytes]],
     progress: Progress,
 ) -> Findings:
-    engine.judge.episodes.bounded = False
-    earlier, findings, report = engine.judge.episodes.ended(), Findings(), None
-    observers: list[Observer] = [findings]
     items = ItemOutputs(files, engine) if files.keys() & {"consensus", "workers"} else None
-    observers += [items] if items else []
-    # These two bring in the daemon's own modules, which other runs should not wait for.
-    if "events" in files:
-        from sentinel.replay.events import EventWriter
-
-        observers.append(EventWriter(files["events"], engine))
-    if "report" in files:
-        from sentinel.replay.report import Report
-
-        observers.append(report := Report(path, engine, findings))
-    verdicts = Verdicts(loaded.settings.kind, engine.reasons, loaded.names, timed=loaded.timed)
     writing = partial(progress, "Writing")
     revised = (files.get("verdicts") if outputs.hindsight else None, files.get("clean"))
-    with contextlib.closing(History(engine.judge)) as history:
-        kept = history if outputs.looks_back else None
-        _judge(loaded, engine, verdicts, kept, observers, partial(progress, "Judging"))
+    with contextlib.closing(BatchRun(loaded, engine, progress, looks_back=outputs.looks_back)) as run:
+        findings, report = run.findings, None
+        observers: list[Observer] = [items] if items else []
+        # These two bring in the daemon's own modules, which other runs should not wait for.
+        if "events" in files:
+            from sentinel.replay.events import EventWriter
+
+            observers.append(EventWriter(files["events"], engine))
+        if "report" in files:
+            from sentinel.replay.report import Report
+
+            observers.append(report := Report(path, engine, findings))
+        run.judge(observers)
         if "verdicts" in files and not outputs.hindsight:
-            write_records(loaded, verdicts, files["verdicts"], None, writing)
-        for rows in findings.look_back(history, engine, earlier, outputs.period) if kept else ():
-            if any(revised):
-                loaded.spool.keep(rows["slot"], rows[list(RESULT.names or ())].astype(RESULT))
+            write_records(loaded, run.verdicts, files["verdicts"], None, writing)
+        for rows in run.look_back(outputs.period, revise=any(revised)):
             if report:
                 report.add_points(rows)
-            progress("Looking back", findings.verdicts.sum() / loaded.spool.count)
     if any(revised):
-        write_records(loaded, verdicts, *revised, writing)
+        write_records(loaded, run.verdicts, *revised, writing)
     if "episodes" in files:
         write_episodes(files["episodes"], findings, timed=loaded.timed)
     if "health" in files:
@@ -151,38 +134,3 @@ def _run(
     if report:
         report.write(files["report"], timed=loaded.timed, unreadable=loaded.bad_rows.total())
     return findings
-
-
-def _judge(
-    loaded: Loaded,
-    engine: Engine,
-    verdicts: Verdicts,
-    history: History | None,
-    observers: Sequence[Observer],
-    on_progress: Callable[[float], None],
-) -> None:
-    resumed_ns = engine.now_ns if engine.verdicts.any() else None
-    # Rows with no times carry on from the last run's.
-    shift_ns = 0 if loaded.timed or resumed_ns is None else resumed_ns + SECOND_NS
-    done = 0
-    for block in loaded.spool.in_time_order():
-        sound = block["sound"]
-        judged = None
-        if sound.any():
-            batch = batch_of(block if sound.all() else rows_of(block, sound), loaded, shift_ns)
-            if resumed_ns is not None and batch.time_ns[0] < resumed_ns:
-                begins, ends = readable(int(batch.time_ns[0])), readable(resumed_ns)
-                raise FileError(
-                    f"the file begins at {begins}, but the saved state has seen records up to {ends}. "
-                    "Replay only later records, or give --state another folder."
-                )
-            judged = engine.process(batch)
-            for observer in observers:
-                observer(batch, judged)
-        if length(block):
-            results = verdicts.results(judged, sound)
-            loaded.spool.keep(block["slot"], results)
-            if history and judged:
-                history.add(batch, judged, block["slot"][sound], results if sound.all() else results[sound])
-            done += length(block)
-            on_progress(done / loaded.spool.count)

@@ -39,6 +39,8 @@ class Loaded:
     part_name: str = "Columns"
     clean: CleanTable | CleanRecords | None = None
     types: FeatureTypes | None = None
+    # The first table's column names, by role.
+    columns: dict[str, str] = field(default_factory=dict)
     # The decoder's state after a capture.
     decoder: Saved | None = None
     first_values: FirstValues = field(default_factory=dict)
@@ -136,11 +138,14 @@ def _fill(
         loaded.clean = CleanTable(first.layout, corrected=options.corrected)
     elif options.keep_cells:
         loaded.clean = CleanRecords(first.layout.kind, loaded.names, loaded.timed, options.corrected)
+    loaded.columns = first.layout.columns
     done, total = 0, sum(table.size for table in tables)
     for table in tables:
         for sheet, (block, problems, origins) in table.records(shared, meanings):
             if options.keep_sent and "value" in block:
                 block["sent"] = origins.as_sent(block["value"])
+            if options.keep_lines:
+                block["line"] = np.asarray(sheet.lines)[origins.row]
             loaded.add(block, problems)
             if isinstance(loaded.clean, CleanTable):
                 loaded.clean.add(sheet, origins, table.spelling.decimal)

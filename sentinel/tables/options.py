@@ -52,3 +52,5 @@ class ReadOptions:
     keep_sent: bool = False
     # From earlier replays, so that columns stay in their fleets.
     first_values: FirstValues = field(default_factory=dict)
+    # Give blocks the column `line`: the line or row that each record stands in.
+    keep_lines: bool = False

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePath
@@ -16,6 +16,7 @@ from typing import IO
 
 from sentinel.tables.opening import STANDARD_STREAM
 from sentinel.tables.problems import FileError, harmless
+from sentinel.tables.sheet import Sheet
 
 MAX_FILES = 10_000
 # All that is unpacked, at any depth, may take this many times the input's size, or else `_FREE_BYTES`.
@@ -37,6 +38,8 @@ class Part:
     path: Path
     # The user named it, so it must be read. One that was only found may be a README.
     required: bool = True
+    # Reads a table that is in memory, in place of `path`.
+    sheets: Callable[[], Iterator[Sheet]] | None = None
 
     @property
     def name(self) -> str:

@@ -142,6 +142,8 @@ class Table:
 
     def _sheets(self) -> Iterator[Sheet]:
         unread, self._unread = self._unread, None
+        if self.part.sheets:
+            return unread or self.part.sheets()
         return unread or read_sheets(self.part.path, self._options, self._note_progress)
 
     def _note_progress(self, share: float) -> None:

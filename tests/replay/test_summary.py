@@ -93,7 +93,7 @@ def test_thousands_of_episodes_give_a_short_summary_that_shows_the_worst(tmp_pat
     last = Readings(np.array([40 * HOUR_NS]), ["a"], ["m"], np.ones(1))
     findings.first_ns = 0
     findings(last, Judged(one, one, one, np.ones(1), np.ones(1), events=events))
-    monkeypatch.setattr("sentinel.replay.run.Findings", lambda: findings)
+    monkeypatch.setattr("sentinel.replay.batch_run.Findings", lambda: findings)
     monkeypatch.setattr("sentinel.replay.hindsight.Hindsight.episodes", lambda _: episodes)
 
     lines = witnessed(tmp_path / "in.csv", "time,a\n144000,1\n").out.splitlines()
