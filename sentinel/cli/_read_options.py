@@ -1,8 +1,10 @@
 """The flags that say how to read a table, for every command that reads one."""
 
 import codecs
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,6 +35,14 @@ def _encoding(context: click.Context, option: click.Parameter, name: str) -> str
     except LookupError:
         raise click.BadParameter(f"{name!r} is unknown: use a name such as cp1252 or utf-16") from None
 
+
+files_argument = click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+)
 
 _FLAGS = (
     click.option(
@@ -70,6 +80,24 @@ def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     for flag in reversed(_FLAGS):
         command = flag(command)
     return command
+
+
+@contextlib.contextmanager
+def file_errors(files: Sequence[Path]) -> Iterator[None]:
+    """Turn what goes wrong with the files into one line."""
+    from sentinel.tables.opening import STANDARD_STREAM
+    from sentinel.tables.problems import FileError, harmless
+
+    try:
+        yield
+    except FileError as error:
+        name = "standard input" if files[0] == STANDARD_STREAM else harmless(str(files[0]), 200)
+        raise click.ClickException(f"{name}: {error}" if len(files) == 1 else str(error)) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        place = f"{harmless(str(error.filename), 200)}: " if error.filename else ""
+        raise click.ClickException(f"{place}{error.strerror or error}") from None
 
 
 def read_options(given: dict[str, Any]) -> "ReadOptions":

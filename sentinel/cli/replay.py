@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sentinel.cli._read_options import read_options, reading_flags
+from sentinel.cli._read_options import file_errors, files_argument, read_options, reading_flags
 from sentinel.cli._terminal import DATE
 
 if TYPE_CHECKING:
@@ -36,13 +36,7 @@ def _number(context: click.Context, option: click.Parameter, number: float | Non
 
 
 @click.command("replay")
-@click.argument(
-    "files",
-    metavar="FILE...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, allow_dash=True, path_type=Path),
-)
+@files_argument
 @click.option(
     "--verdicts", type=_OUT, callback=_csv_name, help="Write a CSV row for each record, in input order."
 )
@@ -94,7 +88,6 @@ def command(files: tuple[Path, ...], **given: Any) -> None:
     from sentinel.replay.run import OUTPUT_FILES, Outputs, replay
     from sentinel.replay.summary import Summary
     from sentinel.tables.opening import STANDARD_STREAM
-    from sentinel.tables.problems import FileError, harmless
     from sentinel.tables.writing import check_apart
     from sentinel.telemetry.compile_progress import reporting_compiles
 
@@ -102,19 +95,11 @@ def command(files: tuple[Path, ...], **given: Any) -> None:
     chosen = {name: given[name] for name in (*OUTPUT_FILES, "state", "hindsight")}
     outputs = Outputs(**chosen, summary=not given["quiet"], period=_period(given))
     progress = ProgressLine(sys.stderr)
-    name = "standard input" if files[0] == STANDARD_STREAM else harmless(str(files[0]), 200)
     try:
-        check_apart([path for path in (*files, given["config"]) if path], written)
-        shown = None if given["quiet"] else progress
-        with reporting_compiles(progress=not given["quiet"]):
+        with file_errors(files), reporting_compiles(progress=not given["quiet"]):
+            check_apart([path for path in (*files, given["config"]) if path], written)
+            shown = None if given["quiet"] else progress
             outcome = replay(files, read_options(given), _settings_chooser(given), outputs, shown)
-    except FileError as error:
-        raise click.ClickException(f"{name}: {error}" if len(files) == 1 else str(error)) from None
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        place = f"{harmless(str(error.filename), 200)}: " if error.filename else ""
-        raise click.ClickException(f"{place}{error.strerror or error}") from None
     finally:
         progress.clear()
     if not given["quiet"]:

@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from sentinel.cli._service import config_argument, notify_options, one_line_errors, state_option
+from sentinel.cli._service import (
+    STREAM_FLAGS,
+    config_argument,
+    daemon_settings,
+    notify_options,
+    one_line_errors,
+    state_option,
+    stream_flags,
+)
 
 _SETTINGS_OF_FLAGS = {
     "broker": "broker.url",
@@ -27,14 +35,10 @@ _SETTINGS_OF_FLAGS = {
 @click.option(
     "--broker", metavar="URL", help="mqtt://, mqtts://, ws:// or wss://.  [default: mqtt://localhost]"
 )
-@click.option("--topic", metavar="FILTER", multiple=True, help="Judge the sensor readings on these topics.")
-@click.option("--items", metavar="FILTER", multiple=True, help="Judge the labelled items on these topics.")
-@click.option("--ratings", metavar="FILTER", multiple=True, help="Judge the ratings on these topics.")
+@stream_flags
 @click.option("--listen", metavar="HOST:PORT", help="Serve HTTP here.  [default: 127.0.0.1:8470]")
 @state_option
 @notify_options
-@click.option("--message-time", is_flag=True, default=None, help="Go by the payloads' times: for recordings.")
-@click.option("--sensitivity", type=float, help="From 0.25 to 4. Higher flags smaller faults.  [default: 1]")
 @click.option("--purify", is_flag=True, default=None, help="Republish every reading that is not bad.")
 @click.option(
     "--corrected", is_flag=True, default=None, help="Purify, with marked estimates for bad readings."
@@ -61,22 +65,16 @@ def command(config: Path | None, **flags: Any) -> None:
     import asyncio
 
     from sentinel.config.mistakes import SettingsError
-    from sentinel.runtime.settings import load_settings
 
-    filters = {"readings": flags.pop("topic"), "items": flags.pop("items"), "ratings": flags.pop("ratings")}
-    every_stream = {name: flags.pop(name) for name in ("message_time", "sensitivity")}
+    streams = {name: flags.pop(name) for name in STREAM_FLAGS}
     overrides = {_SETTINGS_OF_FLAGS.get(flag, f"broker.{flag}"): value for flag, value in flags.items()}
     with one_line_errors():
         from sentinel.mqtt.causes import check_files
         from sentinel.notify.services import services_of
 
-        settings = load_settings(config, overrides, filters, every_stream)
+        settings = daemon_settings(config, streams, overrides)
         if not settings.streams:
             raise SettingsError("there is nothing to listen to: add --topic '#', --items or --ratings")
-        if any(stream.stream_level for stream in settings.streams):
-            raise SettingsError(
-                "stream_level needs `sentinel worker`: for one daemon, list a stream for each value"
-            )
         check_files(settings.broker)
         services_of(settings.notify)
 

@@ -69,7 +69,7 @@ async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
 def _successors(pipelines: Mapping[str, Pipeline], catalogue: Catalogue) -> dict[str, str]:
     successors: dict[str, str] = {}
     for old, pipeline in pipelines.items():
-        if pipeline.messages:
+        if pipeline.has_state:
             name = successor_of(pipeline.settings, catalogue)
             if name is None or name in successors:
                 fix = "give them one of the same kind, message_time and name, with no stream_level"

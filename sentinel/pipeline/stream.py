@@ -56,6 +56,8 @@ class Pipeline:
         self.refused: Counter[str] = Counter()
         self.ignored: Counter[str] = Counter()
         self.last_message_ns = 0
+        # It has learned from a file, and has had no record of its own since.
+        self.only_taught = False
         self._publish = settings.publish
         self._rate = RateLimit(settings.limits.max_rate)
         self._retained = RetainedStates()
@@ -76,6 +78,10 @@ class Pipeline:
         return step
 
     @property
+    def has_state(self) -> bool:
+        return bool(self.messages or self.only_taught)
+
+    @property
     def clocks_ns(self) -> tuple[int, ...]:
         """The engine's time, and the time of arrival where that is another or has gone further."""
         if self.settings.message_time:
@@ -93,6 +99,7 @@ class Pipeline:
             "refused": dict(sorted(self.refused.items())),
             "ignored": dict(sorted(self.ignored.items())),
             "last_message_ns": self.last_message_ns,
+            "only_taught": self.only_taught,
             "rate": self._rate.save(),
             "decoder": self.decoder.save(),
             "unreadable": self._unreadable.save(),
@@ -106,7 +113,8 @@ class Pipeline:
         self.refused, self.ignored = Counter(saved["refused"]), Counter(saved["ignored"])
         self._rate.load(saved["rate"])
         self.decoder.load(saved["decoder"])
-        # Format 1 had neither.
+        # Format 1 had none of these.
+        self.only_taught = saved.get("only_taught", False)
         self._follow_unreadable(UnreadableTopics(saved.get("unreadable", ())))
         self._retained = RetainedStates(saved.get("retained"))
         return self.engine.load(saved["engine"])
@@ -132,7 +140,7 @@ class Pipeline:
         step.jumps_ns.append((self.engine.now_ns, entry.now_ns))
         if self.engine.now_ns - entry.now_ns > _REWIND_NS:
             self._rewind(entry.now_ns)
-        if self.messages:
+        if self.has_state:
             self._rate.allow_backlog(self.engine.now_ns, entry.now_ns)
         self.engine.resume(entry.now_ns)
         return []
@@ -187,6 +195,10 @@ class Pipeline:
             origin, ids = [origin[row] for row in kept], [ids[row] for row in kept]
         if not origin:
             return
+        if self.only_taught and self.settings.message_time:
+            # No `Resume` reaches this stream, and the time since the file ended is nobody's silence.
+            self.engine.resume(int(batch.time_ns[0]))
+        self.only_taught = False
         judged = self.engine.process(batch)
         step.judged.append((batch, judged))
         self._announce(judged.events, step)

@@ -94,7 +94,7 @@ def load_captures(
         loaded.close()
         raise
     loaded.left_out, loaded.part_name = reader.decoder.left_out, "Fields"
-    loaded.decoder = reader.decoder.save() if state else None
+    loaded.decoder = None if exported and not state else reader.decoder.save()
     return loaded
 
 

@@ -227,7 +227,7 @@ class ServiceLoop:
             log.error("entry_set_aside", stream=stream, count=len(entries), cause="its settings are lost")
             self.state.set_aside += len(entries)
             return
-        if pipeline.messages or any(type(entry) is Message for _, entry in entries):
+        if pipeline.has_state or any(type(entry) is Message for _, entry in entries):
             await self._thread.compile([pipeline.settings])
         poison, start, failed = self._poison, 0, False
         while start < len(entries) and (not failed or poison.is_suspect(entries[start])):

@@ -20,17 +20,29 @@ def load_into(pipeline: Pipeline, saved: Saved) -> None:
         log.warning("state_not_kept", stream=pipeline.name, what=loss)
 
 
+def identity_of(pipeline: Pipeline) -> Saved:
+    """What decides which stream takes up a pipeline's state."""
+    fields = {field: getattr(pipeline.settings, field) for field in ("key", "kind", "topic", "message_time")}
+    return fields | {"only_taught": pipeline.only_taught}
+
+
+def same_stream(stream: StreamSettings, other: Saved) -> bool:
+    return bool(stream.key == other["key"] or (stream.kind, stream.topic) == (other["kind"], other["topic"]))
+
+
 def _successors(earlier: list[Saved], streams: list[StreamSettings]) -> dict[str, Saved]:
     """Take from `earlier` the state for each stream: that of its name, or else that of its filter.
 
     Arrival time and a recording's time are different clocks, so neither inherits from the other.
+    What was only taught from a file suits both.
     """
     found: dict[str, Saved] = {}
     for field in ("key", "topic"):
         for stream in streams:
-            wanted = (stream.kind, stream.message_time, getattr(stream, field))
+            wanted = (stream.kind, getattr(stream, field))
             for index, each in enumerate(earlier):
-                if stream.key not in found and (each["kind"], each["message_time"], each[field]) == wanted:
+                same_clock = each["message_time"] == stream.message_time or each.get("only_taught")
+                if stream.key not in found and same_clock and (each["kind"], each[field]) == wanted:
                     found[stream.key] = earlier.pop(index)
     return found
 
@@ -41,12 +53,12 @@ def inherit(
     """Load new pipelines from those that ran or are parked, and return the states that none takes up."""
     earlier = [
         {
-            **{field: getattr(old.settings, field) for field in ("key", "kind", "topic", "message_time")},
+            **identity_of(old),
             "parked_ns": now_ns,
             "state": np.frombuffer(pack(old.save()), np.uint8),
         }
         for old in running.values()
-        if old.messages
+        if old.has_state
     ] + parked
     for name, successor in _successors(earlier, [each.settings for each in pipelines.values()]).items():
         load_into(pipelines[name], unpack(successor["state"].tobytes()))

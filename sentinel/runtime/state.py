@@ -6,13 +6,16 @@ Its methods can take seconds, so they run in the judging thread.
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from sentinel.config.remembered import recalled, remembered
 from sentinel.config.service import Settings
+from sentinel.config.stream import StreamSettings
 from sentinel.pipeline.entries import Entry, Resume
 from sentinel.pipeline.publications import Publication
 from sentinel.pipeline.stream import Pipeline, Step
 from sentinel.records import Event, Saved
-from sentinel.runtime.migration import inherit, load_into, retained_changes
+from sentinel.runtime.migration import identity_of, inherit, load_into, retained_changes, same_stream
 from sentinel.storage.interface import Gap
 from sentinel.telemetry.logs import log, log_events
 
@@ -74,6 +77,23 @@ class RuntimeState:
         self._parked = inherit(pipelines, self.pipelines, self._parked, now_ns)
         self.pipelines, self.settings = pipelines, settings
         return retained_changes(before, self.retained()) if settings.publish.enabled else []
+
+    def holds(self, stream: StreamSettings) -> bool:
+        """Whether something was learned, here or among the parked, that `put` would replace."""
+        running = (each for each in self.pipelines.values() if each.has_state)
+        return any(same_stream(stream, identity_of(each)) for each in running) or any(
+            same_stream(stream, each) for each in self._parked
+        )
+
+    def put(self, pipeline: Pipeline) -> None:
+        """Add a stream, in place of any that has its name or its filter. The others stay as they are."""
+        stream = pipeline.settings
+        others = [each for each in self.pipelines.values() if not same_stream(stream, identity_of(each))]
+        self.pipelines = {each.name: each for each in (*others, pipeline)}
+        self.settings = replace(
+            self.settings, streams=tuple(each.settings for each in self.pipelines.values())
+        )
+        self._parked = [each for each in self._parked if not same_stream(stream, each)]
 
     def retained(self) -> Iterator[Publication]:
         """What the broker should retain, each as it is when it is yielded."""

@@ -170,6 +170,12 @@ class History:
             if self._path.exists():
                 self._opened().erase(stream, fleet, source, series, now_ns)
 
+    def clear(self, stream: str) -> None:
+        """Drop a stream's whole past."""
+        with self._disk, self._guarded():
+            if self._path.exists():
+                self._opened().keep_only(stream.__ne__)
+
     def flush(self) -> None:
         for stream in list(self._buffers):
             with self._disk:
