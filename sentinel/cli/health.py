@@ -21,7 +21,7 @@ _SHOWN, _ALL = 20, 10**9
 @place_options
 @daemon_options
 def command(as_csv: bool, as_json: bool, limit: int | None, **given: Any) -> None:
-    """Give each source's uptime, share of bad records and open faults."""
+    """Give each source's uptime, share of bad records, bias and open faults."""
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")
     query = {name: given.pop(name) for name in ("fleet", "stream")}
@@ -39,7 +39,8 @@ def command(as_csv: bool, as_json: bool, limit: int | None, **given: Any) -> Non
         period = f"{local_time(answer['since'])} to {local_time(answer['until'])}"
         click.secho(f"Health from {period}, the worst first:", bold=True)
         echo_table(
-            list(map(_cells, answer["rows"])), ("source", "fleet", "records", "uptime", "bad", "open faults")
+            list(map(_cells, answer["rows"])),
+            ("source", "fleet", "records", "uptime", "bad", "bias", "open faults"),
         )
         echo_rest(len(answer["rows"]), answer["total"])
 
@@ -53,7 +54,15 @@ def _cells(row: dict[str, Any]) -> tuple[str, ...]:
 
     records = "" if row["records"] is None else f"{row['records']:,}"
     shares = (percent(row[name]) for name in ("uptime", "bad_share"))
-    return shown(row["source"]), shown(row["fleet"]), records, *shares, shown(", ".join(row["open_faults"]))
+    bias = "" if row["bias"] is None else f"{row['bias']:+.2f}"
+    return (
+        shown(row["source"]),
+        shown(row["fleet"]),
+        records,
+        *shares,
+        bias,
+        shown(", ".join(row["open_faults"])),
+    )
 
 
 def _echo_csv(rows: list[dict[str, Any]]) -> None:

@@ -144,6 +144,10 @@ class Judge(ABC, Generic[Records]):
         """For each row, the `Unchecked` reason that the kind's own detectors have, or 0."""
         return np.zeros(len(rows), np.uint8)
 
+    def distances(self, fleet: str, since_ns: int, until_ns: int) -> Rows:
+        """By row, samples of how far the source lay from its fleet within a period, with NaN for gaps."""
+        return np.zeros((len(self.tables[fleet].names), 0))
+
     def groups(self, fleet: str) -> dict[str, NDArray[np.intp]]:
         """All the rows of each group of which a view names a few, by the name that it gives as `group`."""
         return {}

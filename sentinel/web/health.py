@@ -1,7 +1,4 @@
-"""The API's health table: uptime and open faults from episodes, and counts from history.
-
-History keeps no fleet's level, so `bias` is always null.
-"""
+"""The API's health table: uptime and open faults from episodes, counts from history, biases from the judge."""
 
 import asyncio
 from collections import defaultdict
@@ -9,13 +6,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import numpy as np
 from aiohttp import web
 
 from sentinel.core.dates import iso_time
 from sentinel.core.engine import Engine
 from sentinel.core.episodes import kept_episodes, real_spans, revised
 from sentinel.core.health import LATEST_NS, Health, Names, Period, Tally, devices_by_health, health_rows
-from sentinel.records import DAY_NS, Episode
+from sentinel.records import DAY_NS, Episode, Rows
 from sentinel.storage.history import History
 from sentinel.storage.history.points import Counts, series_of
 from sentinel.web.api import HISTORY, SERVICE, as_json, engines_asked, whole_number
@@ -38,12 +36,16 @@ class _Known(NamedTuple):
     first_ns: dict[Names, int]
     metrics: dict[str, str]
     episodes: list[Episode]
+    # By fleet: its sources' names by row, and their `Judge.distances`.
+    distances: dict[str, tuple[list[str], Rows]]
 
 
-def _known(stream: str, engine: Engine, fleet: str | None) -> _Known:
+def _known(stream: str, engine: Engine, fleet: str | None, asked: Period) -> _Known:
     first_ns: dict[Names, int] = {}
+    distances = {}
     for name, table in engine.judge.tables.items():
         if fleet in (None, name):
+            distances[name] = list(table.names), engine.judge.distances(name, *asked)
             times_ns = table.trust["first_ns"].tolist()
             first_ns |= {
                 (name, source, table.device_of(row)): times_ns[row] for source, row in table.rows.items()
@@ -55,12 +57,23 @@ def _known(stream: str, engine: Engine, fleet: str | None) -> _Known:
     ]
     fleets = {names[0] for names in first_ns} | {each.fleet for each in episodes}
     metrics = {name: metric_of(engine, name) for name in fleets}
-    return _Known(stream, engine.settings.kind, engine.now_ns, first_ns, metrics, episodes)
+    return _Known(stream, engine.settings.kind, engine.now_ns, first_ns, metrics, episodes, distances)
+
+
+def _biases(known: _Known) -> dict[tuple[str, str], float]:
+    biases = {}
+    for fleet, (names, samples) in known.distances.items():
+        counts = np.count_nonzero(~np.isnan(samples), axis=1)
+        rows = np.flatnonzero(counts)
+        # NaN is sorted last. This is far quicker than `nanmedian`, which warns of each empty row.
+        medians = np.sort(samples, axis=1)[rows, counts[rows] // 2].tolist()
+        biases |= {(fleet, names[row]): median for row, median in zip(rows.tolist(), medians, strict=True)}
+    return biases
 
 
 def _tallies(known: _Known, counts: dict[int, Counts], since_ns: int) -> Iterator[tuple[Names, Tally]]:
     """Of the sources that the engine has, and of those that have expired since the period began."""
-    first_ns = dict(known.first_ns)
+    first_ns, biases = dict(known.first_ns), _biases(known)
     last_ns: dict[Names, int] = {}
     for each in known.episodes:
         if each[:3] in first_ns or (each.end_ns or 0) >= since_ns:
@@ -70,7 +83,7 @@ def _tallies(known: _Known, counts: dict[int, Counts], since_ns: int) -> Iterato
     for (names, from_ns), number in zip(first_ns.items(), series.tolist(), strict=True):
         own = counts.get(number, Counts(from_ns, 0, 0))
         until_ns = known.now_ns if names in known.first_ns else last_ns[names]
-        yield names, Tally(min(from_ns, own.first_ns), until_ns, own.records, own.bad, None)
+        yield names, Tally(min(from_ns, own.first_ns), until_ns, own.records, own.bad, biases.get(names[:2]))
 
 
 def _table(
@@ -140,7 +153,7 @@ async def health(request: web.Request) -> web.Response:
         async with service.pipelines_lock:
             engines = engines_asked(request).items()
             streams = [
-                _known(name, each, request.query.get("fleet"))
+                _known(name, each, request.query.get("fleet"), asked)
                 for name, each in engines
                 if each.verdicts.any()
             ]

@@ -167,16 +167,6 @@ def test_a_passing_change_beside_the_instrument_accuses_nobody():
     assert judge(table[800:], engine=engine, first_round=800).accused == set()
 
 
-def test_biases_are_measured_against_the_instrument():
-    table = honest(900, 10)
-    engine = judge(table[:800]).engine
-    order(engine, "reference", 0)
-
-    apart = engine.process(readings(table[800:], first_round=800)).comparison["apart"].reshape(100, 10)
-
-    assert np.median(apart, axis=0) == pytest.approx(np.median(table - table[:, :1], axis=0), abs=0.1)
-
-
 def test_sources_are_judged_apart_or_with_others_until_that_is_taken_back():
     table = honest(1000, 10)
     table[600:, 3] += 6

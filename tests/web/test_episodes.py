@@ -126,7 +126,8 @@ def test_a_daemon_and_a_replay_give_the_same_health(site, tmp_path):
     assert len(live) == len(replayed) == 24
     for row in live:
         other = replayed[row["source"], row["fleet"]]
-        assert (list(row), row["open_faults"], row["bias"]) == (list(other), other["open_faults"], "")
+        assert (list(row), row["open_faults"]) == (list(other), other["open_faults"])
+        assert float(row["bias"]) == pytest.approx(float(other["bias"]), abs=0.15)
         assert row["records"] == other["records"]
         assert float(row["uptime"]) == pytest.approx(float(other["uptime"]), abs=0.001)
         # The replay's table has hindsight, which its verdicts and the daemon lack.

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -89,3 +90,20 @@ def test_each_has_a_button_and_so_has_taking_it_back(stage, visit):
     expect(orders).to_contain_text("Is a reference instrument")
     confirm("Judge apart", "Move")
     assert [each["verb"] for each in stage.read("orders")["orders"]] == ["reference", "group"]
+
+
+def test_biases_are_measured_against_the_middle_or_else_the_reference_instrument(stage):
+    (episode,) = stage.read("episodes")["episodes"]
+
+    def biases(**period):
+        return {row["source"]: row["bias"] for row in stage.read("health", **period)["rows"]}
+
+    during = biases(since=episode["detected"])
+    assert during[LIAR] - biases(until=episode["start"])[LIAR] == pytest.approx(25, abs=0.5)
+    assert abs(np.median(list(during.values()))) < 0.1
+
+    stage.order("reference", HONEST)
+
+    against = biases(since=episode["detected"])
+    assert against == pytest.approx({name: bias - during[HONEST] for name, bias in during.items()}, abs=0.1)
+    assert against[HONEST] == 0 != during[HONEST]

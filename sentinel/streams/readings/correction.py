@@ -95,9 +95,7 @@ def predict(arrays: Arrays, source: Source, record: Record, reading: float) -> N
     record.predicted = _possible(expected, fleet, record)
     peers = context.references - seen.believed
     if peers >= _FEWEST_PEERS:
-        own = fleet.instruments
-        middle = own.place + own.deviation if own.present else arrays.typical[0].seen.place
-        comparison.apart = reading - context.level - context.shift - middle
+        comparison.apart = reading - context.level - context.shift - arrays.typical[0].seen.place
     if peers >= _FEWEST_PEERS and not is_switching(context, seen, arrays.typical[0].seen):
         comparison.peers_error = _DEVIATION_SCALES * error
 

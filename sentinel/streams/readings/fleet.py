@@ -22,6 +22,7 @@ from sentinel.streams.readings.state import (
     FLEET,
     PANEL,
     POOL,
+    QUORUM,
     RECORD,
     RESTARTED_COLUMNS,
     SLOTS,
@@ -185,6 +186,25 @@ class Fleet:
             samples = self._history[source.withheld_row, within] if learned else np.nan
             self._history[source.history_row, within] = samples
             source.seen.fit.due_tick = 0
+
+    def distances(self, since_ns: int, until_ns: int) -> Rows:
+        """By row, a copy of its samples from a period, each as a distance from the fleet's middle.
+
+        Reference instruments take the place of the middle. With none, it takes a quorum to have one.
+        """
+        slots, sources = self.state.slots, self.sources[: len(self.table.names)]
+        time_ns = slots.time_ns[: slots.count]
+        first, last = time_ns.searchsorted([since_ns, until_ns])
+        rows = np.where(sources["withheld_row"] > 0, sources["withheld_row"], sources["history_row"])
+        samples: Rows = self._history[rows, first:last]
+        samples[rows == 0] = np.nan
+        instruments = samples[sources["instrument"]]
+        middle = np.ma.masked_invalid(instruments if len(instruments) else samples[:: len(rows) // PANEL + 1])
+        enough = middle.count(axis=0) >= (1 if len(instruments) else QUORUM)
+        samples -= (
+            np.where(enough, np.ma.median(middle, axis=0).filled(np.nan), np.nan) if samples.size else 0
+        )
+        return samples
 
     def move_place(self, row: int) -> None:
         """Expect a source where it now lies, as after a repair."""

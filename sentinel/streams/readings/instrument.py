@@ -34,12 +34,12 @@ def _is_usable(source: Source) -> bool:
 def follow_instruments(fleet: FleetState, sources: Rows, voters: Rows) -> None:
     """Call it once the tick's deviations are known. Several instruments count as their mean."""
     own, count, unit = fleet.instruments, 0, fleet.context.unit
-    total = settled = place = 0.0
+    total = settled = 0.0
     for index in range(fleet.voters):
         source = sources[voters[index]]
         if _is_usable(source):
             seen, count = source.seen, count + 1
-            total, settled, place = total + seen.deviation, settled + seen.settled, place + seen.place
+            total, settled = total + seen.deviation, settled + seen.settled
             unit = max(unit, seen.fit.unit)
             own.due_tick = fleet.tick + int(2 * source.arrival.cadence_ticks) + _PATIENCE_TICKS
             own.leapt = source.leapt
@@ -47,7 +47,7 @@ def follow_instruments(fleet: FleetState, sources: Rows, voters: Rows) -> None:
     if count:
         change = total / count - own.deviation
         own.deviation += change / (1 if abs(change) > _LEAP_UNITS * unit else _SMOOTHED_VOTES)
-        own.settled, own.place, own.unit = settled / count, place / count, unit
+        own.settled, own.unit = settled / count, unit
     if not own.present or abs(own.deviation) < (1.0 if own.overrule else _APART_UNITS) * own.unit:
         own.votes, own.since_ns, own.overrule = 0, fleet.clock_ns, False
     elif count:

@@ -336,6 +336,9 @@ class ReadingsJudge(Judge[Readings]):
     def evidence(self, fleet: str, row: int) -> dict[str, Any]:
         return source_evidence(self._fleets[fleet], row)
 
+    def distances(self, fleet: str, since_ns: int, until_ns: int) -> Rows:
+        return self._fleets[fleet].distances(since_ns, until_ns)
+
     def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
         return unchecked_rows(self._fleets[fleet], rows)
 

@@ -227,7 +227,6 @@ class Instruments(Fields):
 
     present: bool
     due_tick: int
-    place: float
     deviation: float
     settled: float
     unit: float
@@ -275,7 +274,7 @@ class Comparison(Fields):
     """What hindsight needs to know of a reading. Each is NaN where it is not known."""
 
     log_odds: Short
-    apart: Short  # from the fleet's middle, or its reference instruments, whatever its usual place
+    apart: Short  # from the fleet's middle, whatever its usual place
     residual: Short
     # That of its source's reading before, which is more exact now that all its peers have reported.
     last_residual: Short
