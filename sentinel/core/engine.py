@@ -93,7 +93,7 @@ class Engine:
                 continue
             if action.verb == "forget":
                 events += self.judge.forget(fleet, row, now_ns)
-                self.judge.episodes.erase(fleet, action.source)
+                self.judge.episodes.erase(action.fleet, action.source)
                 continue
             if action.verb == "mute":
                 table.trust[row]["muted_until_ns"] = action.until_ns

@@ -75,7 +75,7 @@ def _row(names: Names, tally: Tally, episodes: list[Episode], period: Period, of
     ]
     since_ns = max(period.since_ns, min([tally.first_ns] + [each.start_ns for each in silences]))
     uptime = None
-    if of_readings and period.until_ns > since_ns and (tally.records or silences):
+    if of_readings and period.until_ns > since_ns:
         uptime = 1 - total_ns(silences, since_ns, period.until_ns) / (period.until_ns - since_ns)
     faults = [each for each in episodes if not each.is_silence and each.outcome != "real"]
     bad_share = tally.bad / tally.records if tally.records else None

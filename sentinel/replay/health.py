@@ -23,13 +23,14 @@ class HealthTable:
         """Count a group of `History.by_series`."""
         starts, series, time_ns = series_starts(rows), rows["series"], rows["time_ns"]
         numbers = series[starts]
-        self._first_ns[numbers] = np.minimum(self._first_ns[numbers], time_ns[starts])
         self._last_ns[numbers] = np.maximum.reduceat(time_ns, starts)
         within = (time_ns >= self._period.since_ns) & (time_ns < self._period.until_ns)
         bad = rows["verdict"] == Verdict.BAD.value
         if self._of_readings:
-            within &= bad | ~np.isnan(rows["value"])
+            heard = bad | ~np.isnan(rows["value"])
+            within, time_ns = within & heard, np.where(heard, time_ns, LATEST_NS)
             self._add_biases(series, rows["comparison"]["apart"], within)
+        self._first_ns[numbers] = np.minimum(self._first_ns[numbers], np.minimum.reduceat(time_ns, starts))
         self._records[numbers] += np.add.reduceat(within, starts, dtype=np.int64)
         self._bad[numbers] += np.add.reduceat(within & bad, starts, dtype=np.int64)
 

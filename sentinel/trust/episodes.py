@@ -60,10 +60,10 @@ class Episodes:
         ended = self._ended[old.is_silence]
         ended[ended.index(old)] = new
 
-    def erase(self, fleet: str, source: str) -> None:
+    def erase(self, fleet: str | None, source: str) -> None:
         self._trim()
         for ended in self._ended.values():
-            kept = [each for each in ended if (each.fleet, each.source) != (fleet, source)]
+            kept = [each for each in ended if each.source != source or fleet not in (None, each.fleet)]
             self._ended_count -= len(ended) - len(kept)
             ended[:] = kept
 

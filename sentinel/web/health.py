@@ -1,4 +1,4 @@
-"""The API's health table: uptime and open faults from episodes, counts from history, biases from the judge."""
+"""The API's health table, from episodes, history's counts and the judge's samples."""
 
 import asyncio
 from collections import defaultdict
@@ -80,7 +80,11 @@ def _tallies(known: _Known, counts: dict[int, Counts], since_ns: int) -> Iterato
             first_ns[each[:3]] = min(first_ns.get(each[:3], LATEST_NS), each.start_ns)
             last_ns[each[:3]] = max(last_ns.get(each[:3], -LATEST_NS), each.start_ns)
     series = series_of([names[1] for names in first_ns], [known.metrics[names[0]] for names in first_ns])
+    present = set(series[: len(known.first_ns)].tolist())
     for (names, from_ns), number in zip(first_ns.items(), series.tolist(), strict=True):
+        if names not in known.first_ns and number in present:
+            # It has moved to another fleet, and its history with it.
+            continue
         own = counts.get(number, Counts(from_ns, 0, 0))
         until_ns = known.now_ns if names in known.first_ns else last_ns[names]
         yield names, Tally(min(from_ns, own.first_ns), until_ns, own.records, own.bad, biases.get(names[:2]))

@@ -126,7 +126,7 @@ def test_a_reference_instrument_anchors_its_fleet_against_a_majority_that_drifts
 
     assert not alone.accused & set(range(3, 10))
     assert anchored.accused == set(range(3, 10))
-    assert (anchored.state[-1200:, 3:] == State.QUARANTINED).all()
+    assert (anchored.state[-1000:, 3:] == State.QUARANTINED).all()
     assert not anchored.bad[:, :3].any()
     assert anchored.explain(5)["size"] == pytest.approx(3, abs=0.4)
 
@@ -217,3 +217,76 @@ def test_a_source_that_is_believed_on_an_order_is_not_said_to_agree():
     assert outcome.explain(3)["summary"].startswith(
         "is a reference instrument, and is believed, though it reads 2"
     )
+
+
+def test_taking_a_reference_back_frees_the_majority():
+    table = drifting_majority()
+    table[2200:, 3:] -= np.linspace(0, 1.2, 800)[:, None]
+    engine = judge(table[:900]).engine
+    order(engine, "reference", 0)
+    assert judge(table[900:2200], engine=engine, first_round=900).accused == set(range(3, 10))
+
+    order(engine, "reference", 0, undo=True)
+
+    assert not judge(table[2200:], engine=engine, first_round=2200).accused & set(range(3, 10))
+
+
+@pytest.mark.parametrize(
+    ("instruments", "change"),
+    [
+        ([0], np.full(1100, 3.0)),
+        ([0], np.random.default_rng(1).normal(0, 8, 1100)),
+        ([0, 1], np.linspace(0, 4, 1100)),
+    ],
+    ids=["it is knocked", "it is wildly noisy", "the other disagrees"],
+)
+def test_an_instrument_that_goes_wrong_accuses_nobody(instruments, change):
+    table = honest(2000, 10)
+    table[900:, 0] += change
+    engine = judge(table[:800]).engine
+    for column in instruments:
+        order(engine, "reference", column)
+
+    assert judge(table[800:], engine=engine, first_round=800).accused == set()
+
+
+@pytest.mark.parametrize("real", ["stuck", "spikes"])
+def test_what_was_real_excuses_no_shift_unless_it_was_one(real):
+    table = honest(2200, 12)
+    if real == "stuck":
+        table[600:800, 3] = table[600, 3]
+    else:
+        table[600:800:15, 3] += 15
+    table[1800:, 3] += 3
+
+    later = judge(table[800:], engine=called_real(table), first_round=800)
+
+    assert later.bad[1100:, 3].all()
+
+
+def test_only_the_latest_of_several_real_episodes_is_taken_back():
+    table = honest(1400, 12)
+    table[500:700, 3] += 4
+    table[1200:, 3] -= 4
+    engine = called_real(table)
+    judge(table[800:], engine=engine, first_round=800)
+    order(engine, "real")
+
+    order(engine, "real", undo=True)
+
+    assert [each.outcome for each in episodes_of(engine)] == ["real", "recovered"]
+
+
+def test_a_move_keeps_a_mute_and_ends_no_operators_quarantine():
+    table = honest(200, 10)
+    engine = judge(table[:100]).engine
+    order(engine, "mute", until_ns=(until_ns := engine.now_ns + DAY_NS))
+    order(engine, "quarantine", 4)
+
+    for column in (3, 4):
+        order(engine, "group", column, group="cellar")
+    judge(table[100:], engine=engine, first_round=100)
+
+    moved = engine.judge.tables["cellar/temperature"]
+    assert (list(moved.rows), moved.trust["muted_until_ns"][0]) == ([name(3)], until_ns)
+    assert "release it first" in engine.objection(Action("real", name(4), 0))

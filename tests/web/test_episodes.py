@@ -135,7 +135,9 @@ def test_a_daemon_and_a_replay_give_the_same_health(site, tmp_path):
         assert float(row["bad_share"]) == pytest.approx(bad / int(row["records"]), abs=0.0001)
     assert (live[0]["source"], float(live[0]["uptime"])) == (DEAD, pytest.approx(420 / 540, abs=0.003))
     assert re.search(
-        rf"^{LIAR} +temperature +900 +100% +(9\.\d|10\.0)% +\w+$", site.command("health").stdout, re.MULTILINE
+        rf"^{LIAR} +temperature +900 +100% +(9\.\d|10\.0)% +[+-]0\.\d\d +\w+$",
+        site.command("health").stdout,
+        re.MULTILINE,
     )
 
 
@@ -184,7 +186,7 @@ def test_the_page_leads_from_findings_and_health_to_an_episode_on_the_chart(site
     page.locator("#findings a").last.click()
     expect(page.locator("#subject")).to_have_text(f"{MENDED} Trusted")
     expect(page.locator(".episodes")).to_contain_text(re.compile(r"Quarantined at .*typical size \+2[45]"))
-    expect(page.locator(".episodes button")).to_have_text(
+    expect(page.locator(".episodes [data-do=zoom]")).to_have_text(
         re.compile(r"01:33 to 03:0\d \((89|9\d)\sminutes\)")
     )
     zoomed = page.locator("#series .stretch").bounding_box()["width"]

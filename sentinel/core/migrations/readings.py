@@ -196,7 +196,7 @@ def from_format_1(saved: Saved) -> Saved:
         "fleets": fleets,
         "admission": {"bulk": []},
         "presence": presence,
-        "orders": {"orders": []},
+        "orders": {"orders": [], "mutes": []},
         "rounds_ns": saved["now_ns"],
     }
     return {**saved, "judge": {**saved["judge"], **changes}}

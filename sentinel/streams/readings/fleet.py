@@ -35,6 +35,7 @@ from sentinel.streams.readings.tick import HISTORY_AT_VOTES
 from sentinel.trust.table import SourceTable, grown, is_flagged
 
 _TOLERATED_SHARE = (tolerated_corruption(POOL) + 0.5) / POOL
+_SOUND_LOG_ODDS = -6.0
 _take_in, _patrol = fixed_types(take_in), fixed_types(patrol)
 
 
@@ -177,14 +178,15 @@ class Fleet:
             self._gather_arrays()
         return taken
 
-    def set_learned(self, row: int, start_ns: int, end_ns: int, *, learned: bool) -> None:
-        """Put back a source's samples from a span of time, or strike them out again."""
+    def set_learned(self, row: int, start_ns: int, end_ns: int, share: float) -> None:
+        """Put back a source's samples from a span of time, thinned to this share of its history at most."""
         source, slots = self.sources[row], self.state.slots
         if source.withheld_row:
             time_ns = slots.time_ns[: slots.count]
             within = np.flatnonzero((time_ns >= start_ns) & (time_ns <= end_ns))
-            samples = self._history[source.withheld_row, within] if learned else np.nan
-            self._history[source.history_row, within] = samples
+            self._history[source.history_row, within] = np.nan
+            kept = within[:: math.ceil(len(within) / (share * slots.count))] if share and len(within) else []
+            self._history[source.history_row, kept] = self._history[source.withheld_row, kept]
             source.seen.fit.due_tick = 0
 
     def distances(self, since_ns: int, until_ns: int) -> Rows:
@@ -198,12 +200,12 @@ class Fleet:
         rows = np.where(sources["withheld_row"] > 0, sources["withheld_row"], sources["history_row"])
         samples: Rows = self._history[rows, first:last]
         samples[rows == 0] = np.nan
+        if not samples.size:
+            return samples
         instruments = samples[sources["instrument"]]
         middle = np.ma.masked_invalid(instruments if len(instruments) else samples[:: len(rows) // PANEL + 1])
         enough = middle.count(axis=0) >= (1 if len(instruments) else QUORUM)
-        samples -= (
-            np.where(enough, np.ma.median(middle, axis=0).filled(np.nan), np.nan) if samples.size else 0
-        )
+        samples -= np.where(enough, np.ma.median(middle, axis=0).filled(np.nan), np.nan)
         return samples
 
     def move_place(self, row: int) -> None:
@@ -216,6 +218,25 @@ class Fleet:
         seen.deviation -= error
         seen.residual = seen.bias = seen.settled = source.evidence.error = 0.0
         as_columns(self.sources)[row, RESTARTED_COLUMNS] = 0.0
+
+    def follow_majority(self) -> list[int]:
+        """Put the level back among the sources that had left a reference instrument. Return their rows."""
+        present = self.present
+        departed = np.flatnonzero(present["evidence"]["departed"] & ~self.table.trust["held"][: len(present)])
+        present["evidence"]["departed"] = self.state.instruments.overrule = False
+        if len(departed):
+            shift = np.median(present["seen"]["deviation"][departed])
+            self.state.context.level += shift
+            present["seen"]["deviation"] -= shift
+            for field in ("residual", "bias", "settled"):
+                present["seen"][field][departed] = 0.0
+            present["seen"]["expected"][departed] = present["seen"]["value"][departed]
+            present["seen"]["believed"][departed], present["seen"]["accused"][departed] = True, False
+            present["evidence"]["log_odds"][departed] = _SOUND_LOG_ODDS
+            present["weight"][departed], present["evidence"]["error"][departed] = 1.0, 0.0
+            as_columns(self.sources)[np.ix_(departed, RESTARTED_COLUMNS)] = 0.0
+        rows: list[int] = departed.tolist()
+        return rows
 
     def release(self, row: int) -> None:
         self._groups.clear()

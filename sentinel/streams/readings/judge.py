@@ -160,8 +160,8 @@ class ReadingsJudge(Judge[Readings]):
                 self._add_fleet(name, batch.metric[place])
             self._fleets[name].make_room()
             self._presence.note_source(source := batch.source[place])
-            if self._orders.names(source, self._fleets[name].metric):
-                self._orders.apply(self._fleets[name], self.tables[name].rows[source])
+            if self._orders:
+                self._orders.welcome(self._fleets[name], self.tables[name].rows[source])
         placed: list[_Placed] = routed.events
         for name, (places, rows) in routed.fleets.items():
             placed += self._judge_fleet(self._fleets[name], records, np.array(places), rows)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sentinel.records import SECOND_NS, Action, Episode, Saved
-from sentinel.streams.readings.excuses import faults_like
+from sentinel.streams.readings.excuses import family_of
 from sentinel.streams.readings.fleet import Fleet
 from sentinel.streams.readings.reasons import REASONS
 
@@ -31,7 +31,7 @@ class StandingOrder(NamedTuple):
     text: str = ""
     start_ns: int = 0
     end_ns: int = 0
-    faults: int = 0
+    family: int = 0
     # The range of that episode's errors.
     low: float = 0.0
     high: float = 0.0
@@ -62,6 +62,8 @@ class StandingOrders:
     def __init__(self) -> None:
         # By source and metric, in the order in which they were given.
         self._orders: dict[tuple[str, str], list[StandingOrder]] = {}
+        # Of those that are between two fleets: until when each is muted.
+        self.mutes: dict[tuple[str, str], int] = {}
 
     def __iter__(self) -> Iterator[StandingOrder]:
         return (order for own in self._orders.values() for order in own)
@@ -80,10 +82,10 @@ class StandingOrders:
 
     def add_real(self, episode: Episode, fleet: Fleet, row: int, now_ns: int) -> None:
         source = fleet.sources[row]
-        if not source.accepted.faults:
+        if not source.accepted.known.any():
             source.accepted.place = source.seen.fit.place[0]
         moved = float(source.seen.fit.place[0] - source.accepted.place)
-        like = faults_like(REASONS.index(episode.reason)), episode.low + moved, episode.high + moved
+        like = family_of(REASONS.index(episode.reason)), episode.low + moved, episode.high + moved
         self.add(
             StandingOrder(
                 "real",
@@ -96,6 +98,9 @@ class StandingOrders:
                 *like,
             )
         )
+
+    def __bool__(self) -> bool:
+        return bool(self._orders or self.mutes)
 
     def matching(self, action: Action, metric: str | None) -> list[StandingOrder]:
         """Those that an order to undo, or to forget, concerns."""
@@ -118,17 +123,28 @@ class StandingOrders:
         """Write a source's orders into its row."""
         own, source = self._orders.get((fleet.table.names[row], fleet.metric), []), fleet.sources[row]
         source.instrument, accepted = any(each.verb == "reference" for each in own), source.accepted
-        accepted.faults, accepted.low, accepted.high = 0, 0.0, 0.0
-        for each in own:
-            accepted.faults |= each.faults
-            accepted.low, accepted.high = min(accepted.low, each.low), max(accepted.high, each.high)
+        fleet.state.instruments.ordered |= source.instrument
+        accepted.known[:], accepted.low[:], accepted.high[:] = 0, 0.0, 0.0
+        for each in (each for each in own if each.verb == "real"):
+            accepted.known[each.family] = 1
+            accepted.low[each.family] = min(accepted.low[each.family], each.low)
+            accepted.high[each.family] = max(accepted.high[each.family], each.high)
 
-    def names(self, source: str, metric: str) -> bool:
-        return (source, metric) in self._orders
+    def welcome(self, fleet: Fleet, row: int) -> None:
+        """Give a new row its source's orders, and the mute that the source had before it was moved."""
+        key = (fleet.table.names[row], fleet.metric)
+        if key in self._orders:
+            self.apply(fleet, row)
+        if until_ns := self.mutes.pop(key, 0):
+            fleet.table.trust[row]["muted_until_ns"] = until_ns
 
     def save(self) -> Saved:
-        return {"orders": list(map(list, self))}
+        return {
+            "orders": list(map(list, self)),
+            "mutes": [[*key, until_ns] for key, until_ns in self.mutes.items()],
+        }
 
     def load(self, saved: Saved) -> None:
         for order in map(StandingOrder._make, saved["orders"]):
             self.add(order)
+        self.mutes = {(source, metric): until_ns for source, metric, until_ns in saved["mutes"]}

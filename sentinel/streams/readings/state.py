@@ -24,6 +24,8 @@ POOL = 2000
 PANEL = 512
 # Two sources cannot outvote each other.
 QUORUM = 3
+# Of faults: shifted, rough and stuck.
+FAMILIES = 3
 
 Code = Annotated[int, np.uint8]
 Short = Annotated[float, np.float32]
@@ -118,9 +120,10 @@ class ErrorModel(Fields):
 class Accepted(Fields):
     """What an operator has said was real. See `excuses.py`."""
 
-    faults: int
-    low: float
-    high: float
+    # By family of faults: whether one was real, and the range of its errors.
+    known: Annotated[Rows, (np.uint8, FAMILIES)]
+    low: Annotated[Rows, (np.float32, FAMILIES)]
+    high: Annotated[Rows, (np.float32, FAMILIES)]
     place: float  # that those errors were measured from
 
 
@@ -225,8 +228,8 @@ class Crowding(Fields):
 class Instruments(Fields):
     """See `instrument.py`."""
 
-    present: bool
-    due_tick: int
+    ordered: bool  # one has ever been named
+    present: bool  # one is fit to be used just now
     deviation: float
     settled: float
     unit: float

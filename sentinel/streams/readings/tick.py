@@ -39,7 +39,7 @@ def _observe(arrays: Arrays, count: int) -> float:
         place_vote(source, fleet.context)
         if note_leap(fleet, source):
             leap += source.leap
-    follow_instruments(fleet, sources, voters)
+    follow_instruments(fleet, sources)
     for index in range(fleet.voters):
         consult_peers(fleet, sources, sources[voters[index]].seen)
         set_against_instruments(fleet, sources[voters[index]])
