@@ -1,12 +1,12 @@
 """The API's health table, from episodes, history's counts and the judge's samples."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-import numpy as np
 from aiohttp import web
 
 from sentinel.core.dates import iso_time
@@ -14,6 +14,7 @@ from sentinel.core.engine import Engine
 from sentinel.core.episodes import kept_episodes, real_spans, revised
 from sentinel.core.health import LATEST_NS, Health, Names, Period, Tally, devices_by_health, health_rows
 from sentinel.records import DAY_NS, Episode, Rows
+from sentinel.stats.robust import row_medians
 from sentinel.storage.history import History
 from sentinel.storage.history.points import Counts, series_of
 from sentinel.web.api import HISTORY, SERVICE, as_json, engines_asked, whole_number
@@ -61,13 +62,10 @@ def _known(stream: str, engine: Engine, fleet: str | None, asked: Period) -> _Kn
 
 
 def _biases(known: _Known) -> dict[tuple[str, str], float]:
-    biases = {}
+    biases: dict[tuple[str, str], float] = {}
     for fleet, (names, samples) in known.distances.items():
-        counts = np.count_nonzero(~np.isnan(samples), axis=1)
-        rows = np.flatnonzero(counts)
-        # NaN is sorted last. This is far quicker than `nanmedian`, which warns of each empty row.
-        medians = np.sort(samples, axis=1)[rows, counts[rows] // 2].tolist()
-        biases |= {(fleet, names[row]): median for row, median in zip(rows.tolist(), medians, strict=True)}
+        pairs = zip(names, row_medians(samples).tolist(), strict=True)
+        biases |= {(fleet, name): median for name, median in pairs if not math.isnan(median)}
     return biases
 
 

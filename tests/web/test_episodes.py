@@ -192,7 +192,7 @@ def test_the_page_leads_from_findings_and_health_to_an_episode_on_the_chart(site
     zoomed = page.locator("#series .stretch").bounding_box()["width"]
     page.get_by_role("button", name="All", exact=True).click()
     assert page.locator("#series .stretch").bounding_box()["width"] < zoomed / 2
-    page.locator(".episodes button").click()
+    page.locator(".episodes [data-do=zoom]").click()
     assert page.locator("#series .stretch").bounding_box()["width"] == zoomed
 
     page.set_viewport_size(PHONE["viewport"])

@@ -13,6 +13,7 @@ from sentinel.stats.clean_batch import tolerated_corruption
 from sentinel.stats.compiled import fixed_types
 from sentinel.stats.fields import as_columns, copy_fields
 from sentinel.stats.network import Network, new_outputs
+from sentinel.stats.robust import row_medians
 from sentinel.streams.readings.features.parts import FEATURES
 from sentinel.streams.readings.fitting import GRAM_SHAPE, SERIES
 from sentinel.streams.readings.intake import take_in
@@ -185,8 +186,9 @@ class Fleet:
             time_ns = slots.time_ns[: slots.count]
             within = np.flatnonzero((time_ns >= start_ns) & (time_ns <= end_ns))
             self._history[source.history_row, within] = np.nan
-            kept = within[:: math.ceil(len(within) / (share * slots.count))] if share and len(within) else []
-            self._history[source.history_row, kept] = self._history[source.withheld_row, kept]
+            if share and len(within):
+                kept = within[:: math.ceil(len(within) / (share * slots.count))]
+                self._history[source.history_row, kept] = self._history[source.withheld_row, kept]
             source.seen.fit.due_tick = 0
 
     def distances(self, since_ns: int, until_ns: int) -> Rows:
@@ -200,12 +202,11 @@ class Fleet:
         rows = np.where(sources["withheld_row"] > 0, sources["withheld_row"], sources["history_row"])
         samples: Rows = self._history[rows, first:last]
         samples[rows == 0] = np.nan
-        if not samples.size:
-            return samples
         instruments = samples[sources["instrument"]]
-        middle = np.ma.masked_invalid(instruments if len(instruments) else samples[:: len(rows) // PANEL + 1])
-        enough = middle.count(axis=0) >= (1 if len(instruments) else QUORUM)
-        samples -= np.where(enough, np.ma.median(middle, axis=0).filled(np.nan), np.nan)
+        if len(instruments):
+            samples -= row_medians(instruments.T)
+        else:
+            samples -= row_medians(samples[:: len(rows) // PANEL + 1].T, fewest=QUORUM)
         return samples
 
     def move_place(self, row: int) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats
-from sentinel.stats.robust_line import fit_line, size_at
+from sentinel.stats.robust import fit_line, size_at
 from sentinel.stats.stretches import best_stretches, runs
 from sentinel.streams.readings.correction import GAIN_EXPLAINS, LEAST_GAIN, LEAST_GAIN_ERROR
 from sentinel.streams.readings.hindsight.series import Series

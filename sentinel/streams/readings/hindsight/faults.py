@@ -3,7 +3,7 @@
 import numpy as np
 
 from sentinel.records import DAY_NS
-from sentinel.stats.robust_line import size_at
+from sentinel.stats.robust import size_at
 from sentinel.stats.stretches import Mask, runs
 from sentinel.streams.readings.hindsight.candidates import (
     BURST_READINGS,

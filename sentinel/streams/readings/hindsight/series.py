@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Correction, Floats, Rows, State, Verdict
-from sentinel.stats.robust_line import Line, fit_line, size_at, spread
+from sentinel.stats.robust import Line, fit_line, size_at, spread
 from sentinel.streams.readings.state import Bounds
 
 # In units. No series is taken to be steadier than this.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Correction, Floats
-from sentinel.stats.robust_line import fit_line, spread
+from sentinel.stats.robust import fit_line, spread
 from sentinel.streams.readings.hindsight.candidates import NO_SHAPE, OTHER_UNIT, Candidate
 from sentinel.streams.readings.hindsight.series import Measured, Series
 from sentinel.streams.readings.reasons import COLLUDING, DRIFT, GAIN, INVERTED, NOISY, OFFSET, SPIKES, STUCK

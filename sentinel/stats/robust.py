@@ -1,4 +1,4 @@
-"""A straight line and a spread that outliers hardly move."""
+"""Medians, a spread and a straight line that outliers hardly move."""
 
 from typing import NamedTuple
 
@@ -29,6 +29,18 @@ def size_at(values: Floats, share: float) -> float:
 def spread(values: Floats) -> float:
     """A deviation about zero that ignores the largest 40% of the values."""
     return _DEVIATIONS * size_at(values, _SHARE)
+
+
+def row_medians(table: Floats, fewest: int = 1) -> Floats:
+    """Of the numbers that are not NaN, if there are so many. `nanmedian` is slower, and warns of the rest.
+
+    >>> row_medians(np.array([[1, np.nan, 4], [np.nan, np.nan, 2]]), fewest=2).tolist()
+    [2.5, nan]
+    """
+    counts, medians = np.count_nonzero(~np.isnan(table), axis=1), np.full(len(table), np.nan)
+    rows, ordered = np.flatnonzero(counts >= fewest), np.sort(table, axis=1)
+    medians[rows] = (ordered[rows, (counts[rows] - 1) // 2] + ordered[rows, counts[rows] // 2]) / 2
+    return medians
 
 
 def fit_line(x: Floats, y: Floats, weight: Floats) -> Line:
