@@ -201,7 +201,7 @@ def test_the_page_leads_from_findings_and_health_to_an_episode_on_the_chart(site
     page.get_by_role("link", name="Bad", exact=True).click()
     expect(page).to_have_url(re.compile("period=24.h&sort=bad_share"))
     expect(page.locator("#health th")).to_have_text(
-        ["Source", "Fleet", "Open faults", "Uptime", "Bad", "Records"]
+        ["Source", "Fleet", "Open faults", "Uptime", "Bad", "Bias", "Records"]
     )
     expect(page.locator("#health tbody tr").first).to_contain_text(
         re.compile(f"({LIAR}|{MENDED})temperature")
