@@ -108,6 +108,25 @@ def test_mqtt_carries_events_states_answers_and_clean_readings(running):
         assert {each["source"]: each["state"] for each in newcomer.payloads()}[ODD_NAME] == "quarantined"
 
 
+def test_an_items_consensus_is_answered_and_served_after_a_restart(tmp_path):
+    labels = [
+        (f"labels/{name}", {"item": "a/1", "label": label}) for name, label in zip("pqr", "xxy", strict=True)
+    ]
+    with (
+        Mosquitto(tmp_path) as broker,
+        broker.subscriber("sentinel/answers/#") as watcher,
+        Embedded(tmp_path, broker.url, CONFIG, items=["labels/#"]) as daemon,
+    ):
+        broker.publish([*labels, ("labels/asker", {"task": "a/1"})])
+        answer = wait_for(lambda: [each for each in watcher.payloads() if each["label"] is None])[0]
+        assert (answer["item"], answer["predicted"]) == ("a/1", "x")
+        daemon.stop()
+        daemon.start()
+        item = daemon.json("/api/v1/item?item=a%2F1")
+        assert (item["label"], item["labels"], item["agreeing"]) == ("x", 3, 2)
+        assert daemon.json("/api/v1/items")["items"] == [item]
+
+
 def test_orders_are_logged_and_kept_and_flagged_series_are_capped_and_muted(tmp_path):
     with Mosquitto(tmp_path) as broker, Embedded(tmp_path, broker.url, CONFIG) as daemon:
         broker.publish(traffic.readings(5))
