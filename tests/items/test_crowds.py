@@ -44,6 +44,15 @@ def test_a_query_gets_the_consensus_as_it_is_revised():
     assert judge.judge.describe_item("b") is None
 
 
+@pytest.mark.parametrize("earlier", [0, 300])
+def test_a_class_that_is_new_wins_its_own_item_and_outvotes_nobody(earlier):
+    judge = engine()
+    judge.process(part(job(100).items(), 0, earlier))
+    assert say(judge, ("t", "b", "new"), ("x", "b", None)).predicted[-1] == "new"
+    records = ("p", "a", "c0"), ("q", "a", "c0"), ("r", "a", "newer"), ("x", "a", None)
+    assert say(judge, *records).predicted[-1] == "c0"
+
+
 def test_a_worker_has_one_vote_on_an_item_and_its_latest_stands():
     judge = engine()
     say(

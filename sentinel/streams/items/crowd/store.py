@@ -116,7 +116,11 @@ class Crowd:
         item, account = self._items[row], self.workers[worker]
         if not self.fit.sizes[said]:
             # No earlier label has spoken for a new class.
-            self._evidence[:, :FEATURES, said] = self._evidence[:, :FEATURES].min(2)
+            least = self._evidence[:, :FEATURES].min(2)
+            least[:, HONEST] = np.minimum(
+                least[:, HONEST], self._items["believed"] * np.log(_UNFITTED_CHANCE)
+            )
+            self._evidence[:, :FEATURES, said] = least
             self.fit.sizes[said] = 1e-3
         place = self._places.get(row << 32 | worker)
         repeated = place is not None and self._labels[place]["worker"] == worker
@@ -183,6 +187,8 @@ class Crowd:
         """By true class, the chance that this worker says this."""
         chances = np.full(len(self.fit.sizes), _UNFITTED_CHANCE, np.float32)
         if not self._is_fitted(said):
+            # Nobody has said it by mistake of all the items so far.
+            chances[:] = 1 / (1 / _UNFITTED_CHANCE + self.fit.sizes.sum())
             chances[said] = 1 - _UNFITTED_CHANCE
             return chances
         shared, guesses, keys, table = self.fit.confusions
