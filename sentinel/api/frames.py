@@ -21,7 +21,7 @@ from sentinel.replay.batch_run import BatchRun
 from sentinel.replay.finding_outputs import EPISODE_COLUMNS, health_rows
 from sentinel.replay.findings import Findings
 from sentinel.replay.input import check_readable
-from sentinel.tables.block import Column, joined, objects
+from sentinel.tables.block import Column, joined, objects, rows_of
 from sentinel.tables.frames import Frame, text_of
 from sentinel.tables.loading import Loaded, load_tables
 from sentinel.tables.parts import Part, Parts
@@ -74,15 +74,14 @@ def _judged(
         fix = "call its collect() first" if isinstance(frame, nw.LazyFrame) else "make one of it first"
         raise TypeError(f"expected a pandas, Polars or Arrow frame, but got {type(native).__name__}: {fix}.")
     with value_errors(), contextlib.ExitStack() as stack:
-        if frame.is_empty():
-            raise FileError("the frame has no rows.")
         reader = Frame(frame, options.columns.values())
         parts = Parts([Part((), Path(os.devnull), sheets=reader.sheets)])
         loaded = load_tables(parts, options, partial(stream_settings, given), lambda share: None)
         stack.callback(loaded.close)
         if not loaded.spool.count:
             raise FileError("the frame has no values.")
-        check_readable(loaded)
+        if len(frame):
+            check_readable(loaded)
         engine = Engine(loaded.settings)
         run = stack.enter_context(contextlib.closing(BatchRun(loaded, engine, looks_back=looks_back)))
         run.judge()
@@ -108,6 +107,8 @@ class _Results:
                 for number, block, results in loaded.spool.in_input_order()
             ]
         )
+        if self.frame.is_empty():
+            columns = rows_of(columns, slice(0))
         rows = columns.pop("line")
         if (index := nw.maybe_get_index(self.frame)) is None:
             return self._frame(columns)

@@ -78,6 +78,9 @@ class Frame:
             self.columns[name or "time"] = nw.from_native(level.to_series(), series_only=True)
 
     def sheets(self) -> Iterator[Sheet]:
+        """A frame with no rows gives one of empty cells, from which its kind can still be found."""
+        if not self._length:
+            yield Sheet({name: cells_of([""]) for name in self.columns}, [0])
         step = max(1, SHEET_CELLS // max(len(self.columns), 1))
         for start in range(0, self._length, step):
             rows = range(start, min(start + step, self._length))

@@ -197,6 +197,22 @@ def test_a_sound_fleet_has_an_empty_table_of_episodes(convert):
     assert episodes.schema.field("start").type == pa.timestamp("ns", "UTC")
 
 
+@each_library
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_frame_with_no_rows_has_no_verdicts(convert, kind):
+    none, some = (sentinel.audit(convert(shuffled(kind).head(count))) for count in (0, 5))
+    assert list(as_pandas(none.verdicts)) == list(as_pandas(some.verdicts))
+    assert len(none.verdicts) == len(none.episodes) == len(none.health) == 0
+
+
+def test_items_with_ids_get_replays_verdicts_and_their_ids_back(tmp_path):
+    frame = pd.DataFrame({"source": np.arange(300) % 5, "item": np.arange(300) // 5})
+    frame["label"] = np.where(frame["source"] == 2, "b", np.array(["a", "b", "c"])[frame["item"] % 3])
+    verdicts = sentinel.judge(frame, hindsight=True)
+    assert_same(verdicts, replayed(tmp_path, frame, "--hindsight")[0])
+    assert verdicts["item"].equals(frame["item"])
+
+
 def test_options_and_settings_reach_the_engine():
     frame = shuffled("readings").head(100).rename(columns={"source": "where", "value": "x"})
     settings = {"readings": {"metrics": {"temperature": {"max": 0}}}}
@@ -219,7 +235,6 @@ ONE = pd.DataFrame({"time": [1_700_000_000], "source": ["a"], "value": [1.0]})
         (ONE, {"source_column": "who"}, ValueError, "source_column= names 'who'"),
         (ONE.assign(time="01/02/2024"), {}, ValueError, "date_order='dmy'"),
         (ONE.assign(features=[{"source": "b"}]), {}, ValueError, "two columns are called 'source'"),
-        (ONE.head(0), {}, ValueError, "no rows"),
         (ONE.assign(time="soon"), {}, ValueError, "no row can be read.*row 0"),
     ],
 )
