@@ -21,10 +21,10 @@ def rounds(start_ns, span_ns, cadence_ns):
     return 20 + 3 * np.sin(hours * np.pi / 12)[:, None] + OFFSETS + noise
 
 
-def go_live(taught_ns, table, live_ns):
+def go_live(taught_ns, table, live_ns, taught_rounds=700):
     """The verdicts and events of the live table, which begins at another time of day."""
     engine = Engine(StreamSettings())
-    engine.process(readings(rounds(0, 700 * taught_ns, taught_ns), round_ns=taught_ns, decimals=1))
+    engine.process(readings(rounds(0, taught_rounds * taught_ns, taught_ns), round_ns=taught_ns, decimals=1))
     engine.judge.go_live()
     engine.resume(START_NS + LIVE_NS)
     batch = readings(table, round_ns=live_ns, decimals=1)
@@ -63,6 +63,11 @@ def test_a_file_that_hides_repeats_and_steps_raises_no_alarm(export):
 
     assert [(event.kind, event.details["summary"]) for event in judged.events] == []
     assert not (judged.verdict == Verdict.BAD).any()
+
+
+def test_the_first_to_report_are_not_held_to_the_level_at_which_the_file_ended():
+    table = rounds(4000 * 5 * MINUTE_NS, 5 * MINUTE_NS, MINUTE_NS) - 6
+    assert not (go_live(5 * MINUTE_NS, table, MINUTE_NS, 4000).verdict == Verdict.BAD).any()
 
 
 def test_silence_goes_by_the_live_cadence_and_one_never_heard_is_missed_after_a_day():

@@ -121,7 +121,9 @@ def _decide(fleet: FleetState, source: Source, trust: Trust, log_odds: float) ->
     if waking or (not trust["established"] and standing == State.LEARNING.value):
         return Verdict.UNKNOWN.value, LEARNING
     even = suspect_at(fleet)
-    if log_odds > even + _bad_at(source, even):
+    # The first sources to report after a file are compared with the level at which that ended.
+    first_live = 0 < source.arrival.taught_records == trust["records"] - 1 and fleet.voters < QUORUM
+    if log_odds > even + _bad_at(source, even) and not first_live:
         return Verdict.BAD.value, likeliest_fault(evidence) if evidence.log_odds > even else SPIKES
     if fleet.conditions[FEW]:
         return Verdict.UNKNOWN.value, TOO_FEW_PEERS
