@@ -30,6 +30,6 @@ def command(config: Path | None, **flags: Any) -> None:
         from sentinel.runtime.settings import state_folder
 
         moved = asyncio.run(move_in(settings, state_folder(settings)))
-    for name, messages in moved.items():
-        click.echo(f"{name}: moved in what {messages:,} messages taught")
+    for name, records in moved.items():
+        click.echo(f"{name}: moved in what {records:,} records taught")
     click.echo("Now start the workers, and leave the daemon stopped.")

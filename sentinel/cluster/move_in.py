@@ -45,7 +45,7 @@ def successor_of(old: StreamSettings, catalogue: Catalogue) -> str | None:
 
 
 async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
-    """Return each stream's count of messages. It may be run again after a failure. Raises `StateError`."""
+    """Return each stream's count of records. It may be run again after a failure. Raises `StateError`."""
     if not snapshot_files(folder):
         raise StateError(f"{folder} holds no daemon's state: give --state the daemon's folder")
     earlier = recalled((SnapshotFiles(folder).peek() or {})["settings"], settings)
@@ -63,7 +63,7 @@ async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
                 await client.close()
     except DiskTrouble as error:
         raise StateError(f"cannot write to {folder}: {error}") from None
-    return {name: loop.pipelines[old].messages for name, old in successors.items()}
+    return {name: int(loop.pipelines[old].engine.verdicts.sum()) for name, old in successors.items()}
 
 
 def _successors(pipelines: Mapping[str, Pipeline], catalogue: Catalogue) -> dict[str, str]:

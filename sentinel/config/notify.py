@@ -17,7 +17,8 @@ class NotifySettings(Section, frozen=True):
     # Off, since a shower or an open window is unusual every day.
     unusual: bool = False
     attacks: bool = True
-    digest: bool = True
+    # Off, since each stream sends its own, and workers may have thousands.
+    digest: bool = False
     # A message waits this long for others that belong with it.
     gather_seconds: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 10.0
 

@@ -12,13 +12,13 @@ must never go back in time. A crash may come before any step:
 import asyncio
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 
 from sentinel.config.service import Settings
 from sentinel.core.engine import Engine
-from sentinel.notify.digest import WEEK_NS, digest, next_digest_ns
+from sentinel.notify.digest import WEEK_NS, digest, next_digest_ns, tally
 from sentinel.notify.queue import Queue, Waiting
 from sentinel.notify.services import services_of
 from sentinel.notify.watch import Watch
@@ -83,10 +83,12 @@ class Notifier:
             waiting = ledger.waiting.get(queue.service.name, [])
             queue.add([each for each in waiting if time.time_ns() - each[0] < _STALE_NS])
 
-    async def begin_anew(self) -> None:
-        """The state has changed unwatched, so all that it holds is the past."""
-        self._watches, self._encoded = {}, msgspec.msgpack.encode({})
-        await self.save()
+    async def keep_only(self, watched: Collection[str]) -> None:
+        """The other streams have changed unwatched, so all that they hold is the past."""
+        if self._watches.keys() - watched:
+            self._watches = {name: each for name, each in self._watches.items() if name in watched}
+            self._encoded = msgspec.msgpack.encode(self._watches)
+            await self.save()
 
     def observe(self, pipeline: Pipeline, step: Step, replayed: bool) -> None:
         if watch := self._watches.get(pipeline.name):
@@ -169,6 +171,7 @@ class Notifier:
         planned = 0 < watch.digest_ns <= now_ns + WEEK_NS + DAY_NS
         if planned and now_ns < watch.digest_ns:
             return
-        watch.digest_ns = next_digest_ns(now_ns)
-        if planned and self._settings.digest and engine.judge.quota.used:
-            yield digest(engine, watch.began_ns, self._page)
+        on_time = planned and now_ns < watch.digest_ns + DAY_NS
+        if on_time and self._settings.digest and engine.judge.quota.used:
+            yield digest(engine, watch, self._page)
+        watch.digest_ns, watch.tally = next_digest_ns(now_ns), tally(engine, now_ns)

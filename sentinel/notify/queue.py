@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
 
-from sentinel.notify.services import Service
+from sentinel.notify.services import REFUSED, Service
 from sentinel.notify.wording import Notification, backlog
 from sentinel.records import SECOND_NS, Measure
 from sentinel.telemetry.logs import log
@@ -24,7 +24,7 @@ class Queue:
         self.service = service
         self.waiting: list[Waiting] = []
         self.problem: str | None = None
-        self._page = page
+        self._page, self._refused = page, False
         self._sent = self._failures = self._dropped = 0
         self._added = asyncio.Event()
 
@@ -65,12 +65,14 @@ class Queue:
 
     async def _send(self) -> bool:
         held_up = len(self.waiting) > _MOST_SENT_SINGLY and time.time_ns() - self.waiting[0][0] > _HELD_UP_NS
+        # A message that is too long for the service would otherwise hold up all that follow.
+        shorten = held_up or self._refused
         taken = self.waiting[: None if held_up else 1]
-        notification = backlog(taken, self._page) if len(taken) > 1 else taken[0][1]
+        notification = backlog(taken, self._page) if shorten else taken[0][1]
         sent, problem = await self.service.send_in_thread(notification)
         if problem and problem != self.problem:
             log.error("notification_failed", service=self.service.name, cause=problem, retrying=not sent)
-        self.problem = problem
+        self.problem, self._refused = problem, problem == REFUSED and not sent
         self._failures += bool(problem)
         if not sent:
             return False

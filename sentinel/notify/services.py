@@ -21,11 +21,17 @@ from sentinel.notify.wording import Notification
 if TYPE_CHECKING:
     from apprise import Apprise, NotifyBase
 
+# A service may have sent a message that it is slow to confirm, and each retry would then send a copy.
+_ANSWER_SECONDS = 60.0
+# Apprise's own command takes several URLs in one text. Read as one, the second would be sent to the first.
+_BETWEEN_URLS = re.compile(r"[\s,]+(?=\w+://)")
+
+REFUSED = "the service refused the message: check its path and recipient"
 _CAUSES = {
     r"certificate|SSL|TLS": "TLS failed: check the service's certificate, and whether it uses TLS at all",
     r"(error|status)\W+40[13]\b|\(53[045],": "the service refused the password or token",
     r"(error|status)\W+429\b": "the service limits the rate of messages",
-    r"(error|status)\W+4\d\d\b|\(55\d,": "the service refused the message: check its path and recipient",
+    r"(error|status)\W+4\d\d\b|\(55\d,": REFUSED,
     r"(error|status)\W+5\d\d\b": "the service has an error of its own",
     r"timed out": "the service does not answer",
     r"not known|name resolution|resolve": "the host's name is not found",
@@ -115,6 +121,8 @@ def services_of(settings: NotifySettings) -> list[Service]:
         if (plugin := apprise.Apprise.instantiate(url, asset)) is None:
             fix = "see Apprise's documentation for its form, and %-escape any @, / or # in a password"
             raise SettingsError(f"{place} is not a URL that Apprise can use: {fix}")
+        if "rto=" not in url:
+            plugin.socket_read_timeout = max(plugin.socket_read_timeout, _ANSWER_SECONDS)
         kind = re.sub(r"\W", "", str(plugin.service_name)).lower()
         counts[kind] += 1
         name = kind if counts[kind] == 1 else f"{kind}-{counts[kind]}"
@@ -124,7 +132,8 @@ def services_of(settings: NotifySettings) -> list[Service]:
 
 def _urls(settings: NotifySettings) -> dict[str, str]:
     """Each one once, with where it stands."""
-    urls = {url.strip(): f"notification URL number {number}" for number, url in enumerate(settings.urls, 1)}
+    given = (url for text in settings.urls for url in _BETWEEN_URLS.split(text.strip()))
+    urls = {url: f"notification URL number {number}" for number, url in enumerate(given, 1)}
     if not settings.urls_file:
         return urls
     try:
@@ -132,9 +141,9 @@ def _urls(settings: NotifySettings) -> dict[str, str]:
     except (OSError, UnicodeDecodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise SettingsError(f"cannot read notify.urls_file: {cause}") from None
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if line and not line.startswith("#"):
-            urls.setdefault(line, f"line {number} of {settings.urls_file}")
+    for number, line in enumerate(lines, 1):
+        for url in filter(None, _BETWEEN_URLS.split(re.sub(r"(^|\s)#.*", "", line).strip())):
+            urls.setdefault(url, f"line {number} of {settings.urls_file}")
     if not urls:
         raise SettingsError(f"{settings.urls_file} holds no URL: write one on each line")
     return urls

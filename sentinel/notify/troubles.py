@@ -61,6 +61,12 @@ def ended_faults(engine: Engine, detected_after_ns: int) -> Iterator[Trouble]:
             yield _of_episode(episode)
 
 
+def called_real(engine: Engine) -> set[tuple[str, str | None, int | None]]:
+    """The fleet, source and time of detection of each fault that an operator has said was real."""
+    ended = engine.judge.episodes.ended()
+    return {(each.fleet, each.source, each.detected_ns) for each in ended if each.outcome == "real"}
+
+
 def trouble_of(engine: Engine, event: Event) -> Trouble | None:
     """The one that an event begins or ends."""
     kind = _KINDS_OF_EVENTS.get(event.kind)

@@ -18,7 +18,15 @@ import msgspec
 
 from sentinel.config.notify import NotifySettings
 from sentinel.core.engine import Engine
-from sentinel.notify.troubles import Trouble, ended_faults, exists, lasting_troubles, muted, trouble_of
+from sentinel.notify.troubles import (
+    Trouble,
+    called_real,
+    ended_faults,
+    exists,
+    lasting_troubles,
+    muted,
+    trouble_of,
+)
 from sentinel.records import DAY_NS, HOUR_NS, SECOND_NS, Event
 
 # A lone device may drop off its network for this long, and a gateway may take this long to restart.
@@ -32,20 +40,27 @@ MOST_RESTING = 100_000
 
 # By key, in no order.
 Present = dict[str, list[Trouble]]
+Phase = Literal["past", "waiting", "told", "resting"]
 
 
 class Case(msgspec.Struct, array_like=True):
     """One kind of trouble of one device, item or fleet. It is `past` if it was there before the watch."""
 
     trouble: Trouble
-    phase: Literal["past", "waiting", "told", "resting"]
+    phase: Phase
     noticed_ns: int
-    parts: list[str] = []
+    # Each metric or channel that has been in it, with when that was first missed, or 0 while it lasts.
+    parts: dict[str, int] = {}
     # When it was first missed, or 0 while it lasts.
     gone_ns: int = 0
     again: bool = False
     # How it ended, where an event said so.
     ending: str = ""
+    # Its trouble and phase so far, while a further part of the device waits to be told.
+    before: tuple[Trouble, Phase] | None = None
+
+    def is_news(self, trouble: Trouble) -> bool:
+        return self.before is None or _is_later(trouble, self.before[0])
 
 
 class Pace(msgspec.Struct):
@@ -80,6 +95,8 @@ class Watch(msgspec.Struct):
     event_number: int
     # When the next digest is due, or 0.
     digest_ns: int = 0
+    # When the last one was due or the watch began, with the engine's counts of all records and of bad ones.
+    tally: tuple[int, int, int] = (0, 0, 0)
     cases: dict[str, Case] = {}
     # Troubles that are known from events alone: those that last, and those begun since the last review.
     announced: dict[str, Trouble] = {}
@@ -92,7 +109,7 @@ class Watch(msgspec.Struct):
         """Whatever the engine holds already is the past, and is never told."""
         watch = cls(engine.now_ns, engine.now_ns, engine.events.total())
         for key, troubles in _by_key(lasting_troubles(engine)).items():
-            watch.cases[key] = Case(troubles[0], "past", 0, [each.part for each in troubles])
+            watch.cases[key] = Case(_latest(troubles), "past", 0, {each.part: 0 for each in troubles})
         return watch
 
     def note(self, engine: Engine, events: list[Event], settings: NotifySettings, *, replayed: bool) -> None:
@@ -136,17 +153,24 @@ class Watch(msgspec.Struct):
             return
         if case is None or case.phase == "resting":
             case = self.cases[key] = Case(troubles[0], "waiting", now_ns, again=case is not None)
-        case.gone_ns, known = 0, set(case.parts)
+        known = {part: ns or now_ns for part, ns in case.parts.items() if not ns or abs(now_ns - ns) < DAY_NS}
+        if case.before and not any(map(case.is_news, troubles)):
+            known.pop(case.trouble.part, None)
+            (case.trouble, case.phase), case.before = case.before, None
+        case.gone_ns, case.parts = 0, known | {each.part: 0 for each in troubles}
         for trouble in (each for each in troubles if each.part not in known):
-            case.parts.append(trouble.part)
             # A device with one bad metric, which nobody mends, must not hide the failure of the rest.
-            if case.phase != "waiting" and trouble.since_ns > case.trouble.detected_ns + HOUR_NS:
+            if case.phase != "waiting" and _is_later(trouble, case.trouble):
+                case.before = case.trouble, case.phase
                 case.trouble, case.phase, case.noticed_ns = trouble, "waiting", now_ns
 
     def _miss(self, engine: Engine, present: Present, now_ns: int) -> None:
         """Note the cases that have ended, and close those of which nothing is left to say."""
+        real = called_real(engine)
         for key in [key for key in self.cases if key not in present]:
             case = self.cases[key]
+            if case.before:
+                (case.trouble, case.phase), case.before = case.before, None
             case.gone_ns, trouble = case.gone_ns or now_ns, case.trouble
             untold = case.phase == "waiting" and (
                 trouble.kind == "silence" or muted(engine, trouble.fleet, trouble.source)
@@ -157,6 +181,7 @@ class Watch(msgspec.Struct):
                 untold
                 or case.phase == "past"
                 or not exists(engine, trouble)
+                or (trouble.kind == "fault" and (trouble.fleet, trouble.source, trouble.detected_ns) in real)
                 or (case.phase == "resting" and abs(now_ns - case.gone_ns) > DAY_NS)
             ):
                 del self.cases[key]
@@ -168,7 +193,7 @@ class Watch(msgspec.Struct):
         self, engine: Engine, present: Present, outage_ns: int | None, now_ns: int, gather_ns: float
     ) -> list[tuple[Case, list[Trouble]]]:
         def is_due(case: Case, trouble: Trouble) -> bool:
-            if muted(engine, trouble.fleet, trouble.source):
+            if muted(engine, trouble.fleet, trouble.source) or not case.is_news(trouble):
                 return False
             if trouble.kind != "silence":
                 return True
@@ -191,7 +216,7 @@ class Watch(msgspec.Struct):
         for case, due in alarms:
             # The alarm for one that is over says so, and needs no recovery.
             case.phase = "told" if due or case.again else "resting"
-            case.trouble = max(due, key=lambda each: each.detected_ns, default=case.trouble)
+            case.trouble, case.before = _latest(due or [case.trouble]), None
         return alarms
 
     def _recoveries(
@@ -214,6 +239,15 @@ class Watch(msgspec.Struct):
         for case in recovered:
             case.phase, case.gone_ns = "resting", now_ns
         return recovered
+
+
+def _latest(troubles: list[Trouble]) -> Trouble:
+    return max(troubles, key=lambda each: each.detected_ns)
+
+
+def _is_later(trouble: Trouble, first: Trouble) -> bool:
+    """Whether it is a failure of its own, and no part of the first."""
+    return trouble.since_ns > first.detected_ns + HOUR_NS
 
 
 def _is_momentary(trouble: Trouble, engine_ns: int) -> bool:

@@ -45,8 +45,8 @@ _WORDS: dict[Kind, _Words] = {
     "fault": _Words(
         "{} is quarantined",
         "{} sources are quarantined",
-        "{} is trusted again",
-        "{} sources are trusted again",
+        "{} is out of quarantine",
+        "{} sources are out of quarantine",
     ),
     "silence": _Words(
         "{} has stopped reporting",
@@ -132,9 +132,9 @@ def recovery(engine: Engine, cases: list[Case], remaining: list[Case], page: str
 
 
 def backlog(missed: Sequence[tuple[int, Notification]], page: str) -> Notification:
-    """One in place of many that a service could not take. Each comes with its time, the oldest first."""
+    """A short one in place of those that a service could not take. They come with their times, in order."""
     lines = [f"{local_time(made_ns)}: {each.title}" for made_ns, each in reversed(missed[-MOST_LINES:])]
-    title = f"Sentinel: {len(missed)} messages were held up"
+    title = f"Sentinel: {len(missed)} messages were held up" if missed[1:] else missed[0][1].title
     return Notification(title, "\n".join([*listed(lines, len(missed)), page]), "warning")
 
 

@@ -4,6 +4,7 @@ The events of the past go to the status page's history alone: nothing is journal
 """
 
 import contextlib
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -70,29 +71,40 @@ async def learn(request: Request, settings: Settings, folder: Path, progress: Pr
     Raises `StateError`, `SettingsError`, `FileError` or `OSError`.
     """
     try:
-        async with opened(_as_left(folder, settings), folder) as (loop, journal):
-            teacher = _Teacher(request, settings, loop.state, journal, progress)
-            with unpacked(request.paths) as parts:
+        earlier, watched = _as_left(folder, settings)
+        async with opened(earlier, folder) as (loop, journal):
+            with tempfile.TemporaryDirectory(prefix="sentinel-") as scratch, unpacked(request.paths) as parts:
+                teacher = _Teacher(request, settings, loop.state, journal, Path(scratch), progress)
                 taught = teacher.teach_all(parts)
-            if pipelines := [each.pipeline for each in taught if each.pipeline.only_taught]:
-                await _store(pipelines, loop, journal)
+                if pipelines := [each.pipeline for each in taught if each.pipeline.only_taught]:
+                    await _store(pipelines, watched, loop, journal)
+                    charts = History(folder, replace(settings, streams=loop.state.settings.streams))
+                    charts.adopt(Path(scratch), [each.name for each in pipelines])
     except DiskTrouble as error:
         raise StateError(f"cannot write to {folder}: {error}") from None
     return taught
 
 
-def _as_left(folder: Path, settings: Settings) -> Settings:
-    """The daemon's own last settings. Under any others, a stream that they lack would be set aside."""
+def _as_left(folder: Path, settings: Settings) -> tuple[Settings, list[str]]:
+    """The daemon's own last settings, and the streams that its notifications had kept up with.
+
+    Under any other settings, a stream that they lack would be set aside.
+    """
     if saved := SnapshotFiles(folder).peek():
-        return recalled(saved["settings"], settings)
-    return settings if (folder / JOURNAL).exists() else replace(settings, streams=())
+        return recalled(saved["settings"], settings), saved.get("watched", [])
+    return (settings if (folder / JOURNAL).exists() else replace(settings, streams=())), []
 
 
-async def _store(pipelines: Sequence[Pipeline], loop: ServiceLoop, journal: SqliteJournal) -> None:
+async def _store(
+    pipelines: Sequence[Pipeline], watched: list[str], loop: ServiceLoop, journal: SqliteJournal
+) -> None:
     state = loop.state
     before = list(state.retained())
     for pipeline in pipelines:
         state.put(pipeline)
+    loop.watched = [
+        name for name, each in state.pipelines.items() if name in watched and each not in pipelines
+    ]
     # A new session brings all retained states to the broker. One that goes on needs to be told.
     if journal.commits.subscriptions():
         await loop.delivery.add(journal.judged + 1, retained_changes(before, state.retained()))
@@ -109,10 +121,12 @@ class _Teacher:
         settings: Settings,
         state: RuntimeState,
         journal: SqliteJournal,
+        scratch: Path,
         progress: Progress,
     ) -> None:
+        """The charts go to `scratch`, so that a failure leaves the folder's own as they were."""
         self._request, self._settings, self._state = request, settings, state
-        self._journal, self._progress = journal, progress
+        self._journal, self._scratch, self._progress = journal, scratch, progress
         self._now_ns = time.time_ns()
         # Those of the files' kind, which is known once they are opened.
         self._streams: list[StreamSettings] = []
@@ -156,14 +170,13 @@ class _Teacher:
     def _teach(self, stream: StreamSettings, loaded: Loaded) -> Taught:
         pipeline = Pipeline(stream, self._state.settings, self._journal.instance)
         records = self._live_records(stream, loaded)
-        # It would drop the past of any stream that it is not told of.
+        # They all share its limit of size.
         every = {each.key: each for each in (*self._state.settings.streams, *self._streams)}
-        history = History(self._journal.folder, replace(self._settings, streams=tuple(every.values())))
+        history = History(self._scratch, replace(self._settings, streams=tuple(every.values())))
 
         def observe(batch: Batch, judged: Judged) -> None:
             if not pipeline.only_taught:
                 self._check_free(stream)
-                history.clear(stream.key)
                 pipeline.only_taught = True
             history.observe(pipeline, Step([(batch, judged)], judged.events), replayed=False)
             # Its own thread would fall behind, and points would then be dropped.
@@ -194,5 +207,6 @@ class _Teacher:
         if self._state.holds(stream) and not self._request.replace:
             raise StateError(
                 f"{self._journal.folder} already holds what the stream {stream.key!r} has learned, so "
-                "nothing was changed: add --replace to drop that, or give --state another folder"
+                "nothing was changed: add --replace to drop its sources, charts and operators' orders, "
+                "or give --state another folder"
             )

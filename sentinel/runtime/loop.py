@@ -67,7 +67,9 @@ class ServiceLoop:
         self.notifier = notifier
         self._thread, self._stopping = thread, stopping
         self._observers = [*observers, notifier.observe] if notifier else observers
-        # Whether the snapshot was taken with no notifier, as when the state was taught from history.
+        # The streams that the ledger of notifications has kept up with, as the next snapshot will say.
+        self.watched: list[str] = []
+        # Whether the snapshot has others, as when one was taught from history.
         self._unwatched = False
         self._poison = PoisonTracker(journal)
         self._batch = _SMALLEST_BATCH
@@ -173,9 +175,9 @@ class ServiceLoop:
         self.state.pipelines = {}
         saved = await self.checkpoints.store.read()
         if self.notifier:
-            self._unwatched = saved is not None and not saved.get("watched")
-            if self._unwatched or saved is None:
-                await self.notifier.begin_anew()
+            watched = saved.get("watched", []) if saved else []
+            self._unwatched = saved is not None and len(watched) < len(saved["streams"])
+            await self.notifier.keep_only(watched)
         await self.journal.rewind(saved)
         if not self.journal.replaying:
             await self._poison.clear()
@@ -275,8 +277,8 @@ class ServiceLoop:
             # No replay will bring back the events that this snapshot covers.
             await self._review()
             await self.notifier.save()
-            saved["watched"] = True
-        return saved
+            self.watched = list(self.state.pipelines)
+        return saved | {"watched": self.watched}
 
     async def _yield_to_input(self) -> None:
         """The broker's queue is short and the journal's is long, so receiving comes first."""

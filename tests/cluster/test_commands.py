@@ -66,6 +66,7 @@ def test_workers_that_a_daemons_state_is_moved_into_go_on_exactly_as_the_daemon_
         broker.publish(thirds[1])
         moved = sentinel("move-in", config, "--state", daemon.state, "--nats", nats.url)
         assert moved.returncode == 0, moved.stderr
+        assert "moved in what 840 records taught" in moved.stdout
         workers.add(3)
         workers.wait_for(lambda: workers.shares() == [1, 1, 2], "even shares")
         broker.publish(thirds[2])

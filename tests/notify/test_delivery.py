@@ -12,6 +12,7 @@ from sentinel.config.notify import NotifySettings
 from sentinel.notify.queue import MOST_WAITING, Queue
 from sentinel.notify.services import services_of
 from sentinel.notify.wording import Notification
+from sentinel.records import Action
 from sentinel.runtime.offline import opened
 from sentinel.storage.interface import Fenced
 from sentinel.storage.local.backup import back_up
@@ -21,6 +22,7 @@ from tests.support import nats
 from tests.support.daemon import Daemon
 from tests.support.embedded import Embedded
 from tests.support.inboxes import SECRET, Mailbox, Webhook
+from tests.support.learning import export, learn
 from tests.support.mosquitto import Mosquitto
 from tests.support.stage import ROUNDS, faulty_fleet
 from tests.support.traffic import LIAR, arriving, readings
@@ -44,8 +46,14 @@ def hook():
         yield running
 
 
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    for name in ("_FIRST_RETRY_SECONDS", "_LONGEST_RETRY_SECONDS"):
+        monkeypatch.setattr(f"sentinel.notify.queue.{name}", 0.1)
+
+
 def config(*urls):
-    return f"[notify]\nurls = {list(urls)}\ngather_seconds = 0.1\ndigest = false\n{STREAM}"
+    return f"[notify]\nurls = {list(urls)}\ngather_seconds = 0.1\n{STREAM}"
 
 
 def second_fault():
@@ -93,7 +101,7 @@ def test_a_message_waits_through_a_restart_and_a_dead_service_delays_no_other(tm
 def test_a_kill_repeats_nothing_and_no_url_is_kept_or_shown(tmp_path, broker, hook):
     with Webhook(401) as dead:
         flags = ["--topic", "sensors/#", "--message-time", "--log-level", "debug", "--notify", hook.url]
-        environment = {"SENTINEL_NOTIFY_GATHER_SECONDS": "0.1", "SENTINEL_NOTIFY_DIGEST": "off"}
+        environment = {"SENTINEL_NOTIFY_GATHER_SECONDS": "0.1"}
         with Daemon(tmp_path, broker.url, *flags, "--notify", dead.url, environment=environment) as daemon:
             broker.publish(faulty_fleet())
             # The second attempt follows a save of the ledger.
@@ -118,7 +126,7 @@ def test_a_kill_repeats_nothing_and_no_url_is_kept_or_shown(tmp_path, broker, ho
     assert not (tmp_path / "backup" / LEDGER).exists()
 
 
-@pytest.mark.parametrize("how", ["never notified", "taught while stopped", "damaged ledger"])
+@pytest.mark.parametrize("how", ["never notified", "damaged ledger"])
 def test_what_a_state_already_holds_is_never_told(tmp_path, broker, hook, how):
     async def teach(settings, folder):
         async with opened(settings, folder) as (loop, _):
@@ -135,6 +143,35 @@ def test_what_a_state_already_holds_is_never_told(tmp_path, broker, hook, how):
         assert len(daemon.json("/api/v1/sources?state=quarantined")["sources"]) == 1
         await_second_alarm(broker, daemon, hook)
     assert hook.titles == [SECOND_ALARM]
+
+
+def test_learning_tells_nothing_of_its_past_and_loses_no_other_streams_news(tmp_path, broker):
+    other = '[[streams]]\nname = "other"\ntopic = "other/#"\nmessage_time = true\n'
+    path = export(tmp_path / "in.csv", lambda topic: topic.replace("sensors", "other"))
+    with Webhook(503) as hook, Embedded(tmp_path, broker.url, config(hook.url) + other) as daemon:
+        broker.publish(faulty_fleet())
+        daemon.wait_for(lambda: hook.attempts, "the alarm")
+        assert daemon.stop() is None
+        assert "In quarantine: other/s0" in learn(tmp_path, path, "--stream", "other").stdout
+
+        hook.status = 200
+        daemon.start()
+        daemon.act(Action("release", LIAR, time.time_ns()))
+        daemon.wait_for(lambda: len(hook.received) > 1, "the recovery")
+        assert daemon.stop() is None
+    assert hook.titles == [ALARM, f"Sentinel: {LIAR} is out of quarantine"]
+
+
+async def test_a_message_that_is_too_long_for_a_service_holds_up_no_other(hook):
+    hook.most_bytes, queue = 1000, Queue(services_of(NotifySettings((hook.url,)))[0], "http://home.test/")
+    queue.add([(time.time_ns(), Notification(*each)) for each in (("long", "x" * 1000), ("next", "whole"))])
+
+    async def emptied():
+        while queue.waiting and hook.attempts < 10:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+    await together(emptied(), queue.keep_sending(lambda: asyncio.sleep(0)))
+    assert (hook.titles, hook.received[1]["message"]) == (["long", "next"], "whole")
 
 
 async def test_a_service_that_comes_back_gets_one_message_for_all_that_it_missed(hook):

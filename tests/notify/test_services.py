@@ -4,6 +4,7 @@ import io
 import logging
 import subprocess
 import sys
+import threading
 
 import pytest
 from click.testing import CliRunner
@@ -34,7 +35,7 @@ def test_the_test_reaches_every_service_and_says_so():
 def test_urls_can_stay_off_the_command_line(tmp_path, way):
     config, urls = tmp_path / "sentinel.toml", tmp_path / "urls.txt"
     with Webhook() as hook:
-        urls.write_bytes(f"\ufeff# The phone\r\n\r\n  {hook.url} \r\n".encode())
+        urls.write_bytes(f"\ufeff# The phone\r\n\r\n  {hook.url}  # mine \r\n".encode())
         texts = {
             "table": f'[notify]\nurls = "{hook.url}"',
             "top": f'notify = ["{hook.url}"]',
@@ -61,6 +62,22 @@ def test_a_failure_names_its_cause_and_no_part_of_the_url(status, cause, monkeyp
     assert (result.exit_code, len(sound.received)) == (1, 1)
     assert cause in result.output
     assert SECRET not in result.output + logged.getvalue()
+
+
+@pytest.mark.parametrize("between", [",", ", ", " "])
+def test_two_urls_in_one_text_are_two_services(between):
+    with Webhook() as first, Webhook() as second:
+        assert run("notify", "--test", "--notify", between.join((first.url, second.url))).exit_code == 0
+    assert len(first.received) == len(second.received) == 1
+
+
+def test_a_service_that_is_slower_than_apprise_expects_has_not_failed(monkeypatch):
+    monkeypatch.setattr("apprise.URLBase.socket_read_timeout", 0.01)
+    with Webhook() as hook:
+        [service] = services_of(NotifySettings((hook.url,)))
+        hook.awake.clear()
+        threading.Timer(0.3, hook.awake.set).start()
+        assert service.send(Notification("a", "b")).sent
 
 
 def test_a_server_that_has_stopped_is_named_as_unreachable():

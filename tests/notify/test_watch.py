@@ -1,6 +1,7 @@
 """Which messages a stream's history leads to, with the real engine and a clock that the test moves."""
 
 import asyncio
+import re
 from datetime import datetime
 from itertools import groupby
 from urllib.parse import parse_qsl
@@ -22,14 +23,14 @@ from tests.support.stage import SENSORS
 from tests.support.traffic import CADENCE_SECONDS, LIAR, START_SECONDS, arriving, readings
 
 LEARNED = 150
-ALARM, RECOVERY = f"Sentinel: {LIAR} is quarantined", f"Sentinel: {LIAR} is trusted again"
+ALARM, RECOVERY = f"Sentinel: {LIAR} is quarantined", f"Sentinel: {LIAR} is out of quarantine"
 
 
 class Site:
     """Each round is a minute for the engine and for the wall clock alike, and ends with a review."""
 
     def __init__(self, folder, stream=SENSORS, sources=12, metrics=("temperature",), **notify):
-        self.settings = Settings(notify=NotifySettings(**{"digest": False, **notify}))
+        self.settings = Settings(notify=NotifySettings(**notify))
         self.folder, self.sources, self.metrics = folder, sources, metrics
         self.pipeline = Pipeline(stream, self.settings, "test")
         self.turn, self.now_ns, self.sent = 0, START_SECONDS * SECOND_NS, []
@@ -49,29 +50,39 @@ class Site:
     def apply(self, entries):
         self.notifier.observe(self.pipeline, self.pipeline.apply(entries), False)
 
-    def rounds(self, count, lying=(), absent=(), wrong=None):
-        for _ in range(count):
-            messages = [
-                each for each in readings(1, self.sources, first_round=self.turn) if each[0] not in absent
-            ]
+    def rounds(self, count, lying=(), absent=(), wrong=None, at_once=1):
+        for _ in range(count // at_once):
+            messages = readings(at_once, self.sources, first_round=self.turn)
+            messages = [each for each in messages if each[0] not in absent]
             for topic, payload in messages:
                 value = payload.pop("temperature")
                 for metric in self.metrics:
                     payload[metric] = value + 25 * (topic in lying and wrong in (None, metric))
-            self.turn += 1
+            self.turn += at_once
             self.apply(
                 [*arriving(messages), Advance((START_SECONDS + self.turn * CADENCE_SECONDS) * SECOND_NS)]
             )
-            self.wait(CADENCE_SECONDS)
+            self.wait(at_once * CADENCE_SECONDS)
         return self
 
     def learn(self):
-        return self.rounds(LEARNED)
+        return self.rounds(LEARNED, at_once=LEARNED)
 
-    def order(self, verb, source=LIAR, minutes=0):
+    def order(self, verb, source=LIAR, minutes=0, **more):
         now_ns = self.pipeline.engine.now_ns
-        self.apply([Order(Action(verb, source, now_ns, until_ns=now_ns + minutes * 60 * SECOND_NS))])
+        self.apply([Order(Action(verb, source, now_ns, until_ns=now_ns + minutes * 60 * SECOND_NS, **more))])
         return self
+
+    def until_quarantined(self, count=1, **wrong):
+        """The last review has noticed it, and the next would tell of it."""
+        for _ in range(100):
+            if len(self.rounds(1, lying=[LIAR], **wrong).pipeline.engine.judge.episodes.open) == count:
+                return self
+        raise AssertionError("it was never quarantined")
+
+    def next_digest(self):
+        self.wait((next_digest_ns(self.now_ns) - self.now_ns) // SECOND_NS)
+        return self.sent[-1]
 
     def hear(self, event, *, replayed=False):
         self.notifier.observe(self.pipeline, Step(events=[event]), replayed)
@@ -220,6 +231,31 @@ def test_an_old_fault_hides_no_new_one_of_the_same_device(tmp_path):
     assert [route(each)["fleet"] for each in site.sent] == ["dewpoint", "temperature"]
 
 
+def test_an_old_fault_hides_no_second_failure_of_another_metric_a_day_later(tmp_path):
+    site = Site(tmp_path, metrics=("temperature", "dewpoint")).learn()
+    site.rounds(90, lying=[LIAR], wrong="dewpoint")
+    for pause_seconds in (3 * 3600, 25 * 3600, 0):
+        site.until_quarantined(2).rounds(2, lying=[LIAR]).order("release", fleet="temperature")
+        site.rounds(70, lying=[LIAR], wrong="dewpoint").wait(pause_seconds)
+    assert [route(each)["fleet"] for each in site.sent] == ["dewpoint", "temperature", "temperature"]
+
+
+def test_a_further_fault_that_ends_untold_does_not_repeat_the_old_alarm(tmp_path):
+    site = Site(tmp_path, metrics=("temperature", "dewpoint")).learn()
+    site.rounds(90, lying=[LIAR], wrong="dewpoint").until_quarantined(2)
+    site.order("release", fleet="temperature").rounds(10, lying=[LIAR], wrong="dewpoint")
+    site.order("release").rounds(10)
+    assert site.titles == [ALARM, RECOVERY]
+
+
+@pytest.mark.parametrize("told", [False, True])
+@pytest.mark.parametrize("order", [{"verb": "real"}, {"verb": "group", "group": "attic"}])
+def test_a_correction_ends_all_news_of_its_fault(tmp_path, order, told):
+    site = Site(tmp_path).learn().until_quarantined().rounds(2 * told, lying=[LIAR])
+    site.order(**order).rounds(30, lying=[LIAR])
+    assert site.titles == [ALARM] * told
+
+
 def test_a_mute_holds_back_an_alarm_until_it_ends_and_quiets_a_recovery(tmp_path):
     site = Site(tmp_path).learn().order("mute", minutes=60).rounds(55, lying=[LIAR])
     assert (len(site.episodes), site.sent) == (1, [])
@@ -286,12 +322,29 @@ def test_the_digest_comes_each_monday_with_the_weeks_health(tmp_path):
     site.wait(6 * DAY_NS // SECOND_NS)
     [digest] = site.sent[told:]
     assert digest.title == "Sentinel: the week in readings, 1 still in trouble"
-    for words in ("10 trusted, 1 quarantined", "Lowest: sensors/s1 80%", f"• {LIAR}", "left out: 1"):
+    for words in ("10 trusted, 1 quarantined", "Lowest: sensors/s1 79.6%", f"• {LIAR}", "left out: 1"):
         assert words in digest.body
     assert "sensors/s3" not in digest.body
+    # 100 of the 2,850 are lies.
+    assert re.search(r"Since .*: 2,850 readings, 3\.[45]% judged bad", digest.body)
+    assert "nothing received" in site.next_digest().body
 
 
-def test_a_digest_that_is_turned_off_never_comes(tmp_path):
-    site = Site(tmp_path).rounds(5)
-    site.wait(30 * DAY_NS // SECOND_NS)
+def test_the_digest_counts_no_sensor_as_absent_for_having_been_moved(tmp_path):
+    site = Site(tmp_path, digest=True).learn().until_quarantined().order("group", group="attic").rounds(5)
+    assert "Uptime: 100%\n" in site.next_digest().body
+
+
+def test_the_digest_does_not_call_a_frozen_fleet_sound(tmp_path):
+    site = Site(tmp_path, digest=True).learn()
+    site.hear(Event("frozen", site.now_ns, "temperature", None, {"active": True, "summary": "none moves"}))
+    digest = site.next_digest()
+    assert digest.title.endswith("1 still in trouble")
+    assert "• temperature: none moves" in digest.body
+
+
+@pytest.mark.parametrize(("chosen", "days_late"), [({}, 0), ({"digest": True}, 3)])
+def test_no_digest_comes_unasked_or_days_late(tmp_path, chosen, days_late):
+    site = Site(tmp_path, **chosen).rounds(5)
+    site.wait((next_digest_ns(site.now_ns) - site.now_ns + days_late * DAY_NS) // SECOND_NS)
     assert site.sent == []

@@ -1,18 +1,27 @@
 """`sentinel learn`: what it does to a state folder, and what the daemon then makes of it."""
 
+import contextlib
 import json
+import sqlite3
+import tarfile
 import time
+from unittest import mock
 
 import pytest
 
 from sentinel.pipeline.entries import Resume
 from sentinel.records import DAY_NS, SECOND_NS, Verdict
-from sentinel.storage.local.snapshots import snapshot_files
+from sentinel.storage.folder import DiskTrouble
+from sentinel.storage.history.points import POINT
+from sentinel.storage.history.store import HISTORY
+from sentinel.storage.local.snapshots import SnapshotFiles, snapshot_files
 from tests.support import traffic
 from tests.support.daemon import Daemon, sentinel
 from tests.support.frames import shuffled
 from tests.support.learning import ROUNDS, export, learn, reopened, states
 from tests.support.mosquitto import Mosquitto
+from tests.support.state_fixture import FIXTURES, SETTINGS, sources_of
+from tests.support.stored import Stored
 
 TOPIC = ["--topic", "sensors/#"]
 SENSORS = {"readings": ["sensors/#"]}
@@ -88,6 +97,44 @@ def test_what_a_daemon_has_learned_is_replaced_only_when_asked(tmp_path):
     with reopened(tmp_path, **SENSORS) as stored:
         assert ("temperature", "sensors/old") not in states(stored.pipelines["readings"])
         assert states(stored.pipelines["readings"])["temperature", traffic.LIAR] == "quarantined"
+
+
+def charted(folder):
+    with contextlib.closing(sqlite3.connect(folder / "state" / HISTORY)) as db:
+        return dict(db.execute("SELECT stream, sum(size) FROM chunks GROUP BY stream"))
+
+
+def test_charts_change_only_with_the_stream_that_they_belong_to(tmp_path, monkeypatch):
+    (config := tmp_path / "two.toml").write_text(
+        "".join(f'[[streams]]\nname = "{name}"\ntopic = "{name}/#"\n' for name in "ab")
+    )
+    paths = {name: export(tmp_path / f"{name}.csv", f"{name}/{{}}".format) for name in "ab"}
+    for name, path in paths.items():
+        assert learn(tmp_path, path, "--config", config, "--stream", name).exit_code == 0
+    before = charted(tmp_path)
+    paths["a"].write_text("time,source,temperature\n1700000000,a/x,20\n")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SnapshotFiles, "_write", mock.Mock(side_effect=DiskTrouble("it is full")))
+        assert "it is full" in learn(tmp_path, paths["a"], "--replace").stderr
+    assert charted(tmp_path) == before
+
+    assert learn(tmp_path, paths["a"], "--replace").exit_code == 0
+    assert charted(tmp_path) == {"a": POINT.itemsize, "b": before["b"]}
+
+
+def test_a_folder_of_the_first_release_keeps_its_other_streams(tmp_path):
+    (folder := tmp_path / "state").mkdir()
+    with tarfile.open(FIXTURES / "format-1.tar.xz") as archive:
+        for name in archive.getnames():
+            (folder / name).write_bytes(archive.extractfile(name).read())
+    path = export(tmp_path / "in.csv")
+    assert "add --replace" in learn(tmp_path, path).stderr
+    assert learn(tmp_path, path, "--replace").exit_code == 0
+    with Stored(folder, SETTINGS) as stored:
+        found, expected = sources_of(stored), json.loads((folder / "expected.json").read_text())
+    assert [row for row in found if row[0] != "readings"] == [row for row in expected if row[0] != "readings"]
+    assert [row[3] for row in found if row[0] == "readings"] == [ROUNDS] * 12
 
 
 def test_a_stream_that_was_set_aside_is_not_replaced_either(tmp_path):

@@ -20,6 +20,7 @@ class Webhook:
         self.status, self.port = status, free_port()
         self.url = f"json://{SECRET}:{SECRET}@127.0.0.1:{self.port}/{SECRET}?+X-Token={SECRET}"
         self.received, self.attempts = [], 0
+        self.most_bytes = 1 << 20
         self.awake = threading.Event()
         self.awake.set()
 
@@ -29,6 +30,7 @@ class Webhook:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body, status = self.rfile.read(int(self.headers["Content-Length"])), webhook.status
+                status = 413 if len(body) > webhook.most_bytes else status
                 webhook.attempts += 1
                 webhook.awake.wait()
                 if status == 200:

@@ -170,11 +170,16 @@ class History:
             if self._path.exists():
                 self._opened().erase(stream, fleet, source, series, now_ns)
 
-    def clear(self, stream: str) -> None:
-        """Drop a stream's whole past."""
-        with self._disk, self._guarded():
-            if self._path.exists():
-                self._opened().keep_only(stream.__ne__)
+    def adopt(self, folder: Path, streams: Sequence[str]) -> None:
+        """Replace these streams' past by all that another folder's history holds. It needs no `with`."""
+        with self._disk:
+            with self._guarded():
+                if self._path.exists():
+                    self._opened().keep_only(lambda name: name not in streams)
+            with self._guarded():
+                if (folder / HISTORY).exists():
+                    self._opened().copy_from(folder / HISTORY)
+            self._close()
 
     def flush(self) -> None:
         for stream in list(self._buffers):

@@ -155,6 +155,15 @@ class Store:
                 for table in ("streams", "chunks", "notes"):
                     db.execute(f"DELETE FROM {table} WHERE stream = ?", [stream])
 
+    def copy_from(self, path: Path) -> None:
+        """Add all that another store holds, of streams that this one lacks."""
+        self._db.execute("ATTACH ? AS other", [str(path)])
+        with self._db as db:
+            for table in ("streams", "chunks", "notes"):
+                db.execute(f"INSERT INTO main.{table} SELECT * FROM other.{table} ORDER BY rowid")
+        self._db.execute("DETACH other")
+        self.streams = set(self.marks())
+
     def shrink(self) -> None:
         """Give free pages back, once the limit has been lowered."""
         (size,) = self._db.execute(
