@@ -212,7 +212,7 @@ def test_a_true_change_that_the_judge_believed_is_not_marked_for_ending_quickly(
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_a_thawing_freezer_is_not_taken_for_fahrenheit_nor_marked_back_to_its_start(tmp_path, seed):
+def test_a_thawing_freezer_is_believed_throughout_and_is_not_taken_for_fahrenheit(tmp_path, seed):
     random, shape = np.random.default_rng(seed), (2000, 8)
     table = -19 + np.sin(np.arange(2000) * 2 * np.pi / 288)[:, None] + random.normal(0, 0.6, 8)
     table += 0.3 * wandering(random, shape, 100) + random.normal(0, 0.04, shape)
@@ -222,7 +222,7 @@ def test_a_thawing_freezer_is_not_taken_for_fahrenheit_nor_marked_back_to_its_st
     live, revised = replay_fleet(tmp_path, table), replay_fleet(tmp_path, table, "--hindsight")
 
     assert "unit" not in live.column("correction") + revised.column("correction")
-    assert not revised.bad[:1260].any()
+    assert not (live.bad | revised.bad).any()
 
 
 @pytest.mark.parametrize("rows", [slice(1200, 1209), slice(1200, 1215), slice(1996, 2000), slice(1999, 2000)])

@@ -1,9 +1,10 @@
-"""The faults that an operator's standing orders rule out for a reading, as one bit for each of `FAULTS`."""
+"""The faults that a standing order or a true event rules out for a reading: a bit for each of `FAULTS`."""
 
 from sentinel.stats.compiled import inner
 from sentinel.streams.readings.instrument import sides_with_instruments
 from sentinel.streams.readings.reasons import DRIFT, FAULTS, GAIN, INVERTED, NOISY, OFFSET, SPIKES, STUCK
 from sentinel.streams.readings.state import FAMILIES, FleetState, Source
+from sentinel.streams.readings.unusual import is_event
 
 
 def _bits(*reasons: int) -> int:
@@ -34,7 +35,7 @@ def _is_like(source: Source, family: int) -> bool:
 def excused_faults(fleet: FleetState, source: Source) -> int:
     if source.instrument:
         return _ALL_BUT_STUCK
-    shifts = _is_like(source, _SHIFT_FAMILY) or sides_with_instruments(fleet, source)
+    shifts = _is_like(source, _SHIFT_FAMILY) or sides_with_instruments(fleet, source) or is_event(source)
     # While a source repeats itself it also leaves its peers, which the model may call a shift.
     stuck = source.seen.reading == source.seen.value and _is_like(source, _STUCK_FAMILY)
     return _SHIFTS * (shifts or stuck) | _STUCK * stuck | _ROUGHNESS * _is_like(source, _ROUGH_FAMILY)

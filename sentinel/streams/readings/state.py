@@ -71,6 +71,8 @@ class Evidence(Fields):
     other_unit: bool
     departed: bool  # from the reference instruments, along with the fleet's level
     unusual: bool
+    calm_ns: int  # when it last lay near what was expected
+    sudden: bool  # it went far from there within hours
     unusual_told: bool
 
 
