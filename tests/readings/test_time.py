@@ -197,3 +197,12 @@ def test_a_gateway_that_never_says_it_is_back_does_not_stay_offline(engine, reti
 
     assert [event.details["active"] for event in events if event.kind == "gateway"] == [False] * (not retired)
     assert {measure.name: measure.value for measure in engine.judge.measures()}["gateways_offline"] == 0
+
+
+@pytest.mark.parametrize("rounds", [20, 500])
+def test_the_first_readings_after_an_outage_are_not_bad_for_what_changed_meanwhile(rounds):
+    table = honest(1200, 12)
+    table[600 : 600 + rounds] = np.nan
+    table[600 + rounds :] += 9
+
+    assert not judge(table).bad.any()

@@ -56,6 +56,7 @@ _PLAIN_LOG_ODDS = 5.0
 # The model cannot see that a majority has left a reference instrument.
 _DEPARTED_LOG_ODDS = 8.0
 _KIND_VOTES = 8
+_STALE_WINDOWS = 4
 _STAYING_SHARE = 0.25
 # Half the width of the band in which honest readings usually lie, in mean residuals.
 _BAND_SCALES = 5.0
@@ -109,6 +110,12 @@ def _bad_at(source: Source, even: float) -> float:
 
 
 @inner
+def _is_level_stale(fleet: FleetState) -> bool:
+    """The first sources to report after an outage, or after a file, meet the level from before it."""
+    return fleet.voters < QUORUM and fleet.clock_ns - fleet.level_ns > _STALE_WINDOWS * fleet.window_ns
+
+
+@inner
 def _decide(fleet: FleetState, source: Source, trust: Trust, log_odds: float) -> tuple[int, int]:
     evidence, standing = source.evidence, trust["standing"]
     if is_wholly_bad(evidence, trust):
@@ -121,9 +128,7 @@ def _decide(fleet: FleetState, source: Source, trust: Trust, log_odds: float) ->
     if waking or (not trust["established"] and standing == State.LEARNING.value):
         return Verdict.UNKNOWN.value, LEARNING
     even = suspect_at(fleet)
-    # The first sources to report after a file are compared with the level at which that ended.
-    first_live = 0 < source.arrival.taught_records == trust["records"] - 1 and fleet.voters < QUORUM
-    if log_odds > even + _bad_at(source, even) and not first_live:
+    if log_odds > even + _bad_at(source, even) and not _is_level_stale(fleet):
         return Verdict.BAD.value, likeliest_fault(evidence) if evidence.log_odds > even else SPIKES
     if fleet.conditions[FEW]:
         return Verdict.UNKNOWN.value, TOO_FEW_PEERS
