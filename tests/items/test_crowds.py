@@ -68,6 +68,25 @@ def test_a_worker_has_one_vote_on_an_item_and_its_latest_stands():
     assert (second["label"], second["labels"]) == ("dog", 1)
 
 
+@pytest.mark.parametrize("known_first", [True, False])
+def test_many_new_names_do_not_outvote_established_workers(known_first):
+    judge, _ = judged(job(100))
+    known, new = [(f"w{at}", "a", "c0") for at in range(3)], [(f"n{at}", "a", "c1") for at in range(60)]
+    assert say(judge, *(known + new if known_first else new + known), ("x", "a", None)).predicted[-1] == "c0"
+    # One established worker alone can be outvoted.
+    say(judge, ("w0", "b", "c0"), *[(f"m{at}", "b", "c1") for at in range(30)])
+    assert [judge.judge.describe_item(item)["label"] for item in "ab"] == ["c0", "c1"]
+
+
+def test_a_ring_of_new_names_is_caught_though_it_is_the_majority():
+    judge, _ = judged(job(100))
+    honest, ring = ["w0", "w1", "w2"], [f"n{at}" for at in range(12)]
+    records = [
+        (name, f"j{at}", f"c{(at + (name in ring)) % 4}") for at in range(40) for name in honest + ring
+    ]
+    assert ever_quarantined(say(judge, *records)) == set(ring)
+
+
 def test_weak_workers_count_for_less_and_are_not_accused():
     crowd = job(skills=(0.95,) * 4 + (0.45,) * 8)
     judge, result = judged(crowd)
@@ -78,9 +97,9 @@ def test_weak_workers_count_for_less_and_are_not_accused():
 
 
 @pytest.mark.parametrize(("shares", "each"), [((0.25,) * 4, 5), ((0.85, 0.15), 3)])
-@pytest.mark.parametrize("start", [0, 1000])
+@pytest.mark.parametrize("start", [0, 600])
 def test_a_ring_is_named_as_a_ring(shares, each, start):
-    crowd = job(3000 // each, each, shares=shares)
+    crowd = job(1800 // each, each, shares=shares)
     judge, result = judged(crowd.ring((crowd.worker < 4) & (crowd.position >= start)))
     assert ever_quarantined(result) == {"w0", "w1", "w2", "w3"}
     assert {explained(judge, f"w{worker}")["reason"] for worker in range(4)} == {"ring"}
@@ -88,7 +107,7 @@ def test_a_ring_is_named_as_a_ring(shares, each, start):
 
 
 def test_liars_who_do_not_agree_are_no_ring():
-    judge, result = judged(job(skills=(0.0,) * 3 + (0.85,) * 9))
+    judge, result = judged(job(300, skills=(0.0,) * 3 + (0.85,) * 9))
     assert ever_quarantined(result) == {"w0", "w1", "w2"}
     assert {explained(judge, f"w{worker}")["reason"] for worker in range(3)} == {"mislabelling"}
 
@@ -156,8 +175,9 @@ def test_ids_that_never_repeat_change_no_verdict():
 
 
 def test_an_operator_can_silence_a_worker_and_release_a_liar():
-    crowd = job()
+    crowd = job(100)
     judge, _ = judged(crowd.ring(crowd.worker == 0))
+    assert state_of(judge, "w0") == "quarantined"
     say(judge, ("w1", "new", "c2"))
     judge.act(Action("quarantine", "w1", 0))
     assert judge.judge.describe_item("new")["label"] is None
@@ -179,6 +199,26 @@ def test_a_flood_of_new_ids_leaves_the_items_that_several_workers_labelled():
     assert measure(judge, "items_table_used", table="labels") <= 800
     assert measure(judge, "items_forgotten_total") > 3400
     assert sizes[1] < 1.02 * sizes[0]
+
+
+def test_an_item_with_more_labels_than_fit_takes_no_other_with_it():
+    judge = engine(max_labels=256)
+    say(judge, ("p", "a", "cat"), ("q", "a", "cat"), *[(f"n{at}", "huge", "dog") for at in range(300)])
+    assert judge.judge.describe_item("a")["labels"] == 2
+
+
+def test_a_forgotten_liars_row_passes_nothing_to_the_next_worker():
+    crowd = job(100)
+    judge, _ = judged(crowd.ring(crowd.worker == 0))
+    rows, before = set(judge.judge.table.rows.values()), [row["label"] for row in judge.judge.all_items()]
+    names = [f"n{at}" for at in range(12)] * 3
+    items = [f"j{at // 12}" for at in range(36)]
+    result = judge.process(Items(np.full(36, 400 * DAY_NS), names, [{}] * 36, ["c0"] * 36, item=items))
+    assert {judge.judge.table.rows[name] for name in names} == rows
+    assert not ever_quarantined(result)
+    assert {explained(judge, name)["labelled"] for name in names} == {3}
+    assert {each["source"] for each in judge.judge.describe_item("i0")["given"]} == {None}
+    assert np.mean([row["label"] for row in judge.judge.all_items()][:100] == np.array(before)) > 0.95
 
 
 @functools.cache

@@ -48,8 +48,10 @@ def _judge_label(
     worker, level = crowd.workers[source], nats_to_quarantine(crowd.count) / sensitivity
     if vote is not None and trust["standing"] != State.QUARANTINED.value:
         crowd.vote(row, vote)
-    ignored = bool(is_ignored(trust, case["in_crowd"]))
-    heard = crowd.add(row, source, int(case["label"]), now_ns, CEILING * level, ignored=ignored)
+    ignored, newcomer = bool(is_ignored(trust, case["in_crowd"])), not trust["established"]
+    heard = crowd.add(
+        row, source, int(case["label"]), now_ns, CEILING * level, ignored=ignored, newcomer=newcomer
+    )
     if in_crowd(worker, labeller):
         follow_account(trust, worker, level, now_ns)
     if heard.checked and heard.chance < DISPUTED_BELOW * sensitivity:
@@ -61,7 +63,7 @@ def _judge_label(
 def review(crowd: Crowd, trusts: Rows, labellers: Rows, sensitivity: float, now_ns: int) -> None:
     """Fit all labels again, and bring each worker's standing into line."""
     workers, level = crowd.workers[: len(trusts)], nats_to_quarantine(crowd.count) / sensitivity
-    crowd.refit(is_ignored(trusts, in_crowd(workers, labellers)), CEILING * level)
+    crowd.refit(is_ignored(trusts, in_crowd(workers, labellers)), ~trusts["established"], CEILING * level)
     at_rest = (
         trusts["established"]
         & (trusts["suspicion"] + workers["lie_nats"] == 0)

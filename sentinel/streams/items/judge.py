@@ -4,42 +4,37 @@ Items wait in a queue and go through the compiled code together. The queue is em
 that Python decides from the state (a new name, upkeep, a sweep), so batching changes nothing.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sentinel.config.stream import StreamSettings
 from sentinel.records import (
     DAY_NS,
     HOUR_NS,
-    Codes,
-    Episode,
     Event,
     Items,
     Judged,
-    Measure,
     Rows,
     Saved,
     State,
 )
 from sentinel.stats.forest.arrays import NONE
 from sentinel.stats.forest.model import BLOCK
-from sentinel.streams.items import hindsight, views
+from sentinel.streams.items import hindsight
 from sentinel.streams.items.admission import Admission
-from sentinel.streams.items.crowd import views as crowd_views
 from sentinel.streams.items.crowd.standing import in_crowd
-from sentinel.streams.items.crowd_verdicts import DISPUTED_BELOW, judge_named, review
+from sentinel.streams.items.crowd_verdicts import judge_named, review
 from sentinel.streams.items.evidence import LABELLER
 from sentinel.streams.items.learner import Learner
+from sentinel.streams.items.queries import ItemsQueries
 from sentinel.streams.items.reasons import ABSTAINED, NAME_TOO_LONG, NO_FEATURES, QUERY, REASONS, WRONG_TYPE
 from sentinel.streams.items.schema import Features, too_long
 from sentinel.streams.items.scoring import CASE, UNHEARD_OF, hear_labeller, judge_cases
 from sentinel.streams.items.second_look import MOMENTS, nats_in_hindsight
 from sentinel.streams.items.standing import reconsider, review_candidates
-from sentinel.streams.judge import Judge
 from sentinel.trust.machine import (
     OK,
     TOO_MANY_SOURCES,
@@ -55,7 +50,7 @@ _LONGEST_QUEUE = 1024
 _SILENT_AFTER_NS, _SILENT_AFTER_PAUSES = DAY_NS, 4.0
 
 
-class ItemsJudge(Judge[Items]):
+class ItemsJudge(ItemsQueries):
     reasons = REASONS
 
     def __init__(self, settings: StreamSettings) -> None:
@@ -317,54 +312,6 @@ class ItemsJudge(Judge[Items]):
         if self._removed:
             self.learner.detach_sources(self._removed)
             self._removed = []
-
-    def _judged_in_crowd(self, rows: NDArray[np.intp]) -> Rows:
-        known = rows < len(self.crowd.workers)
-        known[known] = in_crowd(self.crowd.workers[rows[known]], self.labellers[rows[known]])
-        return known
-
-    def evidence(self, fleet: str, row: int) -> dict[str, Any]:
-        trust, classes = self.table.trust[row], self.learner.schema.classes.names
-        evidence = views.source_evidence(trust, self.labellers[row], classes)
-        if not self.crowd.serial or not self._judged_in_crowd(np.array([row]))[0]:
-            return evidence
-        own = crowd_views.worker_evidence(trust, self.crowd.workers[row], classes)
-        return own | {"summary": evidence["summary"]} if trust["held"] or trust["silent"] else own
-
-    def unchecked(self, fleet: str, rows: NDArray[np.intp]) -> Codes:
-        return views.unchecked_rows(self.labellers, rows, self._judged_in_crowd(rows))
-
-    def find_items(self, words: Sequence[str]) -> list[str]:
-        return crowd_views.find_items(self.crowd, words)
-
-    def describe_item(self, name: str) -> dict[str, Any] | None:
-        if name not in self.crowd.rows:
-            return None
-        classes, row = self.learner.schema.classes.names, self.crowd.rows[name]
-        return {"fleet": self.fleet, **crowd_views.item_view(self.crowd, classes, self.table.names, row)}
-
-    def all_items(self) -> Iterator[dict[str, Any]]:
-        return self._item_rows(np.arange(len(self.crowd.names)))
-
-    def _item_rows(self, rows: Rows) -> Iterator[dict[str, Any]]:
-        return crowd_views.item_rows(self.crowd, self.learner.schema.classes.names, rows)
-
-    def source_scores(self) -> dict[str, dict[str, Any]]:
-        scores = crowd_views.worker_scores(self.crowd, self.learner.schema.classes.names)
-        return {self.table.names[row]: score for row, score in scores.items()}
-
-    def may_change(self, records: Rows) -> Rows:
-        changing: Rows = super().may_change(records) | (records["comparison"]["item"] > 0)
-        return changing
-
-    def look_back(self, records: Rows, found: list[Episode], template: Episode) -> list[Episode]:
-        return hindsight.look_back(records, found, self.crowd, DISPUTED_BELOW * self.settings.sensitivity)
-
-    def fleets(self) -> list[dict[str, Any]]:
-        return [views.fleet_view(self.learner, self.table.names)]
-
-    def measures(self) -> Iterator[Measure]:
-        return views.measures(self.learner)
 
     def save(self) -> Saved:
         self._release_rows()

@@ -17,6 +17,7 @@ LABEL = np.dtype(
         ("said", np.int32),  # NONE once its class is evicted
         ("lying", np.float32),  # the chance that its worker was lying just then
         ("ignored", np.bool_),  # it has no say in the consensus
+        ("newcomer", np.bool_),  # its worker is not established
         ("pardoned", np.bool_),  # an operator has released its worker since
     ]
 )
@@ -26,6 +27,7 @@ ITEM = np.dtype(
         ("last_ns", np.int64),
         ("labels", np.int32),
         ("believed", np.float32),  # its labels, less the ignored and the likely lies
+        ("newcomers", np.float32),  # the part of that which newcomers gave
         ("heard", np.bool_),  # it has a label that is not ignored, and so a consensus
     ]
 )

@@ -20,8 +20,9 @@ _ROUNDS = 4
 _CORRELATION = 0.3
 # The powers that the forest's vote may be raised to. The first wins a tie.
 _VOTE_POWERS = (1.0, 0.0, 0.5, 2.0, 3.0, 4.0)
-# The layers of an item's evidence: log likelihoods from honest labels, from lies and from its features.
-HONEST, LIES, FEATURES = range(3)
+# The layers of an item's evidence: log likelihoods from the honest labels of established workers and of
+# newcomers, from lies, and from its features.
+ESTABLISHED, NEWCOMERS, LIES, FEATURES = LAYERS = range(4)
 
 
 class Fit(NamedTuple):
@@ -36,25 +37,40 @@ def log_prior(sizes: ByClass) -> ByClass:
     return prior
 
 
-def consensus(evidence: ByClass, believed: ByClass, fit: Fit) -> ByClass:
-    """The chance of each class, for one item or for many."""
-    worth = 1 / (1 + _CORRELATION * np.maximum(believed - 1, 0))
-    labels = (log_prior(fit.sizes) + evidence[..., HONEST, :]) * worth[..., None]
-    return shares(labels + evidence[..., LIES, :] + fit.vote_power * evidence[..., FEATURES, :])
+def _newcomer_weight(items: Rows) -> ByClass:
+    """Beside two or more established workers, all of an item's newcomers have at most a third of its vote."""
+    established = items["believed"] - items["newcomers"]
+    most = np.where(established > 1.5, established / 2, np.float32(np.inf))
+    weight: ByClass = np.minimum(most / np.maximum(items["newcomers"], 1e-6), 1)
+    return weight
 
 
-def honest_evidence(evidence: ByClass, fit: Fit) -> ByClass:
-    """What a worker is held against. Lies have no part in it, so that no accusation supports another."""
-    nats: ByClass = (
-        log_prior(fit.sizes) + evidence[..., HONEST, :] + fit.vote_power * evidence[..., FEATURES, :]
-    )
+def _from_labels(evidence: ByClass, newcomer_weight: ByClass) -> ByClass:
+    nats: ByClass = evidence[..., ESTABLISHED, :] + newcomer_weight[..., None] * evidence[..., NEWCOMERS, :]
     return nats
 
 
-def _vote_power(evidence: ByClass, sizes: ByClass) -> float:
+def consensus(evidence: ByClass, items: Rows, fit: Fit) -> ByClass:
+    """The chance of each class, for one item or for many."""
+    weight = _newcomer_weight(items)
+    believed = items["believed"] - (1 - weight) * items["newcomers"]
+    worth = 1 / (1 + _CORRELATION * np.maximum(believed - 1, 0))
+    labels = (log_prior(fit.sizes) + _from_labels(evidence, weight)) * worth[..., None]
+    return shares(labels + evidence[..., LIES, :] + fit.vote_power * evidence[..., FEATURES, :])
+
+
+def honest_evidence(evidence: ByClass, items: Rows, fit: Fit) -> ByClass:
+    """What a worker is held against. Lies have no part in it, so that no accusation supports another."""
+    labels = _from_labels(evidence, _newcomer_weight(items))
+    nats: ByClass = log_prior(fit.sizes) + labels + fit.vote_power * evidence[..., FEATURES, :]
+    return nats
+
+
+def _vote_power(evidence: ByClass, items: Rows, sizes: ByClass) -> float:
     """The power at which the forest's votes best predict the labels."""
-    voted = evidence[evidence[:, FEATURES].any(1)]
-    labels = shares(voted[:, HONEST])
+    rows = evidence[:, FEATURES].any(1)
+    voted = evidence[rows]
+    labels = shares(_from_labels(voted, _newcomer_weight(items[rows])))
     chances = [
         (shares(log_prior(sizes) + power * voted[:, FEATURES]) * labels).sum(1) for power in _VOTE_POWERS
     ]
@@ -85,8 +101,8 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
     attention = np.where(workers["fitted"], workers["attention"], np.float32(USUAL_ATTENTION))
     confusions = fit.confusions._replace(shared=usual_confusion(guesses), guesses=guesses)
     # The earlier evidence holds no account of each label's part in it, so the first round judges nobody.
-    others = shares(honest_evidence(evidence, fit))[item]
-    believed = heard * (1 - labels["lying"])
+    others = shares(honest_evidence(evidence, items, fit))[item]
+    believed, newcomer = heard * (1 - labels["lying"]), labels["newcomer"]
 
     for done in range(_ROUNDS):
         checked = (np.bincount(item, believed)[item] - believed > 0.5).astype(np.float32)
@@ -99,29 +115,32 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
             lying, workers["lie_nats"] = liars.follow_workers(worker, nats, size, ceiling)
             labels["lying"][known] = lying[known]
             believed = heard * (1 - labels["lying"])
-        truth = shares(honest_evidence(evidence, fit) + evidence[:, LIES])
+        truth = shares(honest_evidence(evidence, items, fit) + evidence[:, LIES])
+        items["believed"] = np.bincount(item, believed, len(items))
+        items["newcomers"] = np.bincount(item, believed * newcomer, len(items))
+        weight = np.where(newcomer, _newcomer_weight(items)[item], np.float32(1))
         confusions, attention, chances = refitted(
             pairs, truth[item], others, believed * checked, confusions, attention
         )
         fit = Fit(confusions, np.where(guesses > 0, truth.sum(0) + 1e-3, np.float32(0)), fit.vote_power)
         own = np.log(chances) * believed[:, None]
-        evidence[:, HONEST] = sums_by(item, own, len(items))
+        evidence[:, :LIES] = sums_by(2 * item + newcomer, own, 2 * len(items)).reshape(len(items), 2, -1)
         # A ring's copies of one lie rule its class out once.
         lies = heard * labels["lying"]
         lies /= np.maximum(np.bincount(item, lies), 1)[item]
         evidence[:, LIES] = sums_by(item, if_lying * lies[:, None], len(items))
-        others = shares(honest_evidence(evidence, fit)[item] - own)
+        others = shares(honest_evidence(evidence, items, fit)[item] - weight[:, None] * own)
 
-    items["believed"], items["heard"] = (np.bincount(item, each, len(items)) for each in (believed, heard))
+    items["heard"] = np.bincount(item, heard, len(items))
     habit = (np.bincount(pairs.of_label)[pairs.of_label] / given[worker]).astype(np.float32)
     nats = _unless_pardoned(labels, liars.habit_nats(meant, others, confusions.shared, habit) * checked)
     workers["habit_nats"], workers["checked"] = (np.bincount(worker, each, size) for each in (nats, checked))
     workers["labels"], workers["fitted"], workers["scored"] = given, given > 0, workers["checked"] > 0
     workers["attention"], workers["swapped"] = attention, swapped
     workers["in_ring"] = liars.in_ring(labels, worker, guesses, size)
-    truth = consensus(evidence, items["believed"], fit)[item] * checked[:, None]
+    truth = consensus(evidence, items, fit)[item] * checked[:, None]
     workers["accuracy"], workers["quality"] = skill(pairs, sums_by(pairs.of_label, truth, len(pairs)), size)
-    return fit._replace(vote_power=_vote_power(evidence, fit.sizes))
+    return fit._replace(vote_power=_vote_power(evidence, items, fit.sizes))
 
 
 def _unless_pardoned(labels: Rows, nats: ByClass) -> Floats:

@@ -14,7 +14,17 @@ from sentinel.stats.forest.arrays import NONE, widened
 from sentinel.streams.items.crowd import liars
 from sentinel.streams.items.crowd.arrays import ITEM, LABEL, WORKER, ByClass, shares
 from sentinel.streams.items.crowd.confusions import USUAL_ATTENTION, Confusions, unfitted
-from sentinel.streams.items.crowd.fit import FEATURES, HONEST, Fit, consensus, honest_evidence, refit
+from sentinel.streams.items.crowd.fit import (
+    ESTABLISHED,
+    FEATURES,
+    LAYERS,
+    LIES,
+    NEWCOMERS,
+    Fit,
+    consensus,
+    honest_evidence,
+    refit,
+)
 from sentinel.trust.table import grown
 
 # A fit is due after this many labels, or this share of those held if that is more.
@@ -41,7 +51,7 @@ class Crowd:
         self.rows: dict[str, int] = {}
         self.count = self.new = self.serial = self.forgotten = 0
         self._labels, self._items, self.workers = np.zeros(0, LABEL), np.zeros(0, ITEM), np.zeros(0, WORKER)
-        self._evidence: ByClass = np.zeros((0, 3, 0), np.float32)
+        self._evidence: ByClass = np.zeros((0, len(LAYERS), 0), np.float32)
         self.fit = Fit(unfitted(), np.zeros(0, np.float32), 1.0)
         # By item and worker, the place of the label. It is stale if that label's worker is forgotten.
         self._places: dict[int, int] = {}
@@ -66,7 +76,7 @@ class Crowd:
 
     def consensus(self, rows: int | slice | Rows) -> ByClass:
         """The chance of each class."""
-        return consensus(self._evidence[: len(self.names)][rows], self.items["believed"][rows], self.fit)
+        return consensus(self._evidence[: len(self.names)][rows], self.items[rows], self.fit)
 
     def answer(self, name: str, vote: Floats | None) -> tuple[int, float] | None:
         """An item's consensus and its chance, if it has one. A `vote` stands in for the one that is held."""
@@ -76,7 +86,7 @@ class Crowd:
         evidence = self._evidence[row].copy()
         if vote is not None:
             evidence[FEATURES, : len(vote)] = vote
-        chances = consensus(evidence, self._items[row]["believed"], self.fit)
+        chances = consensus(evidence, self._items[row], self.fit)
         return int(chances.argmax()), float(chances.max())
 
     def pardon(self, worker: int) -> None:
@@ -111,15 +121,16 @@ class Crowd:
             self._items[row]["serial"] = self.serial
         return self.rows[name]
 
-    def add(self, row: int, worker: int, said: int, now_ns: int, ceiling: float, *, ignored: bool) -> Heard:
+    def add(
+        self, row: int, worker: int, said: int, now_ns: int, ceiling: float, *, ignored: bool, newcomer: bool
+    ) -> Heard:
         """Take a label in. It replaces an earlier one of the same item by the same worker."""
         item, account = self._items[row], self.workers[worker]
         if not self.fit.sizes[said]:
             # No earlier label has spoken for a new class.
             least = self._evidence[:, :FEATURES].min(2)
-            least[:, HONEST] = np.minimum(
-                least[:, HONEST], self._items["believed"] * np.log(_UNFITTED_CHANCE)
-            )
+            given = np.c_[self._items["believed"] - self._items["newcomers"], self._items["newcomers"]]
+            least[:, :LIES] = np.minimum(least[:, :LIES], given * np.log(_UNFITTED_CHANCE))
             self._evidence[:, :FEATURES, said] = least
             self.fit.sizes[said] = 1e-3
         place = self._places.get(row << 32 | worker)
@@ -134,20 +145,13 @@ class Crowd:
             account["labels"] += 1
         checked = bool(item["believed"] > 0.5)
         if checked and not repeated:
-            others = shares(honest_evidence(self._evidence[row], self.fit))
+            others = shares(honest_evidence(self._evidence[row], item, self.fit))
             account["checked"] += 1
             account["lie_nats"] = min(
                 max(account["lie_nats"] + self._lie_nats(worker, said, others), 0), ceiling
             )
-        self._labels[place] = (
-            now_ns,
-            row,
-            worker,
-            said,
-            liars.lying_now(account["lie_nats"]),
-            ignored,
-            False,
-        )
+        lying = liars.lying_now(account["lie_nats"])
+        self._labels[place] = (now_ns, row, worker, said, lying, ignored, newcomer, False)
         self._count_in(self._labels[place], 1.0)
         item["last_ns"], item["heard"] = now_ns, item["heard"] or not ignored
         self.new += 1
@@ -178,10 +182,10 @@ class Crowd:
     def _count_in(self, label: Rows, sign: float) -> None:
         if not label["ignored"] and label["said"] != NONE:
             weight, row = sign * (1 - float(label["lying"])), label["item"]
-            self._evidence[row, HONEST] += weight * np.log(
-                self._chances(int(label["worker"]), int(label["said"]))
-            )
+            nats = np.log(self._chances(int(label["worker"]), int(label["said"])))
+            self._evidence[row, NEWCOMERS if label["newcomer"] else ESTABLISHED] += weight * nats
             self._items[row]["believed"] += weight
+            self._items[row]["newcomers"] += weight * label["newcomer"]
 
     def _chances(self, worker: int, said: int) -> ByClass:
         """By true class, the chance that this worker says this."""
@@ -203,14 +207,15 @@ class Crowd:
         np.copyto(chances[: len(guesses)], fitted, where=guesses > 0)
         return chances
 
-    def refit(self, ignored: Rows, ceiling: float) -> None:
-        """`ignored` says, by worker, whose labels are to have no say."""
+    def refit(self, ignored: Rows, newcomer: Rows, ceiling: float) -> None:
+        """By worker: whose labels are to have no say, and who is not established."""
         self.new = 0
         if self.count >= self.max_labels or (self.labels["said"] == NONE).any():
             self._make_room()
         labels, size = self.labels, len(ignored)
         known = labels["worker"] != NONE
         labels["ignored"][known] = ignored[labels["worker"][known]]
+        labels["newcomer"][known] = newcomer[labels["worker"][known]]
         self.workers["labels"] = self.workers["checked"] = 0
         if self.count:
             workers = np.concatenate([self.workers[:size], np.zeros(1, WORKER)])
@@ -231,6 +236,8 @@ class Crowd:
         newest = np.argsort(self.items["last_ns"], kind="stable")[::-1]
         single = sizes[newest] == 1
         newest = newest[np.argsort(single & (single.cumsum() > room // 2), kind="stable")]
+        # An item that could never fit must not take all the older ones with it.
+        newest = newest[sizes[newest] <= room]
         kept = np.zeros(len(sizes), bool)
         kept[newest[sizes[newest].cumsum() <= room]] = True
         self.on_forget(np.flatnonzero(~kept & (sizes > 0)))

@@ -32,11 +32,12 @@ def _assessed(crowd: Crowd, rows: Rows | slice) -> tuple[Rows, Rows, Rows]:
     return np.where(items["heard"], chances.argmax(1), NONE), certainty, settled
 
 
-def item_rows(crowd: Crowd, classes: Classes, rows: Rows) -> Iterator[dict[str, Any]]:
+def item_rows(crowd: Crowd, classes: Classes, rows: Rows, labels: Rows) -> Iterator[dict[str, Any]]:
+    """`labels` includes all those of `rows`."""
     label, certainty, settled = _assessed(crowd, rows)
     chosen = np.full(len(crowd.names), NONE)
     chosen[rows] = label
-    item, said = crowd.labels["item"], crowd.labels["said"]
+    item, said = labels["item"], labels["said"]
     given, agreeing = (
         np.bincount(item[which], minlength=len(chosen)) for which in (said != NONE, said == chosen[item])
     )
@@ -69,7 +70,7 @@ def find_items(crowd: Crowd, words: Sequence[str]) -> list[str]:
 def item_view(crowd: Crowd, classes: Classes, sources: Sequence[str], row: int) -> dict[str, Any]:
     labels = crowd.labels[(crowd.labels["item"] == row) & (crowd.labels["said"] != NONE)]
     return {
-        **next(item_rows(crowd, classes, np.array([row]))),
+        **next(item_rows(crowd, classes, np.array([row]), labels)),
         "given": [
             {
                 "source": None if label["worker"] == NONE else sources[label["worker"]],
@@ -126,7 +127,6 @@ def worker_evidence(trust: Row, worker: Row, classes: Classes) -> dict[str, Any]
         summary += f"; it swaps {swaps[0]} and {swaps[1]}, which is allowed for"
     return {
         "summary": summary,
-        "labelled": int(worker["labels"] + worker["without_id"]),
         "disagreement": 1 - float(worker["accuracy"]) if fitted else None,
         "expected_disagreement": None,
         "habit": swaps and {"says": swaps[0], "instead_of": swaps[1]},
