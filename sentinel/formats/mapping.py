@@ -12,7 +12,7 @@ from sentinel.formats.place import Dialect, Place
 from sentinel.formats.plain import id_of, split_topic, take, walk
 from sentinel.formats.reasons import TOO_MANY_FIELDS, UNDECODED, Unusable
 from sentinel.formats.report import Report
-from sentinel.formats.values import ITEM_KEYS, name_of
+from sentinel.formats.values import ITEM_KEYS, WORKER_KEYS, name_of
 
 _ABSENT = object()
 _DEFAULTED = ("time", "id", "features", "label", "user", "item", "rating")
@@ -111,7 +111,7 @@ def _read_element(scope: _Scope, kind: Kind, start: Place, report: Report) -> No
     elif kind == "items":
         if isinstance(fields["features"], dict):
             fields["features"] = _unmapped(mapping, fields["features"], mapping.features)
-        add_item(report, source, own | fields)
+        add_item(report, source if mapping.source else None, own | fields)
     else:
         report.id = None if mapping.each else id_of(fields)
         stamp, failed = report.stamp(fields["time"]) or start.stamp, is_bad(scope.find("quality"))
@@ -151,7 +151,9 @@ def _unmapped(mapping: Mapping, fields: dict[str, Any], path: str) -> dict[str, 
             path for inside in PLACEHOLDER.findall(template) or [template] for path in _alternatives(inside)
         )
     if path in ("$", "@"):
-        used.update(f"{path}.{name}" for name in ("time", "id", "label", *ITEM_KEYS) if mapping.features)
+        workers = WORKER_KEYS if mapping.item or fields.keys() & ITEM_KEYS else ()
+        roles = ("time", "id", "label", *ITEM_KEYS, *workers)
+        used.update(f"{path}.{name}" for name in roles if mapping.features)
     return {key: raw for key, raw in fields.items() if not used & {f"{path}.{key}", f"{path}['{key}']"}}
 
 

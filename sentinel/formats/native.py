@@ -6,21 +6,27 @@ from typing import Any
 from sentinel.formats.plain import id_of
 from sentinel.formats.reasons import MALFORMED, NON_FINITE, Unusable
 from sentinel.formats.report import Example, Rating, Report
-from sentinel.formats.values import ITEM_KEYS, OPINIONS, name_of
+from sentinel.formats.values import ITEM_KEYS, OPINIONS, WORKER_KEYS, name_of
 from sentinel.quantities.numbers import LARGEST, parse_quantity
 
 
 def read_item(report: Report) -> None:
-    add_item(report, report.message.topic, report.fields())
+    add_item(report, None, report.fields())
 
 
 def read_rating(report: Report) -> None:
     add_rating(report, report.fields())
 
 
-def add_item(report: Report, source: str, fields: dict[str, Any]) -> None:
+def _first_name(fields: dict[str, Any], keys: tuple[str, ...]) -> str:
+    return next(filter(None, (name_of(fields.get(key)) for key in keys)), "")
+
+
+def add_item(report: Report, source: str | None, fields: dict[str, Any]) -> None:
+    """With no `source`, it is the topic, unless the payload names both an item and its worker."""
     given, label = fields.get("features"), fields.get("label")
-    item = next(filter(None, (name_of(fields.get(key)) for key in ITEM_KEYS)), "")
+    item = _first_name(fields, ITEM_KEYS)
+    source = source or (item and _first_name(fields, WORKER_KEYS)) or report.message.topic
     given = {} if item and given is None else given
     if not isinstance(given, dict | list):
         raise Unusable(

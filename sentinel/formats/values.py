@@ -6,6 +6,8 @@ from typing import Any
 
 # The keys that may hold the id of a labelled item. Earlier ones win.
 ITEM_KEYS = ("item", "item_id", "task", "task_id")
+# The same for the worker who labelled it.
+WORKER_KEYS = ("worker", "worker_id", "annotator", "annotator_id", "labeller", "labeler")
 # Ratings that are given as words.
 OPINIONS = dict.fromkeys(("like", "true", "yes", "up"), 1.0) | dict.fromkeys(
     ("dislike", "false", "no", "down"), 0.0

@@ -57,6 +57,32 @@ def test_a_payload_needs_no_features_if_it_has_an_id(tmp_path, key):
     assert [row["item"] for row in rows_in(tmp_path / "clean.csv")] == ["7"] * 3
 
 
+@pytest.mark.parametrize(
+    ("mapping", "sources"),
+    [
+        ("", ["ann", "7", "labels", "labels"]),
+        ('[[streams.decoding.mappings]]\ntopic = "#"\nlabel = "$.label"', ["ann", "7", "labels", "labels"]),
+        ('[[streams.decoding.mappings]]\ntopic = "#"\nsource = "{topic}"', ["labels"] * 4),
+    ],
+)
+def test_a_payload_that_names_its_item_may_name_its_worker(tmp_path, mapping, sources):
+    payloads = [
+        {"item": "a", "worker": "ann", "label": "cat"},
+        {"task": "a", "annotator_id": 7, "label": "cat"},
+        {"item": "a", "label": "cat"},
+        {"features": {"x": 1}, "worker": "bob", "label": "cat"},
+    ]
+    lines = [
+        json.dumps({"tst": 1800000000 + at, "topic": "labels", "payload": json.dumps(payload)})
+        for at, payload in enumerate(payloads)
+    ]
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    (tmp_path / "c.toml").write_text(f'[[streams]]\nkind = "items"\ntopic = "#"\n{mapping}\n')
+    result = replay_file(tmp_path / "in.jsonl", "--config", tmp_path / "c.toml")
+    assert [row["source"] for row in result.verdicts] == sources
+    assert "4 labels from" in result.out
+
+
 def test_replay_writes_each_item_and_each_worker(tmp_path):
     crowd = job(300)
     crowd.ring(crowd.worker < 3)

@@ -26,6 +26,8 @@ class Summary:
         self._outcome = outcome
         self._judge = outcome.engine.judge
         self._kind = outcome.loaded.settings.kind
+        # One item can have many labels.
+        self._records = "labels" if self._kind == "items" else self._kind
         self._words = Words(outcome.findings, timed=outcome.loaded.timed)
 
     def lines(self) -> list[str]:
@@ -49,7 +51,7 @@ class Summary:
             if loaded.timed
             else ""
         )
-        yield f"{counted(total, self._kind[:-1])} from {counted(sources, 'source')}{span}."
+        yield f"{counted(total, self._records[:-1])} from {counted(sources, 'source')}{span}."
         if self._kind == "readings":
             fleets = [f"{harmless(name)} ({count:,})" for name, count in self._words.fleet_sizes.items()]
             yield f"Fleets: {listed(fleets, 8)}."
@@ -81,7 +83,7 @@ class Summary:
             for source, count in findings.bad_records.most_common()
             if source not in faulty
         ]:
-            yield f"No lasting fault, but some bad {self._kind}: {listed(others, _NAMED)}."
+            yield f"No lasting fault, but some bad {self._records}: {listed(others, _NAMED)}."
 
     def _unchecked(self) -> Iterator[str]:
         """Silences are findings, and the overview counts the records that came too early to judge."""

@@ -22,7 +22,7 @@ export function standingsOf(fleet, unmuted = false) {
 
 export const NOUNS = {
   readings: { source: "sensor", device: "device", record: "reading" },
-  items: { source: "labeller", device: "labeller", record: "item" },
+  items: { source: "labeller", device: "labeller", record: "label" },
   ratings: { source: "rater", device: "rater", record: "rating" },
 };
 
