@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sentinel.config.decoding import ALTERNATIVE, PATH_STEP, PLACEHOLDER, Mapping
 from sentinel.config.stream import Kind
-from sentinel.formats.keys import is_bad
+from sentinel.formats.keys import is_bad, keys_of
 from sentinel.formats.native import add_item, add_rating
 from sentinel.formats.place import Dialect, Place
 from sentinel.formats.plain import id_of, split_topic, take, walk
@@ -135,7 +135,10 @@ def _read_value(scope: _Scope, raw: Any, place: Place, report: Report) -> None:
     if isinstance(raw, dict):
         walk(report, {**raw, "unit": unit} if unit else raw, place._replace(above=above))
     elif isinstance(raw, list):
-        take(report, above[1], raw, place._replace(listed=True), unit)
+        # Objects that name their own fields take nothing from the topic, which is in the source already.
+        own_names = all(isinstance(each, dict) and not keys_of(each).valued for each in raw)
+        name = "data" if own_names and not keys and not mapping.metric else above[1]
+        take(report, name, raw, place._replace(listed=True), unit)
     elif spelled and not place.dialect:
         report.add(*above, None if place.failed else raw, place.stamp, unit, wanted=True)
     else:

@@ -37,6 +37,10 @@ def mapped(topic, payload, kind="readings", **mapping):
             {"a ph": 1, "b ph": 2},
         ),
         ("plant/a/all", {"ph": 7}, {"source": "{parent}"}, {"plant/a ph": 7}),
+        ("plant/a", [{"ph": 7}], {"source": "{topic}"}, {"plant/a ph": 7}),
+        ("plant/a", [{"ph": 7, "time": NOW}], {"source": "{2}"}, {"a ph": 7}),
+        ("plant/a", [{"ph": 7}, {"ph": 8}], {"source": "{2}"}, {"a/0 ph": 7, "a/1 ph": 8}),
+        ("plant/ph", [{"value": 7}], {"source": "{1}"}, {"plant ph": 7}),
         ("plant", {"oven.top.temp": 7}, {"separators": "."}, {"plant/oven/top temperature": 7}),
         (
             "plant",
