@@ -128,10 +128,11 @@ class Crowd:
         item, account = self._items[row], self.workers[worker]
         if not self.fit.sizes[said]:
             # No earlier label has spoken for a new class.
-            least = self._evidence[:, :FEATURES].min(2)
-            given = np.c_[self._items["believed"] - self._items["newcomers"], self._items["newcomers"]]
+            items, evidence = self.items, self._evidence[: len(self.names), :FEATURES]
+            least = evidence.min(2)
+            given = np.c_[items["believed"] - items["newcomers"], items["newcomers"]]
             least[:, :LIES] = np.minimum(least[:, :LIES], given * np.log(_UNFITTED_CHANCE))
-            self._evidence[:, :FEATURES, said] = least
+            evidence[:, :, said] = least
             self.fit.sizes[said] = 1e-3
         place = self._places.get(row << 32 | worker)
         repeated = place is not None and self._labels[place]["worker"] == worker
