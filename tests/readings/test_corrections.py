@@ -46,6 +46,17 @@ def test_a_shift_is_undone_and_the_sensors_own_detail_is_kept(fault, way):
     assert np.diff(error).std() < 0.03
 
 
+@pytest.mark.parametrize("size", [24, 48, -48])
+def test_a_drift_as_quick_as_a_thaw_is_caught_once_it_fails_to_level_off(size):
+    table = honest(1100)
+    table[600:, 3] += np.linspace(0, size, 500)
+
+    found = Corrected(table)
+
+    assert (found.verdict[760:, 3] != Verdict.GOOD).all()
+    assert found.bad[LATE, 3].all()
+
+
 def test_a_reading_that_is_not_bad_stands_as_it_was_sent():
     table = honest(800)
     table[600:, 3] += 6

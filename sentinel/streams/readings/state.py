@@ -72,7 +72,9 @@ class Evidence(Fields):
     departed: bool  # from the reference instruments, along with the fleet's level
     unusual: bool
     calm_ns: int  # when it last lay near what was expected
-    sudden: bool  # it went far from there within hours
+    calm_apart: float  # from the fleet's level, at that time
+    first_pace: float  # at which it left, in the sensor's units a nanosecond
+    sudden: bool  # it went far from there within hours, and may be a true change
     unusual_told: bool
 
 

@@ -11,17 +11,30 @@ _LEAST_VOTES = 6
 _UNITS, _RECORDS = 4.0, 2.0
 _KNOWN_SAMPLES = 100
 # A drift seldom goes from the first of these units to the second so soon. Such a change is believed.
-_CALM_UNITS, _EVENT_UNITS, _SUDDEN_NS = 2.0, 10.0, 6 * HOUR_NS
+_CALM_UNITS, _EVENT_UNITS, _SUDDEN_NS = 2.0, 10.0, 3 * HOUR_NS
+# A true change levels off, and a drift keeps its pace. By this time, its mean pace is down to this share.
+_LEVELLING_NS, _LEVELLED_SHARE = 12 * HOUR_NS, 0.8
 _BELIEVED_NS = 2 * DAY_NS
+
+
+@inner
+def _follow_onset(fleet: FleetState, source: Source) -> None:
+    seen, evidence = source.seen, source.evidence
+    units, apart = abs(seen.residual) / seen.unit, seen.value - fleet.context.level
+    if units < _CALM_UNITS:
+        evidence.calm_ns, evidence.calm_apart, evidence.sudden = seen.time_ns, apart, False
+    age_ns = seen.time_ns - evidence.calm_ns
+    pace = abs(apart - evidence.calm_apart) / max(age_ns, 1)
+    if age_ns < _SUDDEN_NS:
+        evidence.sudden, evidence.first_pace = evidence.sudden or units > _EVENT_UNITS, pace
+    elif age_ns > _BELIEVED_NS or (age_ns > _LEVELLING_NS and pace > _LEVELLED_SHARE * evidence.first_pace):
+        evidence.sudden = False
 
 
 @inner
 def check_unusual(fleet: FleetState, source: Source, trust: Trust) -> None:
     excursion, evidence, fit = source.excursion, source.evidence, source.seen.fit
-    units = abs(source.seen.residual) / source.seen.unit
-    if units < _CALM_UNITS:
-        evidence.calm_ns, evidence.sudden = source.seen.time_ns, False
-    evidence.sudden |= units > _EVENT_UNITS and source.seen.time_ns - evidence.calm_ns < _SUDDEN_NS
+    _follow_onset(fleet, source)
     if evidence.unusual:
         # A quarantine says more, and takes its place.
         evidence.unusual = excursion.votes > 0 and not source.frozen and trust["suspicion"] < 1
@@ -43,6 +56,5 @@ def check_unusual(fleet: FleetState, source: Source, trust: Trust) -> None:
 @inner
 def is_event(source: Source) -> bool:
     """A change that began as true ones do. The further a freezer thaws, the more it looks like a drift."""
-    young = source.seen.time_ns - source.evidence.calm_ns < _BELIEVED_NS
     moving = source.parts.repeats.run < _LEAST_VOTES
-    return source.evidence.unusual and source.evidence.sudden and young and moving and not has_stepped(source)
+    return source.evidence.unusual and source.evidence.sudden and moving and not has_stepped(source)
