@@ -88,7 +88,7 @@ class Coordinator:
             while not self.leaving or self.lease_tasks:
                 await self._withdraw_while_stuck()
                 await self._send_heartbeat()
-                self._end_finished()
+                await self._end_finished()
                 await self._share()
                 await asyncio.sleep(self.table.heartbeat_seconds / (5 if self.leaving else 1))
             await self._send_heartbeat()
@@ -147,12 +147,15 @@ class Coordinator:
         heartbeat = Heartbeat(self._fingerprint, self._url, self.leaving, listening, progress, limits)
         await self.table.send_heartbeat(replace(heartbeat, warnings=warnings, compiling=self.compiling))
 
-    def _end_finished(self) -> None:
+    async def _end_finished(self) -> None:
         for name, task in list(self._tasks.items()):
             if task.done():
-                del self._tasks[name], self.lease_tasks[name]
+                del self._tasks[name]
+                ended = self.lease_tasks.pop(name)
                 if not task.cancelled():
                     task.result()
+                if isinstance(ended, Owner) and name not in self.table.leases:
+                    await ended.clear_removed()
             elif name not in self.table.leases:
                 task.cancel()
             elif self.table.leases[name].lease.owner not in (self._worker, ""):

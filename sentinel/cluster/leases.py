@@ -17,6 +17,7 @@ from sentinel.records import HOUR_NS
 from sentinel.storage.interface import Fenced
 from sentinel.storage.nats.jetstream import Record
 from sentinel.storage.nats.namespace import Namespace
+from sentinel.storage.nats.removal import clear_stream
 from sentinel.storage.nats.snapshots import Stored
 from sentinel.storage.nats.subjects import name_of, token_of
 
@@ -122,6 +123,7 @@ class LeaseTable:
         for name, (revision, time_ns) in list(islice(self._removed.items(), 1)):
             if self.now_ns - time_ns > _REMOVAL_KEPT_NS:
                 del self._removed[name]
+                await clear_stream(namespace, name, revision)
                 await namespace.jet.purge(namespace.leases, self._key(name), before=revision + 1)
 
     async def refresh(self) -> None:
@@ -161,7 +163,7 @@ class LeaseTable:
                     await self.swap(name, Lease(begins_after=begins_after), record.sequence if record else 0)
 
     async def remove(self, name: str) -> int:
-        """Empty a stream's lease, which fences out its owner, and return the revision. Raises `Fenced`."""
+        """Empty a stream's lease, and return the revision for `clear_stream`. Raises `Fenced`."""
         namespace = self._namespace
         revision = await namespace.jet.swap(
             namespace.leases, self._key(name), b"", self.leases[name].revision

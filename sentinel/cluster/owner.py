@@ -17,6 +17,7 @@ from sentinel.runtime.state import Observer
 from sentinel.storage.nats.journal import JetStreamJournal
 from sentinel.storage.nats.ledger import LedgerRecords
 from sentinel.storage.nats.namespace import Namespace
+from sentinel.storage.nats.removal import clear_stream
 from sentinel.storage.nats.snapshots import SnapshotObjects
 from sentinel.tasks import together
 from sentinel.telemetry.logs import log
@@ -79,6 +80,11 @@ class Owner(LeaseTask):
             self.client, loop.restored = None, False
             await loop.checkpoints.abandon()
             await self.journal.close()
+
+    async def clear_removed(self) -> None:
+        """Call it once `run` has ended, and only if the stream was removed."""
+        await self.snapshots.delete_last_upload()
+        await clear_stream(self._namespace, self.name, self.held.epoch)
 
     async def _judge(self) -> None:
         await self.loop.notifying(self.loop.run())

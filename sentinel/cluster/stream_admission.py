@@ -16,9 +16,8 @@ from sentinel.config.catalogue import LONGEST_NAME_BYTES, Catalogue
 from sentinel.formats.decoder import Decoder
 from sentinel.records import HOUR_NS, Message, Readings, Signal
 from sentinel.storage.interface import Fenced
-from sentinel.storage.nats.ledger import ledger_subject
 from sentinel.storage.nats.namespace import Namespace
-from sentinel.storage.nats.snapshots import clear_away
+from sentinel.storage.nats.removal import clear_stream
 from sentinel.telemetry.logs import log, log_events
 from sentinel.trust.limit import largest_branch
 from sentinel.trust.refusals import Refusals
@@ -143,18 +142,13 @@ class StreamAdmission:
         return found
 
     async def _remove(self, name: str, cause: str) -> None:
-        namespace = self._namespace
-        # Only what is older is deleted, so that a pause here cannot harm a later stream of the same name.
-        commits_end = (await namespace.jet.span(namespace.commits)).last + 1
         try:
             revision = await self._table.remove(name)
         except (Fenced, KeyError):
             return
         self._written.pop(name, None)
         log.info("stream_removed", stream=name, cause=cause)
-        for subject in (namespace.subject("commits", name), ledger_subject(namespace, name)):
-            await namespace.jet.purge(namespace.commits, subject, before=commits_end)
-        await clear_away(namespace, name, revision)
+        await clear_stream(self._namespace, name, revision)
 
     def _note(self, now_ns: int, **counts: int) -> None:
         limit = self._namespace.settings.cluster.max_streams

@@ -19,6 +19,20 @@ def body_of(record: Record) -> bytes:
     return record.data[_EPOCH.size :]
 
 
+def _epoch_of(record: Record) -> int:
+    return int(_EPOCH.unpack_from(record.data)[0])
+
+
+async def clear_chain(jet: JetStream, stream: str, subject: str, epoch: int) -> bool:
+    """Delete a subject's chain unless a writer later than `epoch` has claimed it. Whether it is gone.
+
+    The writer may append meanwhile. Only once its last record is gone does its next append fail.
+    """
+    while (last := await jet.last(stream, subject)) and _epoch_of(last) <= epoch:
+        await jet.purge(stream, subject, before=last.sequence + 1)
+    return last is None
+
+
 class Chain:
     """The records of one subject or, if `whole`, of every subject in the stream."""
 
@@ -40,7 +54,7 @@ class Chain:
             else:
                 last = await self._jet.last(self._stream, self._subject)
                 self.sequence = last.sequence if last else 0
-            if last and _EPOCH.unpack_from(last.data)[0] > self._epoch:
+            if last and _epoch_of(last) > self._epoch:
                 raise Fenced(self._subject)
             with contextlib.suppress(Fenced):
                 return await self.append(b"")

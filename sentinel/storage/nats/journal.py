@@ -58,6 +58,11 @@ class Offsets(msgspec.Struct):
     order_ids: list[str] = []
 
 
+def note_subject(namespace: Namespace, stream: str) -> str:
+    # No stream has a name with a NUL.
+    return namespace.subject("commits", f"\0{stream}")
+
+
 class JetStreamJournal:
     """A `Journal`, whose positions are the sequences of the relay's records. Begin with `chain.claim`."""
 
@@ -71,8 +76,7 @@ class JetStreamJournal:
         # When the last message of the latest chunk arrived, or 0.
         self.latest_ns = 0
         self._namespace, self._settings, self._name = namespace, settings, stream.key
-        # No stream has a name with a NUL.
-        self._note_subject = namespace.subject("commits", f"\0{stream.key}")
+        self._note_subject = note_subject(namespace, stream.key)
         prompt = stream.kind != "readings" or settings.publish.republishes
         self._pause_seconds = _PROMPT_SECONDS if prompt else _USUAL_SECONDS
         self._reading: list[asyncio.Task[None]] = []

@@ -80,7 +80,7 @@ class SnapshotObjects:
     async def write(self, saved: Saved) -> None:
         index, data = self._index, await asyncio.to_thread(_packed, saved)
         self._uploads += 1
-        stored = Stored(f"{token_of(index.name)}.{index.epoch}-{self._uploads}", saved["commit_sequence"])
+        stored = Stored(self._last_upload, saved["commit_sequence"])
         try:
             await self._clear_away()
             await self._namespace.objects.put(stored.name, data)
@@ -91,6 +91,14 @@ class SnapshotObjects:
             await self._clear_away()
         except JetStreamError as error:
             raise DiskTrouble(f"{error}; give JetStream more room") from error
+
+    async def delete_last_upload(self) -> None:
+        """For a removed stream. `clear_away` finds objects by their chunks, which may be gone already."""
+        await self._namespace.objects.delete(self._last_upload)
+
+    @property
+    def _last_upload(self) -> str:
+        return f"{token_of(self._index.name)}.{self._index.epoch}-{self._uploads}"
 
     def _upgraded(self, saved: Saved) -> Saved:
         """Format 1 held the one pipeline under a name of its own, and the settings of every stream."""
