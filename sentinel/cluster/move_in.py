@@ -14,10 +14,10 @@ from sentinel.config.stream import StreamSettings
 from sentinel.pipeline.stream import Pipeline
 from sentinel.runtime.loop import ServiceLoop
 from sentinel.runtime.migration import load_into
-from sentinel.runtime.offline import opened
+from sentinel.runtime.offline import opened_copy
 from sentinel.runtime.outbox import encoded
 from sentinel.runtime.state import RuntimeState
-from sentinel.storage.folder import DiskTrouble, StateError
+from sentinel.storage.folder import DiskTrouble, StateError, locked
 from sentinel.storage.interface import Fenced
 from sentinel.storage.local.journal import SqliteJournal
 from sentinel.storage.local.snapshots import SnapshotFiles, snapshot_files
@@ -48,9 +48,9 @@ async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
     """Return each stream's count of records. It may be run again after a failure. Raises `StateError`."""
     if not snapshot_files(folder):
         raise StateError(f"{folder} holds no daemon's state: give --state the daemon's folder")
-    earlier = recalled((SnapshotFiles(folder).peek() or {})["settings"], settings)
-    try:
-        async with opened(earlier, folder) as (loop, journal):
+    with locked(folder):
+        earlier = recalled((SnapshotFiles(folder).peek() or {})["settings"], settings)
+        async with opened_copy(earlier, folder) as (loop, journal):
             successors = _successors(loop.pipelines, Catalogue(settings))
             client = await connect(settings.cluster, "sentinel move-in")
             try:
@@ -61,8 +61,6 @@ async def move_in(settings: Settings, folder: Path) -> dict[str, int]:
                 ) from None
             finally:
                 await client.close()
-    except DiskTrouble as error:
-        raise StateError(f"cannot write to {folder}: {error}") from None
     return {name: int(loop.pipelines[old].engine.verdicts.sum()) for name, old in successors.items()}
 
 

@@ -1,5 +1,6 @@
 """Teach a stopped daemon from files. The folder changes by one snapshot, so it learns all or nothing.
 
+It is taught on a copy, so a refusal leaves the folder as it was, and in its format.
 The events of the past go to the status page's history alone: nothing is journaled or published.
 """
 
@@ -28,9 +29,9 @@ from sentinel.replay.live_names import LiveNames, Rename
 from sentinel.replay.live_records import LiveRecords
 from sentinel.runtime.loop import ServiceLoop
 from sentinel.runtime.migration import identity_of, retained_changes, same_stream
-from sentinel.runtime.offline import opened
+from sentinel.runtime.offline import opened, opened_copy
 from sentinel.runtime.state import RuntimeState
-from sentinel.storage.folder import DiskTrouble, StateError
+from sentinel.storage.folder import DiskTrouble, StateError, locked
 from sentinel.storage.history import History
 from sentinel.storage.local.commits import JOURNAL
 from sentinel.storage.local.journal import SqliteJournal
@@ -70,18 +71,22 @@ async def learn(request: Request, settings: Settings, folder: Path, progress: Pr
 
     Raises `StateError`, `SettingsError`, `FileError` or `OSError`.
     """
-    try:
+    with locked(folder), tempfile.TemporaryDirectory(prefix="sentinel-") as scratch:
         earlier, watched = _as_left(folder, settings)
-        async with opened(earlier, folder) as (loop, journal):
-            with tempfile.TemporaryDirectory(prefix="sentinel-") as scratch, unpacked(request.paths) as parts:
-                teacher = _Teacher(request, settings, loop.state, journal, Path(scratch), progress)
+        async with opened_copy(earlier, folder) as (loop, _):
+            teacher = _Teacher(request, settings, loop.state, folder, Path(scratch), progress)
+            with unpacked(request.paths) as parts:
                 taught = teacher.teach_all(parts)
-                if pipelines := [each.pipeline for each in taught if each.pipeline.only_taught]:
+            # The folder's state is about to be restored again, and two could take more memory than there is.
+            loop.state.pipelines = {}
+        if pipelines := [each.pipeline for each in taught if each.pipeline.only_taught]:
+            try:
+                async with opened(earlier, folder) as (loop, journal):
                     await _store(pipelines, watched, loop, journal)
-                    charts = History(folder, replace(settings, streams=loop.state.settings.streams))
-                    charts.adopt(Path(scratch), [each.name for each in pipelines])
-    except DiskTrouble as error:
-        raise StateError(f"cannot write to {folder}: {error}") from None
+            except DiskTrouble as error:
+                raise StateError(f"cannot write to {folder}: {error}") from None
+            charts = History(folder, replace(settings, streams=loop.state.settings.streams))
+            charts.adopt(Path(scratch), [each.name for each in pipelines])
     return taught
 
 
@@ -120,13 +125,13 @@ class _Teacher:
         request: Request,
         settings: Settings,
         state: RuntimeState,
-        journal: SqliteJournal,
+        folder: Path,
         scratch: Path,
         progress: Progress,
     ) -> None:
         """The charts go to `scratch`, so that a failure leaves the folder's own as they were."""
         self._request, self._settings, self._state = request, settings, state
-        self._journal, self._scratch, self._progress = journal, scratch, progress
+        self._folder, self._scratch, self._progress = folder, scratch, progress
         self._now_ns = time.time_ns()
         # Those of the files' kind, which is known once they are opened.
         self._streams: list[StreamSettings] = []
@@ -168,7 +173,8 @@ class _Teacher:
         return msgspec.convert(streams, tuple[StreamSettings, ...])
 
     def _teach(self, stream: StreamSettings, loaded: Loaded) -> Taught:
-        pipeline = Pipeline(stream, self._state.settings, self._journal.instance)
+        # The instance only begins the ids of published events, and none of the past is published.
+        pipeline = Pipeline(stream, self._state.settings, instance="")
         records = self._live_records(stream, loaded)
         # They all share its limit of size.
         every = {each.key: each for each in (*self._state.settings.streams, *self._streams)}
@@ -206,7 +212,7 @@ class _Teacher:
     def _check_free(self, stream: StreamSettings) -> None:
         if self._state.holds(stream) and not self._request.replace:
             raise StateError(
-                f"{self._journal.folder} already holds what the stream {stream.key!r} has learned, so "
+                f"{self._folder} already holds what the stream {stream.key!r} has learned, so "
                 "nothing was changed: add --replace to drop its sources, charts and operators' orders, "
                 "or give --state another folder"
             )

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import sqlite3
 import tarfile
 import time
@@ -97,6 +98,17 @@ def test_what_a_daemon_has_learned_is_replaced_only_when_asked(tmp_path):
     with reopened(tmp_path, **SENSORS) as stored:
         assert ("temperature", "sensors/old") not in states(stored.pipelines["readings"])
         assert states(stored.pipelines["readings"])["temperature", traffic.LIAR] == "quarantined"
+
+
+def test_what_a_killed_daemon_left_in_the_write_ahead_file_counts_and_stays(tmp_path):
+    with reopened(tmp_path / "running", **SENSORS) as stored:
+        stored.append({"readings": traffic.arriving(traffic.readings(1))})
+        folder = shutil.copytree(tmp_path / "running" / "state", tmp_path / "state")
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert before["journal.sqlite-wal"]
+
+    assert "add --replace" in learn(tmp_path, export(tmp_path / "in.csv"), *TOPIC).stderr
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
 
 
 def charted(folder):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from sentinel.runtime import offline
+from sentinel.storage.folder import locked
 from sentinel.storage.local.commits import Commit
 
 
@@ -12,10 +13,12 @@ class Stored(contextlib.ExitStack):
 
     def __init__(self, folder, settings):
         super().__init__()
+        self._folder = folder
         self._opening = offline.opened(settings, folder)
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
+            stack.enter_context(locked(self._folder))
             self.run = stack.enter_context(asyncio.Runner()).run
             self.loop, self.journal = self.run(self._opening.__aenter__())
             stack.callback(lambda: self.run(self._opening.__aexit__(None, None, None)))

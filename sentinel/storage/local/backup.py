@@ -8,7 +8,10 @@ import tempfile
 from pathlib import Path
 
 from sentinel.storage.folder import IDENTITY, StateError, read_identity
+from sentinel.storage.local.commits import JOURNAL
+from sentinel.storage.local.journal import NOTE
 from sentinel.storage.local.snapshots import SnapshotFiles, snapshot_files
+from sentinel.storage.local.watermark import WATERMARK
 
 
 def back_up(folder: Path, destination: Path) -> int:
@@ -31,6 +34,16 @@ def back_up(folder: Path, destination: Path) -> int:
     except (OSError, sqlite3.Error) as error:
         raise StateError(f"cannot back up {folder} to {destination}: {error}") from None
     return sum(path.stat().st_size for path in destination.iterdir())
+
+
+def copy_stopped(folder: Path, copy: Path) -> None:
+    """All that a restore reads, from a locked folder. Even SQLite does not open it, since it would write."""
+    for name in (IDENTITY, JOURNAL, f"{JOURNAL}-wal", WATERMARK, NOTE):
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copyfile(folder / name, copy / name)
+    # A snapshot is never changed in place.
+    for path in snapshot_files(folder):
+        (copy / path.name).symlink_to(path.absolute())
 
 
 def _copy(folder: Path, copy: Path) -> None:

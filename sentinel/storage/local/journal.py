@@ -23,7 +23,7 @@ from sentinel.tasks import Result, in_thread
 
 log = structlog.get_logger()
 
-_NOTE = "replaying"
+NOTE = "replaying"
 _CHUNK_BYTES = 1 << 20
 # With no backlog, the commits of the first are judged together. The second is the longest wait.
 _GATHER_SECONDS, _IDLE_SECONDS = 0.025, 0.1
@@ -149,12 +149,12 @@ class SqliteJournal:
 
     async def read_note(self) -> bytes:
         with contextlib.suppress(OSError):
-            return (self.folder / _NOTE).read_bytes().partition(b"\n")[0]
+            return (self.folder / NOTE).read_bytes().partition(b"\n")[0]
         return b""
 
     async def write_note(self, note: bytes) -> None:
         # It need only outlive the process, not the machine, and a full disk must not stop a replay.
-        path = self.folder / _NOTE
+        path = self.folder / NOTE
         with contextlib.suppress(OSError):
             if not note:
                 path.unlink()
