@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from sentinel.records import Floats, Rows, State, Verdict
+from sentinel.records import Rows, State, Verdict
 from sentinel.stats.forest.arrays import NONE, Row
-from sentinel.streams.items.crowd.forest_vote import vote_of_others
 from sentinel.streams.items.crowd.standing import follow_account, in_crowd, is_ignored
 from sentinel.streams.items.crowd.store import Crowd
 from sentinel.streams.items.evidence import nats_to_quarantine
@@ -21,33 +20,31 @@ def judge_named(
     learner: Learner, trusts: Rows, labellers: Rows, name: str, row: bytearray | None, cases: Rows
 ) -> None:
     """Judge the one case of a record that names its item. The forest sees it only if it has a `row`."""
-    case, source, vote = cases[0], int(cases["source"][0]), None
+    case, source, crowd = cases[0], int(cases["source"][0]), learner.crowd
     trust, labeller, label = trusts[source], labellers[source], int(case["label"])
     if row is None:
         hear_labeller(trust, labeller, int(case["time_ns"]))
         case["reason"] = QUERY if label == NONE else LEARNING
     else:
         values = learner.schema.matrix([row])
-        vote = vote_of_others(learner.forest.arrays, values[0])
         judge_cases(learner.arrays, trusts, labellers, values, cases, 0)
-    if answer := learner.crowd.answer(name, vote):
+    if answer := crowd.answer(name):
         case["predicted"], case["certainty"] = answer
     if label >= 0:
-        _judge_label(
-            learner.crowd, name, case, vote, trust, labeller, float(learner.stream["sensitivity"][0])
-        )
+        item, forest, stream = crowd.row_for(name), learner.forest.arrays, learner.stream[0]
+        if row is not None:
+            crowd.show(item, values[0], forest, doubted=trust["standing"] == State.QUARANTINED.value)
+        _judge_label(crowd, item, case, trust, labeller, float(stream["sensitivity"]))
+        if row is not None and crowd.features.is_due:
+            crowd.revise_votes(forest, anchored=bool(stream["anchored"]))
     if label != NONE and trust["standing"] == State.QUARANTINED.value:
         case["verdict"], case["reason"] = Verdict.BAD.value, OPERATOR if trust["held"] else QUARANTINED
 
 
-def _judge_label(
-    crowd: Crowd, name: str, case: Row, vote: Floats | None, trust: Row, labeller: Row, sensitivity: float
-) -> None:
+def _judge_label(crowd: Crowd, row: int, case: Row, trust: Row, labeller: Row, sensitivity: float) -> None:
     """Take a label in. Its verdict stays as it is if no other worker has labelled the item."""
-    source, now_ns, row = int(case["source"]), int(case["time_ns"]), crowd.row_for(name)
+    source, now_ns = int(case["source"]), int(case["time_ns"])
     worker, level = crowd.workers[source], nats_to_quarantine(crowd.count) / sensitivity
-    if vote is not None and trust["standing"] != State.QUARANTINED.value:
-        crowd.vote(row, vote)
     ignored, newcomer = bool(is_ignored(trust, case["in_crowd"])), not trust["established"]
     heard = crowd.add(
         row, source, int(case["label"]), now_ns, CEILING * level, ignored=ignored, newcomer=newcomer

@@ -4,7 +4,7 @@ import numpy as np
 
 from sentinel.config.stream import StreamSettings
 from sentinel.records import DAY_NS, Event, Rows, Saved, State
-from sentinel.stats.forest.arrays import NONE, Row, Slots
+from sentinel.stats.forest.arrays import NONE, Row, Slots, Values
 from sentinel.stats.forest.model import BLOCK, Forest
 from sentinel.streams.items import bins
 from sentinel.streams.items.arrays import CANDIDATE, CERTAINTY_STEPS, MOST_CANDIDATES, STREAM, LearnerArrays
@@ -47,7 +47,7 @@ class Learner:
         self.forest.widen(self.schema.categorical, classes)
         self.monitor.widen(columns, classes)
         self.histograms.widen(columns, classes)
-        self.crowd.widen(classes)
+        self.crowd.widen(columns, classes)
         peer_vote = allocate_peer_vote(self.forest.voters, classes)
         self.arrays = LearnerArrays(
             self.forest.arrays,
@@ -64,7 +64,7 @@ class Learner:
         """Every item pays for every column, so free ones go once they are the majority."""
         if len(self.schema.categories) > 2 * len(self.schema.features.of):
             kept = self.schema.narrow()
-            for part in (self.forest, self.monitor, self.histograms):
+            for part in (self.forest, self.monitor, self.histograms, self.crowd.features):
                 part.narrow(kept)
             self.widen()
 
@@ -113,14 +113,20 @@ class Learner:
         self.schema.classes.release(labels)
 
     def drop_categories(self, column: int, categories: list[int]) -> None:
-        for values in (self.forest.arrays.values[:, column], self.monitor.arrays.columns[column]):
+        for values in self._values_in(column):
             values[np.isin(values, categories)] = np.nan
         codes = self.schema.categories[column]
         assert codes is not None
         codes.release(categories)
 
+    def _values_in(self, column: int) -> list[Values]:
+        tables = self.forest.arrays.values, self.monitor.arrays.columns.T, self.crowd.features.values
+        return [table[:, column] for table in tables]
+
     def _clear_column(self, column: int) -> None:
-        self.forest.arrays.values[:, column] = self.monitor.arrays.columns[column] = np.nan
+        for values in self._values_in(column):
+            values[:] = np.nan
+        self.crowd.features.unlearn()
         self.forest.arrays.columns["muted"][column] = False
         self.histograms.clear(column)
 
@@ -210,6 +216,10 @@ class Learner:
         values = forest.values[held]
         for column in self.schema.release_unused([values, recent.columns.T], labels):
             self._clear_column(column)
+        # A crowd's items may outlast both windows, and must not keep names in use for ever.
+        for values_kept, codes in zip(self.crowd.features.values.T, self.schema.categories, strict=False):
+            if codes is not None and len(codes.of) < len(codes.names):
+                values_kept[~np.isin(values_kept, list(codes.of.values()))] = np.nan
         if not len(held):
             return
         self.monitor.rescale(bins.spreads(values[:: len(held) // bins.MOST + 1]), forest.columns)

@@ -22,9 +22,8 @@ def _same(one: Values, other: Values) -> bool:
     return True
 
 
-@kernel
-def vote_of_others(forest: Trees, values: Values) -> Floats:
-    """By class, the logarithm of how much commoner it is near these values than overall."""
+@inner
+def _vote_of_others(forest: Trees, values: Values) -> Floats:
     classes, voters = forest.counts.shape[2], len(forest.trees) - CHALLENGERS
     own, near = np.zeros(classes), np.zeros(classes)
     descend(forest, values)
@@ -48,3 +47,13 @@ def vote_of_others(forest: Trees, values: Values) -> Floats:
         overall = max(forest.counts[0, 0, label] - own[label], 1.0) / rest
         near[label] = np.log(0.9 * near[label] / overall + 0.1)
     return near
+
+
+@kernel
+def forest_votes(forest: Trees, rows: Values) -> Floats:
+    """[item, class]: the logarithm of how much commoner the class is near these values than overall."""
+    votes = np.zeros((len(rows), forest.counts.shape[2]))
+    for at in range(len(rows)):
+        for label, nats in enumerate(_vote_of_others(forest, rows[at])):
+            votes[at, label] = nats
+    return votes

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentinel.records import Floats, Rows, Saved
-from sentinel.stats.forest.arrays import NONE, widened
+from sentinel.records import Rows, Saved
+from sentinel.stats.forest.arrays import NONE, Trees, Values, widened
 from sentinel.streams.items.crowd import liars
 from sentinel.streams.items.crowd.arrays import ITEM, LABEL, WORKER, ByClass, shares
 from sentinel.streams.items.crowd.confusions import USUAL_ATTENTION, Confusions, unfitted
+from sentinel.streams.items.crowd.features import ItemFeatures
 from sentinel.streams.items.crowd.fit import (
     ESTABLISHED,
     FEATURES,
@@ -53,6 +54,7 @@ class Crowd:
         self._labels, self._items, self.workers = np.zeros(0, LABEL), np.zeros(0, ITEM), np.zeros(0, WORKER)
         self._evidence: ByClass = np.zeros((0, len(LAYERS), 0), np.float32)
         self.fit = Fit(unfitted(), np.zeros(0, np.float32), 1.0)
+        self.features = ItemFeatures()
         # By item and worker, the place of the label. It is stale if that label's worker is forgotten.
         self._places: dict[int, int] = {}
         # Is told the rows of items that are about to be forgotten.
@@ -78,21 +80,19 @@ class Crowd:
         """The chance of each class."""
         return consensus(self._evidence[: len(self.names)][rows], self.items[rows], self.fit)
 
-    def answer(self, name: str, vote: Floats | None) -> tuple[int, float] | None:
-        """An item's consensus and its chance, if it has one. A `vote` stands in for the one that is held."""
+    def answer(self, name: str) -> tuple[int, float] | None:
+        """An item's consensus and its chance, if it has one."""
         row = self.rows.get(name)
         if row is None or not self._items[row]["heard"] or not self.fit.sizes.any():
             return None
-        evidence = self._evidence[row].copy()
-        if vote is not None:
-            evidence[FEATURES, : len(vote)] = vote
-        chances = consensus(evidence, self._items[row], self.fit)
+        chances = self.consensus(row)
         return int(chances.argmax()), float(chances.max())
 
     def pardon(self, worker: int) -> None:
         self.labels["pardoned"][self.labels["worker"] == worker] = True
 
-    def widen(self, classes: int) -> None:
+    def widen(self, columns: int, classes: int) -> None:
+        self.features.widen(columns)
         if classes > len(self.fit.sizes):
             self._evidence = widened(self._evidence, 2, classes)
             self.fit = self.fit._replace(sizes=widened(self.fit.sizes, 0, classes))
@@ -102,15 +102,33 @@ class Crowd:
         self.labels["said"][np.isin(self.labels["said"], classes)] = NONE
         guesses = self.fit.confusions.guesses
         guesses[[code for code in classes if code < len(guesses)]] = self.fit.sizes[classes] = 0
+        self._evidence[:, FEATURES, classes] = 0
+        self.features.unlearn()
 
     def detach(self, workers: list[int]) -> None:
         """These rows are about to name other workers. Their labels stay as they were last judged."""
         self.labels["worker"][np.isin(self.labels["worker"], workers)] = NONE
         self.workers[[row for row in workers if row < len(self.workers)]] = np.zeros((), WORKER)
 
-    def vote(self, row: int, nats: Floats) -> None:
-        """Take what the forest now makes of an item's features."""
-        self._evidence[row, FEATURES] = nats
+    def show(self, row: int, values: Values, forest: Trees, *, doubted: bool) -> None:
+        """Take an item's features. Those from a `doubted` source replace none that have had a say."""
+        if not (doubted and self._evidence[row, FEATURES].any()):
+            serials = self._items["serial"][row : row + 1]
+            self.features.keep(int(serials[0]), values)
+            self._evidence[row, FEATURES] = self.features.votes(forest, serials)[0]
+
+    def revise_votes(self, forest: Trees, *, anchored: bool) -> None:
+        """Learn from the consensus what features say. If `anchored`, newcomers teach a third at most."""
+        rows = np.flatnonzero(self.features.holds(self.items["serial"]))
+        items = self.items[rows]
+        established = np.clip(items["believed"] - items["newcomers"], 0, 1)
+        newcomers = np.clip(items["newcomers"], 0, 1 - established)
+        if anchored:
+            newcomers *= min(established.sum() / 2 / max(newcomers.sum(), 1), 1)
+        self.features.learn(
+            forest, items["serial"], self.consensus(rows) * (established + newcomers)[:, None]
+        )
+        self._evidence[rows, FEATURES] = self.features.votes(forest, items["serial"])
 
     def row_for(self, name: str) -> int:
         if name not in self.rows:
@@ -266,6 +284,7 @@ class Crowd:
             "confusions": {name: array.copy() for name, array in self.fit.confusions._asdict().items()},
             "sizes": self.fit.sizes.copy(),
             "vote_power": self.fit.vote_power,
+            "features": self.features.save(),
         }
 
     def load(self, saved: Saved) -> None:
@@ -274,4 +293,5 @@ class Crowd:
         self._evidence, self.workers = saved["evidence"].copy(), saved["workers"].astype(WORKER)
         confusions = Confusions(**{name: array.copy() for name, array in saved["confusions"].items()})
         self.fit = Fit(confusions, saved["sizes"].copy(), saved["vote_power"])
+        self.features.load(saved["features"])
         self._index()
