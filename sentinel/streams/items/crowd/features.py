@@ -5,7 +5,7 @@ import numpy as np
 from sentinel.records import Floats, Rows, Saved
 from sentinel.stats.forest.arrays import Trees, Values, widened
 from sentinel.streams.items.bins import spreads
-from sentinel.streams.items.crowd.arrays import ByClass
+from sentinel.streams.items.crowd.arrays import ByClass, shares
 from sentinel.streams.items.crowd.forest_vote import forest_votes
 from sentinel.streams.items.crowd.linear_vote import Discriminant, linear_votes, trained, untrained
 from sentinel.trust.table import grown
@@ -14,12 +14,15 @@ from sentinel.trust.table import grown
 _SLOTS = 4096
 # A revision is due after this many labels, or this share of the items here if that is more.
 _FEWEST_NEW, _NEW_SHARE = 64, 1 / 4
+# The powers that the forest's vote and the linear one may be raised to. The first pair wins a tie.
+_POWERS = np.array([(trees, linear) for trees in (1, 0, 0.5, 2, 3, 4) for linear in (0, 0.25, 0.5, 1)])
 
 
 class ItemFeatures:
     def __init__(self) -> None:
         self.values: Values = np.zeros((0, 0), np.float32)
         self._serials, self._model, self._new = np.zeros(_SLOTS, np.int64), untrained(), 0
+        self._powers = _POWERS[0]
 
     @property
     def is_due(self) -> bool:
@@ -35,19 +38,37 @@ class ItemFeatures:
         self.values[slot], self._serials[slot] = values, serial
         self._new += 1
 
-    def votes(self, forest: Trees, serials: Rows) -> Floats:
-        """[item, class], in nats. No item's own labels speak for it."""
+    def _each_vote(self, forest: Trees, serials: Rows) -> Floats:
+        """[item, class, voter], in nats. No item's own labels speak for it."""
         values = self.values[serials % _SLOTS]
-        votes, linear = forest_votes(forest, values), linear_votes(self._model, values, serials)
-        votes[:, : linear.shape[1]] += linear
-        return votes
+        trees = forest_votes(forest, values)
+        return np.stack([trees, widened(linear_votes(self._model, values, serials), 1, trees.shape[1])], -1)
 
-    def learn(self, forest: Trees, serials: Rows, truth: ByClass) -> None:
-        """By item, `truth` is its consensus, times how much it may teach."""
+    def votes(self, forest: Trees, serials: Rows) -> Floats:
+        """[item, class], in nats."""
+        return self._each_vote(forest, serials) @ self._powers
+
+    def revise(
+        self, forest: Trees, serials: Rows, labels: ByClass, prior: ByClass, weight: ByClass
+    ) -> Floats:
+        """Learn afresh, and return the items' new votes.
+
+        By item, `labels` has the log likelihood of its labels, and `weight` says how much it may teach. Only
+        labels teach, since a consensus that includes the votes would confirm them.
+        """
         self._new, values = 0, self.values[serials % _SLOTS]
-        if len(values):
-            usable = ~forest.columns["categorical"] & ~forest.columns["muted"]
-            self._model = trained(values, serials, truth, spreads(values), usable)
+        if not len(values):
+            return np.zeros(labels.shape)
+        usable = ~forest.columns["categorical"] & ~forest.columns["muted"]
+        truth = shares(labels + prior) * weight[:, None]
+        self._model = trained(values, serials, truth, spreads(values), usable)
+        votes, likelihoods = self._each_vote(forest, serials), shares(labels)
+        fits = [
+            weight @ np.log((shares(prior + votes @ powers) * likelihoods).sum(1) + 1e-30)
+            for powers in _POWERS
+        ]
+        self._powers = _POWERS[np.argmax(fits)]
+        return votes @ self._powers
 
     def unlearn(self) -> None:
         """A column or a class's code is about to mean something else."""
@@ -68,6 +89,7 @@ class ItemFeatures:
             "values": self.values[slots],
             "model": model,
             "new": self._new,
+            "powers": self._powers.tolist(),
         }
 
     def load(self, saved: Saved) -> None:
@@ -75,4 +97,4 @@ class ItemFeatures:
         self.values = np.zeros((slots.max(initial=0) + 1, saved["values"].shape[1]), np.float32)
         self.values[slots], self._serials[slots] = saved["values"], saved["serials"]
         self._model = Discriminant(**{name: array.copy() for name, array in saved["model"].items()})
-        self._new = saved["new"]
+        self._new, self._powers = saved["new"], np.array(saved["powers"])

@@ -18,8 +18,6 @@ from sentinel.streams.items.crowd.confusions import (
 _ROUNDS = 4
 # Workers err alike on a hard item. This is the correlation that is allowed for, as Kish's design effect.
 _CORRELATION = 0.3
-# The powers that the forest's vote may be raised to. The first wins a tie.
-_VOTE_POWERS = (1.0, 0.0, 0.5, 2.0, 3.0, 4.0)
 # The layers of an item's evidence: log likelihoods from the honest labels of established workers and of
 # newcomers, from lies, and from its features.
 ESTABLISHED, NEWCOMERS, LIES, FEATURES = LAYERS = range(4)
@@ -28,7 +26,6 @@ ESTABLISHED, NEWCOMERS, LIES, FEATURES = LAYERS = range(4)
 class Fit(NamedTuple):
     confusions: Confusions
     sizes: ByClass  # how many items each class has
-    vote_power: float
 
 
 def log_prior(sizes: ByClass) -> ByClass:
@@ -56,25 +53,18 @@ def consensus(evidence: ByClass, items: Rows, fit: Fit) -> ByClass:
     believed = items["believed"] - (1 - weight) * items["newcomers"]
     worth = 1 / (1 + _CORRELATION * np.maximum(believed - 1, 0))
     labels = (log_prior(fit.sizes) + _from_labels(evidence, weight)) * worth[..., None]
-    return shares(labels + evidence[..., LIES, :] + fit.vote_power * evidence[..., FEATURES, :])
+    return shares(labels + evidence[..., LIES, :] + evidence[..., FEATURES, :])
 
 
 def honest_evidence(evidence: ByClass, items: Rows, fit: Fit) -> ByClass:
     """What a worker is held against. Lies have no part in it, so that no accusation supports another."""
-    labels = _from_labels(evidence, _newcomer_weight(items))
-    nats: ByClass = log_prior(fit.sizes) + labels + fit.vote_power * evidence[..., FEATURES, :]
+    nats: ByClass = log_prior(fit.sizes) + label_evidence(evidence, items) + evidence[..., FEATURES, :]
     return nats
 
 
-def _vote_power(evidence: ByClass, items: Rows, sizes: ByClass) -> float:
-    """The power at which the forest's votes best predict the labels."""
-    rows = evidence[:, FEATURES].any(1)
-    voted = evidence[rows]
-    labels = shares(_from_labels(voted, _newcomer_weight(items[rows])))
-    chances = [
-        (shares(log_prior(sizes) + power * voted[:, FEATURES]) * labels).sum(1) for power in _VOTE_POWERS
-    ]
-    return _VOTE_POWERS[int(np.log(np.array(chances) + 1e-30).sum(1).argmax())]
+def label_evidence(evidence: ByClass, items: Rows) -> ByClass:
+    """The log likelihood of an item's honest labels alone."""
+    return _from_labels(evidence, _newcomer_weight(items))
 
 
 def skill(pairs: Pairs, counts: ByClass, workers: int) -> tuple[Floats, Floats]:
@@ -122,7 +112,7 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
         confusions, attention, chances = refitted(
             pairs, truth[item], others, believed * checked, confusions, attention
         )
-        fit = Fit(confusions, np.where(guesses > 0, truth.sum(0) + 1e-3, np.float32(0)), fit.vote_power)
+        fit = Fit(confusions, np.where(guesses > 0, truth.sum(0) + 1e-3, np.float32(0)))
         own = np.log(chances) * believed[:, None]
         evidence[:, :LIES] = sums_by(2 * item + newcomer, own, 2 * len(items)).reshape(len(items), 2, -1)
         # A ring's copies of one lie rule its class out once.
@@ -140,7 +130,7 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
     workers["in_ring"] = liars.in_ring(labels, worker, guesses, size)
     truth = consensus(evidence, items, fit)[item] * checked[:, None]
     workers["accuracy"], workers["quality"] = skill(pairs, sums_by(pairs.of_label, truth, len(pairs)), size)
-    return fit._replace(vote_power=_vote_power(evidence, items, fit.sizes))
+    return fit
 
 
 def _unless_pardoned(labels: Rows, nats: ByClass) -> Floats:

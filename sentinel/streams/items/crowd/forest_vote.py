@@ -10,8 +10,9 @@ from sentinel.stats.compiled import inner, kernel
 from sentinel.stats.forest.arrays import CHALLENGERS, NONE, Trees, Values
 from sentinel.stats.forest.growth import descend
 
-# A tree votes from the deepest node that holds this much weight of other items.
-_FEWEST = 4.0
+# A tree votes from the deepest node that holds this much weight of other items. Its last cuts were chosen to
+# fit the item's own labels, so a smaller node would repeat them.
+_FEWEST = 32.0
 
 
 @inner

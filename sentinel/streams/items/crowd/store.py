@@ -24,6 +24,8 @@ from sentinel.streams.items.crowd.fit import (
     Fit,
     consensus,
     honest_evidence,
+    label_evidence,
+    log_prior,
     refit,
 )
 from sentinel.trust.table import grown
@@ -53,7 +55,7 @@ class Crowd:
         self.count = self.new = self.serial = self.forgotten = 0
         self._labels, self._items, self.workers = np.zeros(0, LABEL), np.zeros(0, ITEM), np.zeros(0, WORKER)
         self._evidence: ByClass = np.zeros((0, len(LAYERS), 0), np.float32)
-        self.fit = Fit(unfitted(), np.zeros(0, np.float32), 1.0)
+        self.fit = Fit(unfitted(), np.zeros(0, np.float32))
         self.features = ItemFeatures()
         # By item and worker, the place of the label. It is stale if that label's worker is forgotten.
         self._places: dict[int, int] = {}
@@ -118,17 +120,17 @@ class Crowd:
             self._evidence[row, FEATURES] = self.features.votes(forest, serials)[0]
 
     def revise_votes(self, forest: Trees, *, anchored: bool) -> None:
-        """Learn from the consensus what features say. If `anchored`, newcomers teach a third at most."""
+        """Learn from the labels what features say. If `anchored`, newcomers teach a third at most."""
         rows = np.flatnonzero(self.features.holds(self.items["serial"]))
         items = self.items[rows]
         established = np.clip(items["believed"] - items["newcomers"], 0, 1)
         newcomers = np.clip(items["newcomers"], 0, 1 - established)
         if anchored:
             newcomers *= min(established.sum() / 2 / max(newcomers.sum(), 1), 1)
-        self.features.learn(
-            forest, items["serial"], self.consensus(rows) * (established + newcomers)[:, None]
+        labels, weight = label_evidence(self._evidence[rows], items), established + newcomers
+        self._evidence[rows, FEATURES] = self.features.revise(
+            forest, items["serial"], labels, log_prior(self.fit.sizes), weight
         )
-        self._evidence[rows, FEATURES] = self.features.votes(forest, items["serial"])
 
     def row_for(self, name: str) -> int:
         if name not in self.rows:
@@ -283,7 +285,6 @@ class Crowd:
             "workers": grown(self.workers, workers)[:workers].copy(),
             "confusions": {name: array.copy() for name, array in self.fit.confusions._asdict().items()},
             "sizes": self.fit.sizes.copy(),
-            "vote_power": self.fit.vote_power,
             "features": self.features.save(),
         }
 
@@ -292,6 +293,6 @@ class Crowd:
         self._labels, self._items = saved["labels"].astype(LABEL), saved["items"].astype(ITEM)
         self._evidence, self.workers = saved["evidence"].copy(), saved["workers"].astype(WORKER)
         confusions = Confusions(**{name: array.copy() for name, array in saved["confusions"].items()})
-        self.fit = Fit(confusions, saved["sizes"].copy(), saved["vote_power"])
+        self.fit = Fit(confusions, saved["sizes"].copy())
         self.features.load(saved["features"])
         self._index()
