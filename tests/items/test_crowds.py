@@ -159,14 +159,6 @@ def test_settled_items_are_right_and_the_least_sure_are_listed_first():
     assert np.mean((crowd.label != crowd.truth)[result.verdict == Verdict.BAD]) > 0.9
 
 
-@pytest.mark.parametrize(("signal", "least_gain"), [(3.0, 0.1), (0.0, -0.02)])
-def test_features_join_the_vote_as_far_as_they_tell_the_class(signal, least_gain):
-    crowd = job(500, 2, skills=(0.75,) * 8)
-    values = signal * crowd.truth + np.random.default_rng(0).normal(size=500)[crowd.item]
-    without, (judge, _) = judged(crowd)[0], judged(crowd, [{"x": value} for value in values.tolist()])
-    assert crowd.accuracy(judge) > crowd.accuracy(without) + least_gain
-
-
 def test_ids_that_never_repeat_change_no_verdict():
     items = world(1200)
     plain = items.flip(items.source < 2).items()

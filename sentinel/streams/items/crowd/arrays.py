@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from sentinel.records import Rows
+from sentinel.records import Floats, Rows
 
 # A column for each class.
 ByClass = NDArray[np.float32]
@@ -29,6 +29,7 @@ ITEM = np.dtype(
         ("believed", np.float32),  # its labels, less the ignored and the likely lies
         ("newcomers", np.float32),  # the part of that which newcomers gave
         ("heard", np.bool_),  # it has a label that is not ignored, and so a consensus
+        ("featured", np.bool_),  # a label has come with its features
     ]
 )
 WORKER = np.dtype(
@@ -64,10 +65,10 @@ def sums_by(group: Rows, values: ByClass, size: int) -> ByClass:
     return sums
 
 
-def shares(logs: ByClass) -> ByClass:
+def shares(logs: ByClass | Floats) -> ByClass:
     """Logarithms of weights, as shares that add up to 1 along the last axis."""
     weights = np.exp(logs - logs.max(-1, keepdims=True))
-    result: ByClass = weights / weights.sum(-1, keepdims=True)
+    result: ByClass = (weights / weights.sum(-1, keepdims=True)).astype(np.float32, copy=False)
     return result
 
 

@@ -24,12 +24,13 @@ def _same(one: Values, other: Values) -> bool:
 
 
 @inner
-def _vote_of_others(forest: Trees, values: Values) -> Floats:
+def _vote_of_others(forest: Trees, values: Values, given: float) -> Floats:
     classes, voters = forest.counts.shape[2], len(forest.trees) - CHALLENGERS
     own, near = np.zeros(classes), np.zeros(classes)
     descend(forest, values)
     slot, total = forest.nodes[0, forest.trees[0]["leaf"]]["newest"], 0.0
-    while slot != NONE:
+    # Other items may have the same features, and their labels do count.
+    while slot != NONE and total < given:
         if _same(forest.values[slot], values):
             own[forest.items[slot]["label"]] += forest.items[slot]["weight"]
             total += forest.items[slot]["weight"]
@@ -51,10 +52,13 @@ def _vote_of_others(forest: Trees, values: Values) -> Floats:
 
 
 @kernel
-def forest_votes(forest: Trees, rows: Values) -> Floats:
-    """[item, class]: the logarithm of how much commoner the class is near these values than overall."""
+def forest_votes(forest: Trees, rows: Values, given: Floats) -> Floats:
+    """[item, class]: the logarithm of how much commoner the class is near these values than overall.
+
+    `given` is how many labels each item has.
+    """
     votes = np.zeros((len(rows), forest.counts.shape[2]))
     for at in range(len(rows)):
-        for label, nats in enumerate(_vote_of_others(forest, rows[at])):
+        for label, nats in enumerate(_vote_of_others(forest, rows[at], given[at])):
             votes[at, label] = nats
     return votes

@@ -1,7 +1,7 @@
-"""What an item's numeric features say of its class, by linear discriminant analysis of the others' consensus.
+"""What an item's numeric features say of its class, by linear discriminant analysis of the other items.
 
-The forest learns single labels as they come, and a tree reads few features. This learns the consensus and
-reads all features at once, which tells more where items are few and features many.
+The forest learns single labels as they come, and a tree reads few features. This weighs an item's labels
+together and reads all features at once, which tells more where items are few and features many.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,8 @@ _FEWEST_ITEMS = 32
 _MOST_FEATURES = 1024
 # In spreads from the median. One wild value must not set a feature's variance.
 _FARTHEST = 4.0
+# For each feature, this many items are taken to have shown no correlation. Few items show many by chance.
+_ASSUMED_ITEMS = 1 / 3
 
 
 class Discriminant(NamedTuple):
@@ -43,7 +45,7 @@ def _standardised(values: Values, centres: Floats, spreads: Floats) -> Floats:
 
 
 def trained(values: Values, serials: Rows, truth: ByClass, spreads: Floats, usable: Rows) -> Discriminant:
-    """By item, `truth` is its consensus, times how much it may teach. By column, `usable` is a mask."""
+    """By item, `truth` is what its labels say, times how much it may teach. By column, `usable` is a mask."""
     columns = np.flatnonzero(usable & np.isfinite(values).any(0))[:_MOST_FEATURES]
     if not len(columns) or truth.sum() < _FEWEST_ITEMS:
         return untrained()
@@ -56,12 +58,12 @@ def trained(values: Values, serials: Rows, truth: ByClass, spreads: Floats, usab
         return [weight.sum(0), own.T @ weight, (own.T * weight.sum(1)) @ own]
 
     whole, slopes, offsets = moments(slice(None)), [], []
+    assumed = _ASSUMED_ITEMS * len(columns)
     for fold in range(_FOLDS):
         sizes, sums, products = map(np.subtract, whole, moments(serials % _FOLDS == fold))
         means = sums / (sizes + 1)
-        # As many items as there are features are taken to have shown no correlation.
-        scatter = products - means @ sums.T + len(columns) * np.eye(len(columns))
-        slopes.append(np.linalg.solve(scatter / (sizes.sum() + len(columns)), means))
+        scatter = products - means @ sums.T + assumed * np.eye(len(columns))
+        slopes.append(np.linalg.solve(scatter / (sizes.sum() + assumed), means))
         offsets.append(-(means * slopes[-1]).sum(0) / 2)
     usual = (whole[0] + 1) / (whole[0] + 1).sum()
     return Discriminant(columns, centres, spreads, np.array(slopes), np.array(offsets), usual)

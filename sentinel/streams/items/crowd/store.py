@@ -113,24 +113,21 @@ class Crowd:
         self.workers[[row for row in workers if row < len(self.workers)]] = np.zeros((), WORKER)
 
     def show(self, row: int, values: Values, forest: Trees, *, doubted: bool) -> None:
-        """Take an item's features. Those from a `doubted` source replace none that have had a say."""
-        if not (doubted and self._evidence[row, FEATURES].any()):
-            serials = self._items["serial"][row : row + 1]
-            self.features.keep(int(serials[0]), values)
-            self._evidence[row, FEATURES] = self.features.votes(forest, serials)[0]
+        """Take the features of a label that is about to be added. If `doubted`, they replace none."""
+        item = self._items[row : row + 1]
+        if doubted and item["featured"][0]:
+            return
+        item["featured"] = True
+        if self.features.keep(int(item["serial"][0]), values):
+            self._evidence[row, FEATURES] = self.features.votes(forest, item["serial"], item["labels"] + 1)[0]
 
     def revise_votes(self, forest: Trees, *, anchored: bool) -> None:
-        """Learn from the labels what features say. If `anchored`, newcomers teach a third at most."""
+        """Learn from the labels what features say. If `anchored`, only established workers teach."""
         rows = np.flatnonzero(self.features.holds(self.items["serial"]))
-        items = self.items[rows]
-        established = np.clip(items["believed"] - items["newcomers"], 0, 1)
-        newcomers = np.clip(items["newcomers"], 0, 1 - established)
-        if anchored:
-            newcomers *= min(established.sum() / 2 / max(newcomers.sum(), 1), 1)
-        labels, weight = label_evidence(self._evidence[rows], items), established + newcomers
-        self._evidence[rows, FEATURES] = self.features.revise(
-            forest, items["serial"], labels, log_prior(self.fit.sizes), weight
-        )
+        items, prior = self.items[rows], log_prior(self.fit.sizes)
+        weight = np.clip(items["believed"] - anchored * items["newcomers"], 0, 1)
+        labels = label_evidence(self._evidence[rows], items)
+        self._evidence[rows, FEATURES] = self.features.revise(forest, items, labels, prior, weight)
 
     def row_for(self, name: str) -> int:
         if name not in self.rows:
