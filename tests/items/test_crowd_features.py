@@ -33,11 +33,11 @@ def test_features_join_the_vote_as_far_as_they_tell_the_class(signal, least_gain
     assert crowd.accuracy(judged(crowd, values)) > crowd.accuracy(judged(crowd)) + least_gain
 
 
-@pytest.mark.parametrize("shares", [(0.88, 0.12), (0.25,) * 4])
-def test_many_useless_features_cost_little(shares):
+@pytest.mark.parametrize(("shares", "features"), [((0.88, 0.12), 100), ((0.25,) * 4, 8)])
+def test_useless_features_have_no_say(shares, features):
     """A tree can fit any label with them, and must not pass that off as a second opinion."""
-    crowd = job(600, 2, skills=(0.75,) * 8, shares=shares)
-    assert crowd.accuracy(judged(crowd, noise(crowd, 100))) > crowd.accuracy(judged(crowd)) - 0.025
+    crowd = job(1000, 3, skills=np.linspace(0.6, 0.9, 12), shares=shares)
+    assert crowd.accuracy(judged(crowd, noise(crowd, features))) > crowd.accuracy(judged(crowd)) - 0.01
 
 
 def test_a_class_that_shows_only_in_the_difference_of_features_is_learned():

@@ -4,7 +4,7 @@ import numpy as np
 
 from sentinel.config.stream import StreamSettings
 from sentinel.records import DAY_NS, Event, Rows, Saved, State
-from sentinel.stats.forest.arrays import NONE, Row, Slots, Values
+from sentinel.stats.forest.arrays import NONE, Row, Slots
 from sentinel.stats.forest.model import BLOCK, Forest
 from sentinel.streams.items import bins
 from sentinel.streams.items.arrays import CANDIDATE, CERTAINTY_STEPS, MOST_CANDIDATES, STREAM, LearnerArrays
@@ -113,20 +113,16 @@ class Learner:
         self.schema.classes.release(labels)
 
     def drop_categories(self, column: int, categories: list[int]) -> None:
-        for values in self._values_in(column):
+        for table in (self.forest.arrays.values, self.monitor.arrays.columns.T, self.crowd.features.values):
+            values = table[:, column]
             values[np.isin(values, categories)] = np.nan
         codes = self.schema.categories[column]
         assert codes is not None
         codes.release(categories)
 
-    def _values_in(self, column: int) -> list[Values]:
-        tables = self.forest.arrays.values, self.monitor.arrays.columns.T, self.crowd.features.values
-        return [table[:, column] for table in tables]
-
     def _clear_column(self, column: int) -> None:
-        for values in self._values_in(column):
-            values[:] = np.nan
-        self.crowd.features.unlearn()
+        self.forest.arrays.values[:, column] = self.monitor.arrays.columns[column] = np.nan
+        self.crowd.features.clear(column)
         self.forest.arrays.columns["muted"][column] = False
         self.histograms.clear(column)
 

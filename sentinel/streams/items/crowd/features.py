@@ -16,14 +16,28 @@ _SLOTS = 4096
 # A revision is due after this many labels, or this share of the items here if that is more.
 _FEWEST_NEW, _NEW_SHARE = 64, 1 / 4
 # The powers that the forest's vote and the linear one may be raised to. The first pair wins a tie.
-_POWERS = np.array([(trees, linear) for trees in (1, 0, 0.5, 2, 3, 4) for linear in (0, 0.25, 0.5, 1, 2)])
+_POWERS = [
+    (trees, linear) for trees in (1.0, 0.0, 0.5, 2.0, 3.0, 4.0) for linear in (0.0, 0.25, 0.5, 1.0, 2.0)
+]
+
+
+def _best_powers(
+    trees: ByClass, linear: Floats, labels: ByClass, prior: ByClass, weight: ByClass
+) -> list[float]:
+    """Those at which the two votes best predict the labels."""
+    likelihoods = shares(labels)
+    chances = [(shares(prior + one * trees + other * linear) * likelihoods).sum(1) for one, other in _POWERS]
+    return list(_POWERS[np.argmax(np.log(np.array(chances) + 1e-30) @ weight)])
 
 
 class ItemFeatures:
     def __init__(self) -> None:
+        self._serials = np.zeros(_SLOTS, np.int64)
         self.values: Values = np.zeros((0, 0), np.float32)
-        self._serials, self._model, self._new = np.zeros(_SLOTS, np.int64), untrained(), 0
-        self._powers = _POWERS[0]
+        # The forest's vote when the values came. Later trees are cut to fit the item's own labels, so their
+        # votes would make any features look useful.
+        self._first_votes: ByClass = np.zeros((0, 0), np.float32)
+        self._model, self._powers, self._new = untrained(), list(_POWERS[0]), 0
 
     @property
     def is_due(self) -> bool:
@@ -33,25 +47,21 @@ class ItemFeatures:
         held: Rows = self._serials[serials % _SLOTS] == serials
         return held
 
-    def keep(self, serial: int, values: Values) -> bool:
-        """Return whether the values are new."""
-        slot, self._new = serial % _SLOTS, self._new + 1
+    def keep(self, forest: Trees, item: Rows, values: Values) -> Floats | None:
+        """Take the values that came with an item's next label. If they are new, return their vote."""
+        serial, self._new = item["serial"], self._new + 1
+        slot = serial % _SLOTS
         if self._serials[slot] == serial and self.values[slot].tobytes() == values.tobytes():
-            return False
-        self.values = grown(self.values, slot + 1)[:_SLOTS]
-        self.values[slot], self._serials[slot] = values, serial
-        return True
+            return None
+        self.values, self._first_votes = (
+            grown(each, slot + 1)[:_SLOTS] for each in (self.values, self._first_votes)
+        )
+        trees = forest_votes(forest, values[None], np.array([item["labels"] + 1.0]))[0]
+        self._serials[slot], self.values[slot], self._first_votes[slot] = serial, values, trees
+        return self._joined(trees, linear_votes(self._model, values[None], np.array([serial]), len(trees))[0])
 
-    def _each_vote(self, forest: Trees, serials: Rows, given: Rows) -> Floats:
-        """[item, class, voter]."""
-        values = self.values[serials % _SLOTS]
-        trees = forest_votes(forest, values, given.astype(float))
-        return np.stack([trees, widened(linear_votes(self._model, values, serials), 1, trees.shape[1])], -1)
-
-    def votes(self, forest: Trees, serials: Rows, given: Rows) -> Floats:
-        """[item, class], in nats. `given` counts each item's own labels, which have no part in its vote."""
-        nats: Floats = self._each_vote(forest, serials, given) @ self._powers
-        return nats
+    def _joined(self, trees: Floats, linear: Floats) -> Floats:
+        return self._powers[0] * trees + self._powers[1] * linear
 
     def revise(self, forest: Trees, items: Rows, labels: ByClass, prior: ByClass, weight: ByClass) -> Floats:
         """Learn afresh, and return the items' new votes.
@@ -59,45 +69,47 @@ class ItemFeatures:
         By item, `labels` has the log likelihood of its labels, and `weight` says how much it may teach. Only
         labels teach, since a consensus that includes the votes would confirm them.
         """
-        self._new, values = 0, self.values[items["serial"] % _SLOTS]
-        if not len(values):
+        self._new, serials = 0, items["serial"]
+        if not len(items):
             return np.zeros(labels.shape)
+        values, first_votes = self.values[serials % _SLOTS], self._first_votes[serials % _SLOTS]
         usable = ~forest.columns["categorical"] & ~forest.columns["muted"]
-        truth, likelihoods = shares(labels + prior) * weight[:, None], shares(labels)
+        truth = shares(labels + prior) * weight[:, None]
         # On a busy machine, BLAS's threads spend far longer in waiting for one another than in work.
         with threadpool_limits(1, "blas"):
-            self._model = trained(values, items["serial"], truth, spreads(values), usable)
-            votes = self._each_vote(forest, items["serial"], items["labels"])
-            chances = [(shares(prior + votes @ powers) * likelihoods).sum(1) for powers in _POWERS]
-            self._powers = _POWERS[np.argmax(np.log(np.array(chances) + 1e-30) @ weight)]
-            nats: Floats = votes @ self._powers
-        return nats
+            self._model = trained(values, serials, truth, spreads(values), usable)
+            linear = linear_votes(self._model, values, serials, len(prior))
+            self._powers = _best_powers(first_votes, linear, labels, prior, weight)
+        return self._joined(forest_votes(forest, values, items["labels"].astype(float)), linear)
 
-    def unlearn(self) -> None:
-        """A column or a class's code is about to mean something else."""
-        self._model = untrained()
-
-    def widen(self, columns: int) -> None:
+    def widen(self, columns: int, classes: int) -> None:
         self.values = widened(self.values, 1, columns, np.nan)
+        self._first_votes = widened(self._first_votes, 1, classes)
 
     def narrow(self, kept: list[int]) -> None:
-        self.values = self.values[:, kept]
-        self.unlearn()
+        self.values, self._model = self.values.take(kept, 1), untrained()
+
+    def clear(self, column: int) -> None:
+        self.values[:, column] = np.nan
+        if column in self._model.columns:
+            self._model = untrained()
+
+    def drop_classes(self, classes: list[int]) -> None:
+        self._first_votes[:, classes], self._model = 0.0, untrained()
 
     def save(self) -> Saved:
-        slots = np.flatnonzero(self._serials)
-        model = {name: array.copy() for name, array in self._model._asdict().items()}
+        used = np.flatnonzero(self._serials).max(initial=-1) + 1
         return {
-            "serials": self._serials[slots],
-            "values": self.values[slots],
-            "model": model,
+            "serials": self._serials[:used].copy(),
+            "values": self.values[:used].copy(),
+            "first_votes": self._first_votes[:used].copy(),
+            "model": {name: array.copy() for name, array in self._model._asdict().items()},
+            "powers": list(self._powers),
             "new": self._new,
-            "powers": self._powers.tolist(),
         }
 
     def load(self, saved: Saved) -> None:
-        slots = saved["serials"] % _SLOTS
-        self.values = np.zeros((slots.max(initial=0) + 1, saved["values"].shape[1]), np.float32)
-        self.values[slots], self._serials[slots] = saved["values"], saved["serials"]
+        self._serials = widened(saved["serials"].copy(), 0, _SLOTS)
+        self.values, self._first_votes = saved["values"].copy(), saved["first_votes"].copy()
         self._model = Discriminant(**{name: array.copy() for name, array in saved["model"].items()})
-        self._new, self._powers = saved["new"], np.array(saved["powers"])
+        self._powers, self._new = list(saved["powers"]), saved["new"]

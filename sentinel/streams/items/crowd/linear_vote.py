@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats, Rows
-from sentinel.stats.forest.arrays import Values
+from sentinel.stats.forest.arrays import Values, widened
 from sentinel.streams.items.crowd.arrays import ByClass, shares
 
 # Items are dealt into this many folds, and each fold is judged by a model of the rest.
@@ -69,7 +69,7 @@ def trained(values: Values, serials: Rows, truth: ByClass, spreads: Floats, usab
     return Discriminant(columns, centres, spreads, np.array(slopes), np.array(offsets), usual)
 
 
-def linear_votes(model: Discriminant, values: Values, serials: Rows) -> Floats:
+def linear_votes(model: Discriminant, values: Values, serials: Rows, classes: int) -> Floats:
     """[item, class]: the logarithm of how much likelier the class is with these values than overall."""
     votes = np.zeros((len(values), len(model.usual)))
     if len(model.columns):
@@ -80,4 +80,4 @@ def linear_votes(model: Discriminant, values: Values, serials: Rows) -> Floats:
         # As in the forest's vote, one item in ten is taken to look like any class.
         votes = np.log(0.9 * shares(votes + np.log(model.usual)) / model.usual + 0.1)
         votes[np.isnan(values[:, model.columns]).all(1)] = 0.0
-    return votes
+    return widened(votes, 1, classes)

@@ -94,7 +94,7 @@ class Crowd:
         self.labels["pardoned"][self.labels["worker"] == worker] = True
 
     def widen(self, columns: int, classes: int) -> None:
-        self.features.widen(columns)
+        self.features.widen(columns, classes)
         if classes > len(self.fit.sizes):
             self._evidence = widened(self._evidence, 2, classes)
             self.fit = self.fit._replace(sizes=widened(self.fit.sizes, 0, classes))
@@ -105,7 +105,7 @@ class Crowd:
         guesses = self.fit.confusions.guesses
         guesses[[code for code in classes if code < len(guesses)]] = self.fit.sizes[classes] = 0
         self._evidence[:, FEATURES, classes] = 0
-        self.features.unlearn()
+        self.features.drop_classes(classes)
 
     def detach(self, workers: list[int]) -> None:
         """These rows are about to name other workers. Their labels stay as they were last judged."""
@@ -114,12 +114,12 @@ class Crowd:
 
     def show(self, row: int, values: Values, forest: Trees, *, doubted: bool) -> None:
         """Take the features of a label that is about to be added. If `doubted`, they replace none."""
-        item = self._items[row : row + 1]
-        if doubted and item["featured"][0]:
+        item = self._items[row]
+        if doubted and item["featured"]:
             return
         item["featured"] = True
-        if self.features.keep(int(item["serial"][0]), values):
-            self._evidence[row, FEATURES] = self.features.votes(forest, item["serial"], item["labels"] + 1)[0]
+        if (vote := self.features.keep(forest, item, values)) is not None:
+            self._evidence[row, FEATURES] = vote
 
     def revise_votes(self, forest: Trees, *, anchored: bool) -> None:
         """Learn from the labels what features say. If `anchored`, only established workers teach."""
