@@ -80,6 +80,16 @@ def test_a_rare_class_outlives_a_turn_of_the_window():
     assert model.predict_one(rare) == 7
 
 
+def test_a_rare_class_outlives_a_drift_among_the_others():
+    items, model = world(2000, classes=2), CertaintyForestClassifier()
+    rare = {"x0": 9.0, "x1": 9.0, "x2": 9.0, "x3": 9.0}
+    for _ in range(30):
+        model.learn_one(rare, 7)
+    items.flip(items.position >= 1500)
+    assert hits(model, items.features(), items.label.tolist())[1800:].mean() > 0.9
+    assert model.predict_one(rare) == 7
+
+
 def test_weights_decide_between_equal_items():
     model = CertaintyForestClassifier()
     for _ in range(20):

@@ -47,6 +47,12 @@ def test_a_mended_feature_is_used_again():
     assert feature_events(engine().process(items.items())) == [("x0", True), ("x0", False)]
 
 
+def test_a_feature_with_a_steady_new_relation_to_the_label_is_used_again():
+    items = redundant_world(5000)
+    items.values[2000:, 0] = 1 - items.values[2000:, 0]
+    assert feature_events(engine(window=2048).process(items.items())) == [("x0", True), ("x0", False)]
+
+
 def test_a_sound_stream_flags_no_feature_and_no_bin():
     judge = engine()
     judged = judge.process(redundant_world(6000).items())

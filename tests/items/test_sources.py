@@ -31,6 +31,13 @@ def test_pushers_are_named_even_where_they_win_every_vote(classes, spread):
     assert ever_quarantined(engine().process(items.items())) == LIARS
 
 
+def test_sources_that_begin_to_push_where_the_honest_often_miss_are_named():
+    """Their misses hardly stand out, but their runs of one label do."""
+    items = world(2000, sources=20, spread=1.0)
+    items.label[(items.source < 6) & (items.position >= 1400)] = 0
+    assert ever_quarantined(engine().process(items.items())) == {f"s{source}" for source in range(6)}
+
+
 def test_lies_cost_a_young_stream_little():
     """The first labels meet a model that knows nothing, and are looked at again in hindsight."""
     lost = []
