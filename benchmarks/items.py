@@ -54,7 +54,7 @@ def defences(items, stream):
 
     def unaided():
         judge = engine()
-        judge.judge.learner.stream["say_losses"] = np.array(NEIGHBOUR_SHARES) * 1e30
+        judge.judge.learner.stream["share_losses"] = np.array(NEIGHBOUR_SHARES) * 1e30
         return judge.process(nameless).predicted
 
     nameless = replace(stream, source=["all"] * len(stream.source))
