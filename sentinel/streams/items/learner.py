@@ -237,8 +237,6 @@ class Learner:
             flagged = column not in mended
             if flagged:
                 feature["flagged_ns"], feature["retest_until"] = now_ns, 0
-            elif not feature["relearned"]:
-                forest.values[forest.items["serial"] >= feature["fault_serial"], column] = np.nan
             feature["flagged"] = flagged
             feature["relearned"] = False
             summary = "no longer tells the label as it did, and is ignored" if flagged else "is in use again"

@@ -58,12 +58,12 @@ CASE = np.dtype(
 
 
 @inner
-def _in_own_region(items: Rows, near: Slots, source: int, remote: float, apart: float) -> bool:
+def _in_own_region(items: Rows, near: Slots, source: int, remote: float) -> bool:
     """Whether an item lies where its source has been and the others have not."""
     own = 0
     for slot in near[:3]:
         own += items[slot]["source"] == source
-    return remote > _OWN_GROUND[own] * (1.0 - 0.7 * apart)
+    return remote > _OWN_GROUND[own]
 
 
 @borrowing_kernel
@@ -122,11 +122,10 @@ def _judge_label(
     expected = largest(shares)
     missed, usual = label != expected, usual_chance(arrays.norms, shares[expected])
     local_lies = 0.0 if echo else local_lie_share(labeller, recent, found, source, expected)
-    apart = max(labeller["apart"], 0.0)
     excess = max(
         excess_misses_lately(arrays.norms, left_out, stream["outcomes_each"]),
         excess_misses_nearby(recent.items, near, left_out),
-        _APART_CHANCE * min(2.0 * apart - 0.2, 1.0),
+        _APART_CHANCE * min(2.0 * labeller["apart"] - 0.2, 1.0),
     )
     chance, odds = usual + (1.0 - usual) * excess, odds_of(labeller)
     if expected != labeller["speciality"]:
@@ -136,7 +135,7 @@ def _judge_label(
     # Where a miss would be excused, a hit must not clear a suspicion either.
     if checked and (missed or trust["suspicion"] > 0.0):
         remote = remoteness(recent.space, forest.values, values, arrays.peer_vote.slots[:peers])
-        checked = not _in_own_region(recent.items, near, source, remote, apart)
+        checked = not _in_own_region(recent.items, near, source, remote)
         informed = checked or not missed
 
     # 2. What does that say of the source? A label that nobody can check says nothing.
@@ -193,8 +192,7 @@ def _judge_label(
         record_outcome(arrays.norms, source, weight, shares[expected], missed, surprise)
     if case["predicted"] != NONE:
         score(arrays.scores, case)
-    # During possible drift, skip newcomers' labels: those that agree with the forest would keep it stale.
-    if withheld or trust["suspicion"] > WITHHOLDING_LEVEL or (restricted and excess > 0.2):
+    if withheld or trust["suspicion"] > WITHHOLDING_LEVEL:
         return 0.0
     return weight if _may_teach(stream, restricted, now_ns) else 0.0
 

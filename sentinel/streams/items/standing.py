@@ -28,8 +28,6 @@ _DOUBT_STEP = 0.15
 _RECHECKED = 24
 # Hindsight alone makes no source suspect: fresh labels must bear it out.
 _MOST_IN_HINDSIGHT = 0.46
-# In nats. Hindsight this favourable lifts a suspicion that goes back to the first label.
-_CLEARED_BELOW = -3.0
 
 
 @inner
@@ -78,7 +76,7 @@ def weight_of(forest: Trees, outcomes: Rows, trust: Row, labeller: Row, source: 
 def reconsider(
     arrays: LearnerArrays, trust: Row, labeller: Row, source: int, nats: float, now_ns: int
 ) -> bool:
-    """Bring suspicion to what a source's labels say in hindsight. Return whether they count against it."""
+    """Raise suspicion to what a source's labels say in hindsight. Return whether they count against it."""
     stream, size = arrays.stream[0], float(labeller["missed"])
     suspicion = nats * stream["sensitivity"] / nats_to_quarantine(int(stream["labelled"]))
     if trust["standing"] == State.QUARANTINED:
@@ -89,8 +87,6 @@ def reconsider(
         weigh(trust, rise, MISLABELLING, size, now_ns)
         # The doubt is of all that it taught, so all of that is weighed afresh.
         trust["fault_ns"], labeller["doubt"] = trust["first_ns"], NONE
-    elif nats < _CLEARED_BELOW and trust["fault_ns"] == trust["first_ns"]:
-        set_suspicion(trust, 0.0, MISLABELLING, size, now_ns)
     weight_of(arrays.forest, arrays.norms.outcomes, trust, labeller, source)
     return doubted
 
