@@ -56,7 +56,10 @@ _FLAGS = (
         "--ignore-column", metavar="NAME", multiple=True, help="Leave a column out. May be repeated."
     ),
     click.option(
-        "--categorical", metavar="NAME", multiple=True, help="A feature whose numbers are only codes."
+        "--categorical",
+        metavar="NAME",
+        multiple=True,
+        help="A feature or label whose numbers are only codes.",
     ),
     click.option("--header", metavar="NAME,...", help="The column names of a file that has no header."),
     click.option("--metric", metavar="NAME", help="What the sensors measure, if no column says."),

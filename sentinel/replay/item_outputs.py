@@ -19,27 +19,25 @@ _WORKER_COLUMNS = ("source", "state", "reason", "labels", "accuracy", "quality",
 class ItemOutputs:
     """Watches a run. An item that the engine forgets is written then, and all others at the end."""
 
-    def __init__(self, files: Mapping[str, IO[bytes]], engine: Engine) -> None:
+    def __init__(self, files: Mapping[str, IO[bytes]], engine: Engine, *, has_ids: bool) -> None:
         kind = engine.settings.kind
         self._engine, self._consensus, self._workers = engine, files.get("consensus"), files.get("workers")
         if self._workers and kind != "items":
             raise FileError(f"--workers is for labelled items, and these are {kind}. Use --health instead.")
         if kind not in _ITEM_COLUMNS:
             raise FileError(f"--consensus is for labelled items and ratings, and these are {kind}.")
+        if self._consensus and not has_ids:
+            raise FileError("--consensus needs each item's id. Name its column with --item-column.")
         self._columns, self._labels = _ITEM_COLUMNS[kind], Counter[str]()
-        self._has_ids = kind == "ratings"
         if out := self._consensus:
             write_header(out, self._columns)
             engine.judge.on_items_forgotten = lambda rows: write_rows(out, self._columns, rows)
 
     def __call__(self, batch: Batch, judged: Judged) -> None:
         if isinstance(batch, Items):
-            self._has_ids |= any(batch.item or ())
             self._labels.update(name for name, label in zip(batch.source, batch.label, strict=True) if label)
 
     def finish(self) -> None:
-        if self._consensus and not self._has_ids:
-            raise FileError("--consensus needs each item's id. Name its column with --item-column.")
         if self._consensus:
             write_rows(self._consensus, self._columns, self._engine.judge.all_items())
         if self._workers:

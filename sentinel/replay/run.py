@@ -102,7 +102,8 @@ def _run(
     files: dict[str, IO[bytes]],
     progress: Progress,
 ) -> Findings:
-    items = ItemOutputs(files, engine) if files.keys() & {"consensus", "workers"} else None
+    by_item = files.keys() & {"consensus", "workers"}
+    items = ItemOutputs(files, engine, has_ids=loaded.has_ids) if by_item else None
     writing = partial(progress, "Writing")
     revised = (files.get("verdicts") if outputs.hindsight else None, files.get("clean"))
     with contextlib.closing(BatchRun(loaded, engine, progress, looks_back=outputs.looks_back)) as run:

@@ -1,6 +1,8 @@
 """Sheets of cells to blocks of records. A cell that cannot be read costs its own record and no other."""
 
+import re
 import unicodedata
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +17,16 @@ from sentinel.tables.layout import Layout
 from sentinel.tables.numbers import MISSING, parse_number, parse_numbers
 from sentinel.tables.opening import NOT_TEXT
 from sentinel.tables.options import Spelling
-from sentinel.tables.problems import FileError, Problem, Problems, line_of, quoted
+from sentinel.tables.problems import FileError, Problem, Problems, line_of, listed, quoted
 from sentinel.tables.readings import Origins, ReadingCells
 from sentinel.tables.repeated_hour import RepeatedHour
 from sentinel.tables.sheet import Sheet
 from sentinel.tables.times import NO_TIME, parse_times
+from sentinel.tables.unused import count_distinct
 
 _MOST_SPELLINGS = 100_000
+# A whole number as a float is printed. Any other spelling, such as 03 or 1.10, may be a code.
+_WHOLE = re.compile(r"^(0|-?[1-9][0-9]*)\.0+$")
 
 
 class Extracted(NamedTuple):
@@ -48,12 +53,23 @@ class Shared:
 
 
 class Extractor:
-    def __init__(self, layout: Layout, spelling: Spelling, shared: Shared, readings: ReadingCells) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        spelling: Spelling,
+        shared: Shared,
+        readings: ReadingCells,
+        *,
+        alone: bool = True,
+    ) -> None:
+        """`alone` says that the replay has no other table."""
+        self._alone = alone
         self._layout = layout
         self._spelling = spelling
         self._shared = shared
         self._readings = readings
         self._repeated_hour = RepeatedHour(spelling)
+        self._labelled_ids: set[int] = set()
 
     def extract(self, sheet: Sheet, file: str) -> Extracted:
         """`file` is its name in messages, if it needs one."""
@@ -73,6 +89,8 @@ class Extractor:
             series = [block[role] for role in roles if role in block]
             block["time_ns"] = self._repeated_hour.resolved(cells, times, series)
         if self._layout.shape in ("items", "long") and "source" not in block:
+            if "item" in block:
+                self._check_one_worker(sheet, block)
             sole = Cells([self._readings.sole_source], np.zeros(len(sheet), np.int32))
             block["source"] = self._shared.names.codes(sole)
         origins = Origins(np.arange(len(sheet), dtype=np.int32))
@@ -108,6 +126,24 @@ class Extractor:
                     "so it may name the device. Give it to --source-column, or to --ignore-column."
                 )
 
+    def _check_one_worker(self, sheet: Sheet, block: Block) -> None:
+        """A worker has one vote on an item, so a crowd that is read as one worker would lose its labels."""
+        ids = Counter(block["item"][(block["item"] > 0) & (block["label"] > 0)].tolist())
+        again = next((item for item, count in ids.items() if count > 1 or item in self._labelled_ids), None)
+        self._labelled_ids.update(ids)
+        if again is None:
+            return
+        others = self._layout.others(sheet)
+        likely = _likely_workers(sheet, others, block["item"])
+        # Where each worker has a file of its own, a second label is a correction.
+        if likely or self._alone:
+            raise FileError(
+                f"the item {quoted(self._shared.names[again])} has several labels, but no column is known "
+                "to say who gave them. Name it with --source-column"
+                + (f" (perhaps {listed(likely or others)})" if others else "")
+                + ". If one labeller gave them all, add a column called worker."
+            )
+
     def _count_seconds(self, count: int, problems: Problems) -> Column:
         """Rows with no times are a second apart. A bad row takes no time, so it changes no other's."""
         sound = np.ones(count, bool)
@@ -124,6 +160,8 @@ class Extractor:
         optional = (role != "source" and self._layout.shape == "items") or (role == "metric" and sheet.dump)
         longest = self._shared.settings.max_name_length
         names = [self._shared.spelled_once(cell.strip()) for cell in cells.distinct]
+        if role == "label" and not self._layout.labels_are_codes:
+            names = [_WHOLE.sub(r"\1", name) for name in names]
         wrong = {
             code: problem
             for code, name in enumerate(names)
@@ -148,6 +186,13 @@ class Extractor:
                 if text:
                     row[name] = text
         return objects(features)
+
+
+def _likely_workers(sheet: Sheet, names: list[str], items: Column) -> list[str]:
+    """Of the columns that tell one item's rows apart, those with the fewest values."""
+    least = (count_distinct([items]) + len(sheet)) / 2
+    apart = (name for name in names if count_distinct([items, sheet.coded(name).codes]) > least)
+    return sorted(apart, key=lambda name: len(sheet.coded(name).distinct))[:3]
 
 
 def _name_problem(name: str, role: str, longest: int) -> Problem | None:

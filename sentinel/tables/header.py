@@ -9,7 +9,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from sentinel.quantities.units import unit_named
-from sentinel.tables import roles
+from sentinel.tables import platforms, roles
 from sentinel.tables.numbers import is_number
 from sentinel.tables.opening import NOT_TEXT, Lines
 from sentinel.tables.options import ReadOptions
@@ -52,7 +52,11 @@ def read_top(lines: Lines, options: ReadOptions) -> Top:
     head = head[: comments + HEAD_LINES]
     if options.header:
         return _given(list(options.header), head)
-    known = roles.ROLE_OF | {roles.key_of(name): role for role, name in options.columns.items()}
+    known = (
+        roles.ROLE_OF
+        | platforms.ROLE_OF
+        | {roles.key_of(name): role for role, name in options.columns.items()}
+    )
     at, delimiter = _find_aligned(head, first, known) or _find_delimited(head, first, known)
     below = [line for line in head[at + 1 :] if line.strip() and not RULE.fullmatch(line)]
     cut: Callable[[str], list[str]] = partial(split, delimiter=delimiter)

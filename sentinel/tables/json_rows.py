@@ -10,7 +10,7 @@ from sentinel.tables.opening import Lines
 from sentinel.tables.problems import FileError, Problem
 from sentinel.tables.sheet import MAX_COLUMNS, MAX_LINE_CHARS, SHEET_CELLS, Sheet
 
-_NO_FEATURES = {*roles.ROLE_OF, *roles.ITEM_IDS, *roles.LABELLERS}
+_NO_FEATURES = {*roles.ROLE_OF, *roles.ITEM_IDS, *roles.CROWD_WORKERS}
 _MAX_DEPTH = 16
 _WORDS = {None: "", True: "true", False: "false"}
 # Numbers stay as they are written, so that an id or a label comes back unchanged.

@@ -9,7 +9,8 @@ from sentinel.tables.block import Column
 from sentinel.tables.cells import Cells
 from sentinel.tables.numbers import parse_number
 from sentinel.tables.options import ReadOptions
-from sentinel.tables.problems import FileError, harmless, quoted
+from sentinel.tables.platforms import assign_export
+from sentinel.tables.problems import FileError, listed, quoted
 from sentinel.tables.roles import Header, key_of
 from sentinel.tables.sheet import Sheet
 from sentinel.tables.time_columns import TIME_ROLES, assign_time, time_cells, unreadable_time
@@ -33,6 +34,8 @@ class Layout:
     ignored: dict[str, str] = field(default_factory=dict)
     # Ignored columns that have held one name so far. Another name would be another device's.
     watched: dict[str, str] = field(default_factory=dict)
+    # Whether the labels 3 and 3.0 are two classes.
+    labels_are_codes: bool = False
 
     @property
     def kind(self) -> Kind:
@@ -90,6 +93,8 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     for role, name in options.columns.items():
         columns[role] = _named(header, name, f"--{role}-column", sheet)
     ignored = {_named(header, name, "--ignore-column", sheet): "as asked" for name in options.ignored}
+    if options.kind in (None, "items") and columns.keys() <= {"time", "source", "item", "label"}:
+        ignored |= assign_export(sheet, header, ignored)
     present = {role for role in roles.ROLES if role in columns or header.find(roles.USUAL[role])}
     kind = options.kind or _kind(
         present, set(columns), spelled_out=bool(header.count("metric") and header.count("value"))
@@ -107,10 +112,12 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
 
 
 def _items(sheet: Sheet, header: Header, ignored: dict[str, str], options: ReadOptions) -> Layout:
-    header.assign("source", ["source", *roles.LABELLERS, *roles.USUAL["source"], "user", "userid"])
     header.assign("item", roles.ITEM_IDS)
-    layout = Layout("items", header.columns, ignored)
+    workers = roles.CROWD_WORKERS if "item" in header.columns else []
+    header.assign("source", ["source", *roles.LABELLERS, *workers, *roles.USUAL["source"], "user", "userid"])
     label, told = header.columns["label"], options.kind or "label" in options.columns
+    coded = key_of(label) in map(key_of, options.categorical)
+    layout = Layout("items", header.columns, ignored, labels_are_codes=coded)
     if not told and layout.timed and key_of(label) == "target" and not sheet.holds_words(label):
         raise FileError(
             f"the column {quoted(label)} may be a label or a set point. Add --kind items or --kind readings."
@@ -198,8 +205,8 @@ def _wide(sheet: Sheet, layout: Layout, options: ReadOptions) -> Layout:
         layout = _identified(sheet, layout, others)
     if not layout.others(sheet):
         raise FileError(
-            f"there is no column of numbers among {_listed(sheet)}. If the first rows have none, name the "
-            "column with --value-column."
+            f"there is no column of numbers among {listed(sheet.columns)}. If the first rows have none, "
+            "name the column with --value-column."
         )
     return replace(layout, shape="by_metric") if "source" in layout.columns else layout
 
@@ -275,18 +282,14 @@ def _names_sources(sheet: Sheet, name: str) -> bool:
 def _named(header: Header, wanted: str, flag: str, sheet: Sheet) -> str:
     name = header.take_named(wanted)
     if name is None:
-        raise FileError(f"{flag} names {quoted(wanted)}, but the columns are {_listed(sheet)}.")
+        raise FileError(f"{flag} names {quoted(wanted)}, but the columns are {listed(sheet.columns)}.")
     return name
 
 
 def _lacking(sheet: Sheet, lack: str, flag: str, kind: Kind | None) -> FileError:
     expected = _EXPECTED[kind] if kind else "; or ".join(_EXPECTED.values())
     return FileError(
-        f"there is {lack} among {_listed(sheet)}. Expected {expected}. "
+        f"there is {lack} among {listed(sheet.columns)}. Expected {expected}. "
         f"Use {flag} for other names, or --header if the file has none."
         + ("" if kind else " For readings with no times, add --kind readings.")
     )
-
-
-def _listed(sheet: Sheet) -> str:
-    return harmless(", ".join(list(sheet.columns)[:30]), 160)

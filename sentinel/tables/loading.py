@@ -41,6 +41,8 @@ class Loaded:
     types: FeatureTypes | None = None
     # The first table's column names, by role.
     columns: dict[str, str] = field(default_factory=dict)
+    # Whether any record names its item.
+    has_ids: bool = False
     # The decoder's state after a capture.
     decoder: Saved | None = None
     first_values: FirstValues = field(default_factory=dict)
@@ -65,6 +67,7 @@ class Loaded:
         sound = np.ones(length(block), bool)
         sound[list(problems)] = False
         self.spool.add(block | {"sound": sound})
+        self.has_ids |= "item" in block and bool(block["item"][sound].any())
         self._problems.append(problems)
         self.skipped.update(detail for reason, detail in problems.values() if reason == NO_MEASUREMENT)
         for _, (reason, detail) in sorted(

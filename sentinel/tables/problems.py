@@ -1,5 +1,7 @@
 """What can be wrong with a file, and how a file's own text is shown to a person."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 
@@ -39,3 +41,7 @@ def line_of(file: str, number: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    return harmless(", ".join(islice(names, 30)), 160)

@@ -22,6 +22,15 @@ ROLES = tuple(USUAL)
 ROLE_OF = {key: role for role, keys in USUAL.items() for key in keys}
 ITEM_IDS = ["item", "itemid", "task", "taskid"]
 LABELLERS = ["labeller", "labeler", "annotator", "annotatorid", "worker", "workerid"]
+# Without an item's id, these may be features.
+CROWD_WORKERS = [
+    name + suffix
+    for name in (
+        *("labeller", "labeler", "annotator", "worker", "rater", "performer", "coder", "assessor", "grader"),
+        *("judge", "reviewer", "contributor", "turker", "user"),
+    )
+    for suffix in ("", "id", "name")
+]
 # These are as often something else, so they count only where the table's shape calls for the role.
 POSSIBLE = {
     "source": [

@@ -131,7 +131,7 @@ class Table:
     def _records(self, shared: Shared, meanings: Meanings) -> Iterator[tuple[Sheet, Extracted]]:
         layout, decimal = self.layout, self.spelling.decimal
         readings = ReadingCells(layout, decimal, meanings, shared.names, self.device, self.default_metric)
-        extractor = Extractor(layout, self.spelling, shared, readings)
+        extractor = Extractor(layout, self.spelling, shared, readings, alone=len(self.siblings) < 2)
         for sheet in self._sheets():
             if not sheet.dump:
                 self.left_out |= layout.left_out(sheet)

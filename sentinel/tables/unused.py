@@ -75,7 +75,7 @@ def telling_apart(sheet: Sheet, keys: Sequence[Column], names: Iterable[str]) ->
     """Where many rows have the same keys, such as a time and a sensor, a column that tells them apart."""
     if not repeats(keys):
         return None
-    moments = _count_distinct(keys)
+    moments = count_distinct(keys)
     for name in names:
         cells = sheet.coded(name)
         # One that never repeats numbers the rows.
@@ -85,7 +85,7 @@ def telling_apart(sheet: Sheet, keys: Sequence[Column], names: Iterable[str]) ->
         few = len(cells.distinct) <= 2 * len(sheet) / moments and not says_what_is_measured(sheet, [name])
         whole = all(cell.isdecimal() or not is_number(cell) for cell in sheet.sample(name))
         names_them = (few and whole and not by_name(name)) or may_name_sensors(sheet, name)
-        if names_them and _count_distinct([*keys, cells.codes]) > 0.95 * len(sheet):
+        if names_them and count_distinct([*keys, cells.codes]) > 0.95 * len(sheet):
             return name
     return None
 
@@ -111,10 +111,10 @@ def _takes_turns(codes: Column) -> bool:
 
 def repeats(keys: Sequence[Column]) -> bool:
     """Whether many rows have the keys of another. A few may in any export."""
-    return _count_distinct(keys) <= 0.75 * len(keys[0])
+    return count_distinct(keys) <= 0.75 * len(keys[0])
 
 
-def _count_distinct(columns: Sequence[Column]) -> int:
+def count_distinct(columns: Sequence[Column]) -> int:
     codes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         codes = np.unique(codes * (int(column.max()) + 1) + column, return_inverse=True)[1]

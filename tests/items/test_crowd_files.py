@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.crowds import job
-from tests.support.replaying import replay_file, table_of, write_rows
+from tests.support.replaying import replay_file, table_of, witnessed, write_rows
 
 
 def written(folder, crowd, header="worker,task,label"):
@@ -142,7 +142,7 @@ def test_replay_writes_each_rated_item(tmp_path):
 )
 def test_an_output_that_the_file_cannot_give_is_refused(tmp_path, header, flag, message):
     write_rows(tmp_path / "in.csv", header, [("2026-01-01T00:00:00Z", "1", "2")])
-    result = replay_file(tmp_path / "in.csv", flag, tmp_path / "out.csv")
-    assert result.code == 1
+    result = witnessed(tmp_path / "in.csv", None, flag, tmp_path / "out.csv")
+    assert (result.code, result.batches) == (1, [])
     assert message in result.err
     assert not (tmp_path / "out.csv").exists()
