@@ -1,5 +1,7 @@
 """Earlier formats of the state of a stream of items."""
 
+import numpy as np
+
 from sentinel.records import Saved
 
 # Format 1 did not say who brought a name, so all of its names are charged to this one publisher.
@@ -22,6 +24,11 @@ def from_format_1(saved: Saved) -> Saved:
         "categories": [None if names is None else codes(names) for names in schema["categories"]],
     }
     arrays = {_RENAMED.get(name, name): array for name, array in judge["learner"]["arrays"].items()}
-    learner = {**judge["learner"], "schema": schema, "arrays": arrays}
+    monitor = judge["learner"]["monitor"]
+    old = monitor["items"]
+    items = np.zeros(len(old), [*old.dtype.descr, ("item", np.int32), ("lift", np.float32)])
+    items[list(old.dtype.names)] = old
+    monitor = {**monitor, "items": items, "clustered": monitor["estimate"] is not None}
+    learner = {**judge["learner"], "schema": schema, "arrays": arrays, "monitor": monitor}
     added: Saved = {"admission": [], "crowd": None}
     return {**saved, "judge": {**judge, **added, "learner": learner, "clocks": judge["clocks"][:2]}}

@@ -1,5 +1,7 @@
 """A crowd within its stream: the verdicts on labels of items that have ids, and their workers' standing."""
 
+import zlib
+
 import numpy as np
 
 from sentinel.records import Rows, State, Verdict
@@ -27,6 +29,7 @@ def judge_named(
         case["reason"] = QUERY if label == NONE else LEARNING
     else:
         values = learner.schema.matrix([row])
+        case["item"] = zlib.crc32(name.encode(errors="replace")) >> 1 | 1
         judge_cases(learner.arrays, trusts, labellers, values, cases, 0)
     if answer := crowd.answer(name):
         case["predicted"], case["certainty"] = answer

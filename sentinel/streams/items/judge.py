@@ -84,7 +84,7 @@ class ItemsJudge(ItemsQueries):
                 self._events += self._sweep(time_ns)
             source = self._row_of(name, publisher, time_ns)
             row, code, refusal = self._encode(source, item, features, label, time_ns)
-            case = (time_ns, source, code, refusal, 0, 0, NONE, 0.0, self._in_crowd(source))
+            case = (time_ns, source, code, refusal, 0, 0, NONE, 0.0, self._in_crowd(source), 0)
             labelled = refusal == OK and code != NONE
             if item and refusal == OK:
                 self._judge_named(item, row if features else None, case)

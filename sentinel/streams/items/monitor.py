@@ -10,7 +10,15 @@ from sentinel.records import Floats, Rows, Saved
 from sentinel.stats.compiled import inner
 from sentinel.stats.forest.arrays import NONE, Slots, Values, wide, widened
 from sentinel.stats.forest.voting import largest
-from sentinel.stats.neighbours import CATEGORY_SCALE, FARTHEST, UNRELATED, Noise, Space, estimate_noise
+from sentinel.stats.neighbours import (
+    CATEGORY_SCALE,
+    FARTHEST,
+    UNRELATED,
+    Noise,
+    Space,
+    estimate_noise,
+    rank_nearest,
+)
 from sentinel.stats.robustness import expected_error, headroom
 
 # An item and this many neighbours are taken to share a true class. More would straddle boundaries.
@@ -20,6 +28,8 @@ _SPARSE = 128
 _FEWEST_FOR_ESTIMATE = 384
 # Below this β its bias cannot be told, so the headroom is that of the worse of a push and a nuke.
 _BIAS_KNOWN_FROM = 0.1
+# In standard errors.
+_CLUSTERED_FROM = 4.5
 
 RECENT = np.dtype(
     [
@@ -33,6 +43,8 @@ RECENT = np.dtype(
         ("believed", np.bool_),  # its source is neither that, nor a newcomer beside established ones
         ("echo", np.bool_),  # it only repeats what its source had just said
         ("taught", np.bool_),  # the forest learned it, and its source is not quarantined
+        ("item", np.int32),  # a hash of its item's id, or 0
+        ("lift", np.float32),  # its label's share in its group, less that in the window
     ]
 )
 
@@ -68,20 +80,60 @@ def neighbours_vote(items: Rows, near: Slots, left_out: int, tally: Floats) -> i
 
 
 @inner
-def remember(recent: Recent, found: int, values: Values, label: int) -> int:
+def _rank_other_items(recent: Recent, item: int) -> int:
+    """Rank the last search again, without an item's own labels.
+
+    Ties fall by a hash. The newest would be alike in a file that is sorted by class or by worker.
+    """
+    for slot in range(min(recent.added[0], len(recent.items))):
+        other = recent.items[slot]
+        nudge = (wide(other["item"]) ^ wide(other["source"])) * item % 8191 * 1e-8
+        recent.distances[slot] += np.inf if other["item"] == item else nudge * (1.0 + recent.distances[slot])
+    return rank_nearest(recent.distances, recent.added[0], recent.own_nearest)
+
+
+@inner
+def _share_of(recent: Recent, label: int, item: int) -> float:
+    """The share of a label among the window's other items."""
+    others = alike = 0
+    for slot in range(min(recent.added[0], len(recent.items))):
+        if not item or recent.items[slot]["item"] != item:
+            others += 1
+            alike += recent.items[slot]["label"] == label
+    return alike / max(others, 1)
+
+
+@inner
+def remember(recent: Recent, found: int, values: Values, label: int, named: int) -> int:
     """Put the item of the last search into the window, and return its slot."""
     guess = neighbours_vote(recent.items, recent.nearest[:found], wide(NONE), recent.tally)
+    nearest = recent.nearest
+    if named:
+        nearest, found = recent.own_nearest, _rank_other_items(recent, named)
+    share, alike = _share_of(recent, label, named), 0
     slot: int = recent.added[0] % len(recent.items)
     recent.added[0] += 1
     item = recent.items[slot]
+    grouped = recent.added[0] > _SPARSE and found >= _GROUP
     for rank in range(_GROUP):
-        item["group"][rank] = (
-            recent.items[recent.nearest[rank]]["label"] if recent.added[0] > _SPARSE else NONE
-        )
+        item["group"][rank] = recent.items[nearest[rank]]["label"] if grouped else NONE
+        alike += item["group"][rank] == label
+    item["item"], item["lift"] = named, alike / _GROUP - share
     item["label"], item["guess"], item["taught"] = label, guess, False
     for column in range(len(values)):
         recent.columns[column, slot] = values[column]
     return slot
+
+
+def _labels_cluster(items: Rows) -> bool:
+    """Whether neighbours share a label more often than any two items do. One item's labels count as one."""
+    named = np.where(items["item"] == 0, -1 - np.arange(len(items)), items["item"])
+    ids, which = np.unique(named, return_inverse=True)
+    lifts = np.bincount(which, items["lift"])
+    # Two items that are labelled in turn may be each other's neighbours, which doubles the variance.
+    variance = np.square(lifts) @ np.where(ids > 0, 2, 1)
+    # The 1 keeps a few stray labels, which no group happens to hold, from passing for a pattern.
+    return bool(lifts.sum() > _CLUSTERED_FROM * math.sqrt(variance + 1))
 
 
 class Monitor:
@@ -104,6 +156,8 @@ class Monitor:
         # The last estimate, as JSON values, and whether its headroom is low.
         self.estimate: dict[str, Any] | None = None
         self.low = False
+        # Features that tell nothing look like pure noise. Once they have told, noise is an attack.
+        self._clustered = False
 
     def widen(self, columns: int, classes: int) -> None:
         arrays = self.arrays
@@ -160,7 +214,8 @@ class Monitor:
         items = items[items["group"][:, 0] != NONE]
         if len(items) < _FEWEST_FOR_ESTIMATE:
             return None
-        noisiest = self._noisiest(items, classes)
+        self._clustered = self._clustered or _labels_cluster(items)
+        noisiest = self._noisiest(items, classes) if self._clustered else None
         if noisiest is None:
             return None
         name, (beta, mu, share) = noisiest
@@ -205,6 +260,7 @@ class Monitor:
             "space": [part.copy() for part in arrays.space],
             "estimate": self.estimate and dict(self.estimate),
             "low": self.low,
+            "clustered": self._clustered,
         }
 
     def load(self, saved: Saved) -> None:
@@ -212,4 +268,4 @@ class Monitor:
         arrays = self.arrays
         self._fill(saved["items"][-len(arrays.items) :], saved["columns"][:, -len(arrays.items) :])
         arrays.space.scales[:], arrays.space.caps[:] = saved["space"]
-        self.estimate, self.low = saved["estimate"], saved["low"]
+        self.estimate, self.low, self._clustered = saved["estimate"], saved["low"], saved["clustered"]

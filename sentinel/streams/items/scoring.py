@@ -53,6 +53,7 @@ CASE = np.dtype(
         ("predicted", np.int32),
         ("certainty", np.float64),
         ("in_crowd", np.bool_),  # its source is judged by other workers' labels, and not by the forest
+        ("item", np.int32),  # a hash of its item's id, or 0
     ]
 )
 
@@ -178,7 +179,7 @@ def _judge_label(
     # 4. The monitor sees every label. The forest and the norms see those that are believed.
     surprise = missed - usual if informed else 0.0
     if label != UNHEARD_OF:
-        seen = recent.items[remember(recent, found, values, label)]
+        seen = recent.items[remember(recent, found, values, label, wide(case["item"]))]
         seen["source"], seen["quarantined"], seen["believed"] = (
             source,
             quarantined,

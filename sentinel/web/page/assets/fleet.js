@@ -202,7 +202,7 @@ function itemsFleet(fleet, { width, flagged }) {
         "Robustness",
         robustness
           ? robustnessCurve(robustness, robustness.forecast_error, half, "noise")
-          : aside("Waiting for about five hundred labels, to estimate their noise."),
+          : aside("Estimating noise takes about five hundred labels, and features that tell them apart."),
         robustness &&
           aside(
             "Noise is measured by how often similar items have different labels. Wherever classes overlap, " +
