@@ -78,7 +78,10 @@ def batch_of(block: Block, loaded: "Loaded | RecordReader", shift_ns: int) -> Ba
         return Ratings(time_ns, names("user"), names("item"), block["rating"], loaded.timed, topic=topic)
     if loaded.settings.kind == "items":
         features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
-        labels = [label or None for label in names("label")]
+        given = names("label")
+        if loaded.types:
+            given = [loaded.types.class_of(label, loaded.columns["label"]) for label in given]
+        labels = [label or None for label in given]
         return Items(time_ns, names("source"), features, labels, item=names("item"), topic=topic)
     signal = block["signal"]
     return Readings(

@@ -1,6 +1,5 @@
 """Sheets of cells to blocks of records. A cell that cannot be read costs its own record and no other."""
 
-import re
 import unicodedata
 from collections import Counter
 from typing import NamedTuple
@@ -25,8 +24,6 @@ from sentinel.tables.times import NO_TIME, parse_times
 from sentinel.tables.unused import count_distinct
 
 _MOST_SPELLINGS = 100_000
-# A whole number as a float is printed. Any other spelling, such as 03 or 1.10, may be a code.
-_WHOLE = re.compile(r"^(0|-?[1-9][0-9]*)\.0+$")
 
 
 class Extracted(NamedTuple):
@@ -160,8 +157,6 @@ class Extractor:
         optional = (role != "source" and self._layout.shape == "items") or (role == "metric" and sheet.dump)
         longest = self._shared.settings.max_name_length
         names = [self._shared.spelled_once(cell.strip()) for cell in cells.distinct]
-        if role == "label" and not self._layout.labels_are_codes:
-            names = [_WHOLE.sub(r"\1", name) for name in names]
         wrong = {
             code: problem
             for code, name in enumerate(names)

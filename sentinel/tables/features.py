@@ -1,5 +1,6 @@
-"""Whether a feature is a number or a category, decided by the items judged so far and no later one."""
+"""What an item's cells stand for, decided by the items judged so far and no later one."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
 
@@ -12,6 +13,8 @@ _MOST_CODES = 8
 # Features past this many are typed cell by cell. The judge refuses them long before.
 _MOST_FEATURES = 100_000
 _MOST_CACHED = 100_000
+# A whole number, perhaps as a float is printed. Any other spelling, such as 03 or 1.10, may be a code.
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(\.0+)?")
 
 
 @dataclass(slots=True)
@@ -48,6 +51,16 @@ class FeatureTypes:
         self._categorical = set(map(key_of, categorical))
         self._columns: dict[str, _Column] = {}
         self._parsed: dict[str, float | None] = {}
+        self._classes: dict[str, str] = {}
+
+    def class_of(self, label: str, column: str) -> str:
+        """3 and 3.0 are one class, under the spelling that came first."""
+        whole = _WHOLE.fullmatch(label)
+        if whole is None or key_of(column) in self._categorical:
+            return label
+        if len(self._classes) < _MOST_CACHED:
+            self._classes.setdefault(whole[1], label)
+        return self._classes.get(whole[1], label)
 
     def typed(self, cells: dict[str, str]) -> dict[str, float | str]:
         if len(self._parsed) > _MOST_CACHED:
@@ -85,7 +98,10 @@ class FeatureTypes:
         return column
 
     def save(self) -> Saved:
-        return {"columns": [(name, *astuple(column)) for name, column in self._columns.items()]}
+        columns = [(name, *astuple(column)) for name, column in self._columns.items()]
+        return {"columns": columns, "classes": dict(self._classes)}
 
     def load(self, saved: Saved) -> None:
         self._columns = {name: _Column(*fields) for name, *fields in saved["columns"]}
+        # Format 1 has none.
+        self._classes = dict(saved.get("classes", {}))

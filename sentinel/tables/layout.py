@@ -34,8 +34,6 @@ class Layout:
     ignored: dict[str, str] = field(default_factory=dict)
     # Ignored columns that have held one name so far. Another name would be another device's.
     watched: dict[str, str] = field(default_factory=dict)
-    # Whether the labels 3 and 3.0 are two classes.
-    labels_are_codes: bool = False
 
     @property
     def kind(self) -> Kind:
@@ -115,9 +113,8 @@ def _items(sheet: Sheet, header: Header, ignored: dict[str, str], options: ReadO
     header.assign("item", roles.ITEM_IDS)
     workers = roles.CROWD_WORKERS if "item" in header.columns else []
     header.assign("source", ["source", *roles.LABELLERS, *workers, *roles.USUAL["source"], "user", "userid"])
+    layout = Layout("items", header.columns, ignored)
     label, told = header.columns["label"], options.kind or "label" in options.columns
-    coded = key_of(label) in map(key_of, options.categorical)
-    layout = Layout("items", header.columns, ignored, labels_are_codes=coded)
     if not told and layout.timed and key_of(label) == "target" and not sheet.holds_words(label):
         raise FileError(
             f"the column {quoted(label)} may be a label or a set point. Add --kind items or --kind readings."

@@ -128,10 +128,18 @@ def test_one_labeller_may_ask_about_an_item_and_in_its_own_file_correct_it(tmp_p
 
 
 def test_a_whole_label_is_one_class_however_it_was_printed(tmp_path):
-    codes = ["3", "03", "03.0", "1.1", "1.10", "30", "v3.0", "1.3.0"]
-    labels = ["3.0", "3.00", "-1.0", "0.0", "10.0", *codes]
-    path = write_rows(tmp_path / "in.csv", "worker,item,label", [("a", each, each) for each in labels])
+    codes = ["03", "03.0", "1.1", "1.10", "30", "v3", "v3.0", "1.3", "1.3.0"]
+    labels = ["3", "3.0", "3.00", "-1.0", "-1", *codes]
+    path = write_rows(tmp_path / "in.csv", "worker,item,class", [("a", each, each) for each in labels])
     run = witnessed(path)
-    assert [record[2] for record in run.records] == ["3", "3", "-1", "0", "10", *codes]
-    assert run.batches[0].item == labels
-    assert [record[2] for record in witnessed(path, None, "--categorical", "label").records] == labels
+    assert run.column("predicted") == ["3", "3", "3", "-1.0", "-1.0", *codes]
+    assert run.batches[0].item == run.column("label") == labels
+    assert witnessed(path, None, "--categorical", "class").column("predicted") == labels
+
+
+def test_a_later_file_keeps_the_spelling_of_the_saved_state(tmp_path):
+    for label in ("3", "3.0"):
+        run = witnessed(
+            tmp_path / "in.csv", f"worker,item,label\na,b,{label}\n", "--state", tmp_path / "state"
+        )
+        assert run.column("predicted") == ["3"]
