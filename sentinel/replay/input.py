@@ -68,6 +68,11 @@ def check_readable(loaded: Loaded) -> None:
         raise FileError(f"no row can be read as {loaded.description}; {loaded.first_bad_rows[0]}.")
 
 
+def labels_of(block: Block, loaded: "Loaded | RecordReader") -> list[str]:
+    given, types = loaded.names.cells(block["label"]).tolist(), loaded.types
+    return [types.class_of(label, loaded.columns["label"]) for label in given] if types else given
+
+
 def batch_of(block: Block, loaded: "Loaded | RecordReader", shift_ns: int) -> Batch:
     def names(column: str) -> list[str]:
         return loaded.names.cells(block[column]).tolist()
@@ -78,10 +83,7 @@ def batch_of(block: Block, loaded: "Loaded | RecordReader", shift_ns: int) -> Ba
         return Ratings(time_ns, names("user"), names("item"), block["rating"], loaded.timed, topic=topic)
     if loaded.settings.kind == "items":
         features = list(map(loaded.types.typed, block["features"]) if loaded.types else block["features"])
-        given = names("label")
-        if loaded.types:
-            given = [loaded.types.class_of(label, loaded.columns["label"]) for label in given]
-        labels = [label or None for label in given]
+        labels = [label or None for label in labels_of(block, loaded)]
         return Items(time_ns, names("source"), features, labels, item=names("item"), topic=topic)
     signal = block["signal"]
     return Readings(

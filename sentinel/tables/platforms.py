@@ -1,9 +1,11 @@
 """The exports of labelling platforms: which columns hold the worker, the item and the answer."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from sentinel.tables.cells import Cells, cells_of
 from sentinel.tables.problems import FileError, listed
 from sentinel.tables.roles import USUAL, Header, key_of
 from sentinel.tables.sheet import Sheet
@@ -72,9 +74,10 @@ def assign_export(sheet: Sheet, header: Header, ignored: Mapping[str, str]) -> d
     )
     if "item" not in columns:
         columns["item"] = _only(shown, "item", platform)
-    items, codes = sheet.coded(columns["item"])
+    cells = {name: _tidied(sheet.coded(name)) for name in (columns["item"], *shown)}
+    items, codes = cells[columns["item"]]
     # What was shown is the same for all of an item's workers.
-    varying = [name for name in free if count_distinct([codes, sheet.coded(name).codes]) > len(items)]
+    varying = [name for name in shown if count_distinct([codes, cells[name].codes]) > len(items)]
     if "label" not in columns:
         filled = [
             name for name in answers if sheet.sample(name) and not _REMARK.search(keys[name])
@@ -83,14 +86,21 @@ def assign_export(sheet: Sheet, header: Header, ignored: Mapping[str, str]) -> d
             named = [name for name in filled if keys[name] in (*USUAL["label"], "choice")]
             filled = [name for name in filled if name in varying] or named or filled
         columns["label"] = _only(filled, "label", platform)
-    features = {name for name in shown if name not in varying and _is_feature(sheet, name, len(items))}
+    features = {
+        name for name in shown if name not in varying and _is_feature(sheet, name, cells[name], len(items))
+    }
     return {name: "not needed" for name in free if name not in features and name not in columns.values()}
 
 
-def _is_feature(sheet: Sheet, name: str, items: int) -> bool:
+def _tidied(cells: Cells) -> Cells:
+    distinct, places = cells_of([unicodedata.normalize("NFC", cell.strip()) for cell in cells.distinct])
+    return Cells(distinct, places[cells.codes])
+
+
+def _is_feature(sheet: Sheet, name: str, cells: Cells, items: int) -> bool:
     """An id, an address or a text only names its item again."""
     most = items / 2 if sheet.holds_words(name) else items
-    return 1 < len(sheet.coded(name).distinct) <= most and not key_of(name).endswith("id")
+    return 1 < sum(map(bool, cells.distinct)) <= most and not key_of(name).endswith("id")
 
 
 def _only(names: list[str], role: str, platform: Platform) -> str:

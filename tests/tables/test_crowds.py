@@ -43,7 +43,12 @@ def label_studio(at, worker, item, label):
     time = f"2019-03-05T18:00:{at:02}.000000Z"
     return {
         **{"annotation_id": at, "annotator": worker, "created_at": time, "id": item, "kind": label},
-        **{"lead_time": at / 7, "source": "web", "text": f"Story {item}", "updated_at": time},
+        **{
+            "lead_time": at / 7,
+            "source": "web" + " " * (at == 4),
+            "text": f"Story {item}",
+            "updated_at": time,
+        },
     }
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.config.stream import Kind, StreamSettings
+from sentinel.replay.input import labels_of
 from sentinel.replay.input_summary import bad_row_report
 from sentinel.stats.knn_attack import Draw, Labels, Points
 from sentinel.tables.block import Block, joined, rows_of
@@ -53,7 +54,7 @@ def _points(rows: list[dict[str, float | str]]) -> Points:
 
 
 def _items(block: Block, loaded: Loaded, least: int, positive: str | None) -> Data:
-    names = np.array(loaded.names.cells(block["label"]).tolist(), object)
+    names = np.array(labels_of(block, loaded), object)
     rows = np.flatnonzero(names != "")
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_POINTS])
     classes = Counter(names[rows].tolist())
