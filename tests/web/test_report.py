@@ -101,15 +101,29 @@ def test_a_crowd_shows_its_disputed_items_and_who_gave_each_label(tmp_path, visi
     page = visit(f"{report(tmp_path)}#fleet=items", **PHONE)
     link = page.locator("section", has_text="Disputed items").get_by_role("link").first
     name = link.text_content()
+    cell = page.locator("section", has_text="Disputed items").get_by_role("cell").nth(1)
+    consensus, certainty = cell.text_content().split(", ")
     assert not overflows(page)
     link.click()
     expect(page.locator("#sentence")).to_contain_text(
-        re.compile(r"Not settled. Most likely c\d: \d of 3 labels")
+        re.compile(rf"Not settled. Most likely {consensus}: \d of 3 labels, {certainty}")
     )
     expect(page.get_by_role("table").get_by_role("link")).to_have_count(3)
     page.set_viewport_size({"width": 1200, "height": 800})
     page.get_by_label("Search sources").fill(name)
     expect(page.locator("#sources a").first).to_contain_text("Not settled")
+
+
+def test_a_worker_shows_its_scores(tmp_path, visit):
+    crowd = job(300)
+    crowd.label[(crowd.worker == 0) & (crowd.truth == 1)] = 2
+    batch = crowd.items()
+    labels = [f"<b>{label}" for label in batch.label]
+    table(tmp_path, "worker,item,label", zip(batch.source, batch.item, labels, strict=True))
+    page = visit(f"{report(tmp_path)}#source=w0", **PHONE)
+    evidence = page.locator("section", has_text="Evidence at the end")
+    expect(evidence).to_contain_text(re.compile(r"Quality0\.[4-6]\d"))
+    assert not overflows(page)
 
 
 def test_ratings_show_the_attack_and_todays_place_on_the_robustness_curve(tmp_path, visit):

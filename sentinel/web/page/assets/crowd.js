@@ -1,7 +1,7 @@
-// Items that several workers label: a fleet's disputed ones, and one item's labels.
+// Items that several workers label: a fleet's disputed ones, one item's labels, and a worker's scores.
 
 import { h } from "./dom.js";
-import { count, counted, percent, visible } from "./format.js";
+import { count, counted, known, percent, visible } from "./format.js";
 import { aside, cutShort, figures, fleetLink, itemLink, named, section, sourceLink, table } from "./parts.js";
 
 export const isLabelled = (item) => item.given !== undefined;
@@ -23,7 +23,9 @@ function believedLabels({ given }) {
 
 export function crowdSections(fleet) {
   const { items, labels, settled, disputed, disputed_count } = fleet.crowd;
-  const row = (item) => [itemLink(fleet, item.item), believedLabels(item), percent(item.certainty)];
+  // A fourth column would not fit on a phone.
+  const consensus = (item) => [named(item.label), `, ${percent(item.certainty)} certain`];
+  const row = (item) => [itemLink(fleet, item.item), consensus(item), believedLabels(item)];
   return [
     figures([
       ["Items", count(items), `from ${counted(labels, "label")}`],
@@ -31,9 +33,21 @@ export function crowdSections(fleet) {
     ]),
     section(
       "Disputed items",
-      disputed.length ? table(["Item", "Believed labels", "Certainty"], disputed.map(row), 2) : aside("None."),
+      disputed.length ? table(["Item", "Consensus", "Believed labels"], disputed.map(row), 3) : aside("None."),
       cutShort(disputed.length, disputed_count, "The least certain come first."),
     ),
+  ];
+}
+
+export function workerScores({ quality, confusions }) {
+  if (!known(quality)) return null;
+  const row = ({ says, instead_of, share }) => [named(instead_of), named(says), percent(share)];
+  return [
+    figures([["Quality", quality.toFixed(2), "1 is always right, 0 is guessing, and below 0 avoids the truth"]]),
+    confusions?.length > 0 && [
+      h("h4", null, "Its commonest confusions"),
+      table(["When the consensus is", "It says", "How often"], confusions.map(row), 2),
+    ],
   ];
 }
 

@@ -2,6 +2,7 @@
 
 import { address } from "./address.js";
 import { report } from "./app.js";
+import { workerScores } from "./crowd.js";
 import { h } from "./dom.js";
 import { episodeSections } from "./episodes.js";
 import {
@@ -140,6 +141,7 @@ function labellerEvidence(view) {
     aside(
       `It has labelled ${counted(view.labelled, "item")}. Each is compared with what other labellers said of ${view.quality === undefined ? "similar ones" : "it"}.`,
     ),
+    workerScores(view),
   ];
 }
 
