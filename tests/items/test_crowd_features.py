@@ -50,9 +50,7 @@ def test_a_class_that_shows_only_in_the_difference_of_features_is_learned():
 
 def test_the_first_items_gain_from_what_was_learned_later():
     crowd = job(500, 2, skills=(0.7,) * 8)
-    order = np.argsort(crowd.item, kind="stable")
-    crowd.item, crowd.truth, crowd.label = crowd.item[order], crowd.truth[order], crowd.label[order]
-    crowd.worker = crowd.worker[order]
+    crowd.sort_by(crowd.item)
     features = [{"shape": f"s{truth}"} for truth in crowd.truth]
     judge = engine()
     judge.process(crowd.items(features))

@@ -243,3 +243,76 @@ def test_a_smaller_limit_keeps_the_latest_items():
     new.process(part(crowd.items(), 999))
     assert measure(new, "items_table_used", table="labels") <= 256
     assert crowd.accuracy(new) > 0.9
+
+
+def handed_out_by_class(classes, each_takes, items=900):
+    """Three labels an item. The items are listed class by class, and each worker takes a run of them."""
+    crowd, position = job(items, 3, shares=(1 / classes,) * classes), np.arange(3 * items)
+    rng, crowd.item = np.random.default_rng(0), position // 3
+    crowd.truth = crowd.item * classes // items
+    crowd.worker = position % 3 + 3 * ((crowd.item + position % 3 * each_takes // 3) // each_takes)
+    errors = (rng.random(3 * items) > 0.92) * rng.integers(1, classes, 3 * items)
+    crowd.label = (crowd.truth + errors) % classes
+    return crowd
+
+
+@pytest.mark.parametrize(("classes", "each_takes"), [(4, 50), (2, 50), (4, 400)])
+def test_workers_who_are_sent_one_class_are_believed(classes, each_takes):
+    crowd = handed_out_by_class(classes, each_takes)
+    judge, result = judged(crowd)
+    assert crowd.accuracy(judge) > crowd.majority_accuracy() - 0.01
+    assert not {event.details.get("state") for event in result.events} & {"suspect", "quarantined"}
+
+
+@pytest.mark.parametrize("order", ["truth", "worker"])
+def test_workers_who_always_say_the_same_convict_no_other(order):
+    """In these orders they come first, or look right for a long time."""
+    crowd = job(600, 3, skills=(0.85,) * 6, shares=(0.8, 0.1, 0.1))
+    crowd.label[crowd.worker < 2] = 0
+    crowd.sort_by(getattr(crowd, order))
+    judge, result = judged(crowd)
+    assert ever_quarantined(result) <= {"w0", "w1"}
+    assert crowd.accuracy(judge) > crowd.majority_accuracy() - 0.02
+
+
+def test_among_many_classes_no_item_settles_on_one_that_nobody_gave():
+    crowd = job(1500, 3, skills=(0.85,) * 20, shares=(0.01,) * 100)
+    judge, _ = judged(crowd)
+    assert all(row["agreeing"] for row in judge.judge.all_items() if row["settled"])
+    assert crowd.accuracy(judge) > crowd.majority_accuracy() - 0.005
+
+
+def test_items_and_scores_outlast_their_workers():
+    crowd = job(400, 3, skills=(0.97,) * 3 + (0.4,) * 5)
+    judge, _ = judged(crowd)
+    before, scores = crowd.accuracy(judge), judge.judge.source_scores()
+    later = job(40, 3).items()
+    names, items = [f"new-{name}" for name in later.source], [f"new-{name}" for name in later.item]
+    judge.process(replace(later, source=names, item=items, time_ns=later.time_ns + 400 * DAY_NS))
+    assert "w0" not in judge.judge.table.rows
+    assert crowd.accuracy(judge) == pytest.approx(before, abs=0.015)
+    for name in ("w0", "w7"):
+        assert judge.judge.source_scores()[name]["quality"] == pytest.approx(
+            scores[name]["quality"], abs=0.05
+        )
+
+
+def test_scores_count_labels_against_the_consensus():
+    judge = engine()
+    truths = ["cat"] * 8 + ["dog"] * 4
+    own = ["cat"] * 7 + ["dog"] + ["dog"] * 2 + ["cat"] * 2
+    say(judge, *[(name, f"i{at}", label) for name in "pqr" for at, label in enumerate(truths)])
+    say(judge, *[("s", f"i{at}", label) for at, label in enumerate(own)])
+    scores = judge.judge.source_scores()
+    assert scores["p"] == {"accuracy": 1, "quality": 1, "confusions": []}
+    assert scores["s"] == {
+        "accuracy": 0.75,
+        "quality": 7 / 8 + 2 / 4 - 1,
+        "confusions": [{"says": "cat", "instead_of": "dog", "share": 0.5}],
+    }
+    assert {key: explained(judge, "s")[key] for key in scores["s"]} == scores["s"]
+
+
+def test_a_rare_class_does_not_lower_good_workers_quality():
+    judge, _ = judged(job(1500, 3, skills=(0.99,) * 10, shares=(0.98, 0.02)))
+    assert np.mean([score["quality"] for score in judge.judge.source_scores().values()]) > 0.9

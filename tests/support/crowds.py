@@ -27,6 +27,13 @@ class Job:
         self.label = np.where(lying, wrong, self.label)
         return self
 
+    def sort_by(self, key):
+        order = np.lexsort((self.item, key))
+        self.item, self.worker, self.truth, self.label = np.array(
+            [self.item, self.worker, self.truth, self.label]
+        )[:, order]
+        return self
+
     def items(self, features=None):
         return Items(
             self.position * SECOND_NS,
@@ -37,9 +44,10 @@ class Job:
         )
 
     def accuracy(self, judge):
-        """Of the consensus, over all items."""
+        """Of the consensus, over those of its items that are held."""
         truth = {f"i{item}": f"c{label}" for item, label in zip(self.item, self.truth, strict=True)}
-        return np.mean([row["label"] == truth[row["item"]] for row in judge.judge.all_items()])
+        found = {row["item"]: row["label"] for row in judge.judge.all_items()}
+        return np.mean([label == truth[name] for name, label in found.items() if name in truth])
 
     def majority_accuracy(self):
         votes = np.zeros((self.item.max() + 1, self.classes))

@@ -65,7 +65,7 @@ class ItemsJudge(ItemsQueries):
         self.labellers: Rows = np.zeros(8, LABELLER)
         self._sweep_ns = int(np.iinfo(np.int64).min)
         self._labelled = 0
-        self._removed: list[int] = []
+        self._removed: dict[int, str] = {}
         self._rows: list[bytearray] = []
         self._queue: list[tuple[Any, ...]] = []
         self._done: list[Rows] = []
@@ -305,13 +305,13 @@ class ItemsJudge(ItemsQueries):
 
     def reset(self, fleet: str, row: int) -> None:
         self.labellers[row] = np.zeros((), LABELLER)
-        self._removed.append(row)
+        self._removed.setdefault(row, self.table.names[row])
 
     def _release_rows(self) -> None:
         """One pass over the windows serves all the rows that a sweep has freed."""
         if self._removed:
             self.learner.detach_sources(self._removed)
-            self._removed = []
+            self._removed = {}
 
     def save(self) -> Saved:
         self._release_rows()

@@ -149,7 +149,7 @@ class Learner:
         self.forest.reweigh(slots[~sound], 0.0)
         self.forest.reweigh(slots[sound], 1.0)
 
-    def detach_sources(self, sources: list[int]) -> None:
+    def detach_sources(self, sources: dict[int, str]) -> None:
         """These rows are about to name other sources. What they taught stays, as nobody's."""
         for rows in (
             self.forest.arrays.items,
@@ -157,7 +157,7 @@ class Learner:
             self.norms.outcomes,
             self.candidates,
         ):
-            rows["source"][np.isin(rows["source"], sources)] = NONE
+            rows["source"][np.isin(rows["source"], list(sources))] = NONE
         self.crowd.detach(sources)
 
     def tend(self, now_ns: int) -> list[Event]:

@@ -39,6 +39,12 @@ class ItemsQueries(Judge[Items]):
         # The forest counts only the labels that have features.
         evidence["labelled"] = max(evidence["labelled"], int(worker["labels"] + worker["without_id"]))
         if not in_crowd(worker, self.labellers[row]):
+            if (
+                worker["checked"]
+                and evidence["disagreement"] is None
+                and not (trust["held"] or trust["silent"])
+            ):
+                evidence["summary"] = "too few of its labels have met other workers' to judge it by"
             return evidence
         own = evidence | crowd_views.worker_evidence(trust, worker, classes)
         return own | {"summary": evidence["summary"]} if trust["held"] or trust["silent"] else own
@@ -62,8 +68,7 @@ class ItemsQueries(Judge[Items]):
         return crowd_views.item_rows(self.crowd, self.learner.schema.classes.names, rows, self.crowd.labels)
 
     def source_scores(self) -> dict[str, dict[str, Any]]:
-        scores = crowd_views.worker_scores(self.crowd, self.learner.schema.classes.names)
-        return {self.table.names[row]: score for row, score in scores.items()}
+        return crowd_views.worker_scores(self.crowd, self.learner.schema.classes.names, self.table.names)
 
     def may_change(self, records: Rows) -> Rows:
         changing: Rows = super().may_change(records) | (records["comparison"]["item"] > 0)

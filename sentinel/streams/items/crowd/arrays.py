@@ -9,11 +9,13 @@ from sentinel.records import Floats, Rows
 # A column for each class.
 ByClass = NDArray[np.float32]
 
+LISTED_CONFUSIONS = 5
+
 LABEL = np.dtype(
     [
         ("time_ns", np.int64),
         ("item", np.int32),
-        ("worker", np.int32),  # NONE once its worker is forgotten
+        ("worker", np.int32),  # negative once its worker is forgotten
         ("said", np.int32),  # NONE once its class is evicted
         ("lying", np.float32),  # the chance that its worker was lying just then
         ("ignored", np.bool_),  # it has no say in the consensus
@@ -45,9 +47,12 @@ WORKER = np.dtype(
         ("in_ring", np.bool_),
         ("swapped", np.int32, (2,)),  # the two classes that it swaps; equal if there are none
         ("attention", np.float32),
-        ("scored", np.bool_),  # the next two are known
+        ("scored", np.bool_),  # the rest is known
         ("accuracy", np.float32),
-        ("quality", np.float32),
+        ("quality", np.float32),  # NaN if all its items have one class
+        # Its commonest errors: what it said, for which class, and of what share of that class. 0 if unused.
+        ("confused", np.int32, (LISTED_CONFUSIONS, 2)),
+        ("confused_share", np.float32, (LISTED_CONFUSIONS,)),
     ]
 )
 

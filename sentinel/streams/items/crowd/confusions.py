@@ -2,7 +2,7 @@
 
 Dawid and Skene give each worker a free confusion matrix, which takes some dozens of labels a class. Here a
 worker is first taken to attend to a share of its items, on which it errs as the whole crowd does, and to
-answer the rest from habit (as in MACE, by Hovy and others, 2013). Its own counts then outgrow that prior.
+guess the rest (as in MACE, by Hovy and others, 2013). Its own counts then outgrow that prior.
 """
 
 from typing import NamedTuple
@@ -15,9 +15,10 @@ from sentinel.streams.items.crowd.arrays import ByClass, Pairs, sums_by
 # The share of its items that a worker is taken to attend to, and how many labels that guess is worth.
 USUAL_ATTENTION, _ATTENTION_LABELS = 0.8, 4.0
 # How often an attentive worker is taken to be right, and how many labels of each class that is worth.
+# With many classes it is worth at least two for each, or a single error would look like the crowd's habit.
 _USUAL_ACCURACY, _SHARED_LABELS = 0.8, 8.0
-# How many labels a worker's prior is worth. The common classes share them.
-_PRIOR_LABELS = 16.0
+# How many labels of each class a worker's prior is worth.
+_PRIOR_LABELS = 8.0
 # A guess falls on each class alike, but for those with less than this share of the labels.
 _COMMON_SHARE = 0.02
 
@@ -53,27 +54,30 @@ def refitted(
 ) -> tuple[Confusions, ByClass, ByClass]:
     """One round: the new confusions, each worker's attention, and each label's chance under each class.
 
-    By label, `truth` is its item's consensus, `others` is that without the label itself, and `weight` is how
-    much it may teach. A label's chance leaves its own count out, so that no label confirms itself.
+    By label, `truth` is its item's likely class, `others` is that without the label itself, and `weight` is
+    how much it may teach. A label's chance leaves its own count out, so that no label confirms itself.
     """
     pair, workers, guesses = pairs.of_label, len(attention), earlier.guesses
     worker, said = pairs.worker[pair], pairs.said[pair]
-    given, labels = np.bincount(pair, weight, len(pairs)), np.bincount(worker, weight, workers)
-    habits = ((given + 2 * guesses[pairs.said]) / (labels[pairs.worker] + 2)).astype(np.float32)
+    labels, shared_labels = (
+        np.bincount(worker, weight, workers),
+        max(_SHARED_LABELS, 2 / float(guesses @ guesses)),
+    )
 
     attentive = others * earlier.shared[said] * attention[worker, None]
-    attentive *= (weight / (attentive.sum(1) + (1 - attention[worker]) * habits[pair]))[:, None]
-    shared = sums_by(said, attentive, len(guesses)) + _SHARED_LABELS * usual_confusion(guesses)
+    attentive *= (weight / (attentive.sum(1) + (1 - attention[worker]) * guesses[said]))[:, None]
+    shared = sums_by(said, attentive, len(guesses)) + shared_labels * usual_confusion(guesses)
+    # Until a class has really come, its items are others' errors. They must not define what it looks like.
+    np.fill_diagonal(shared, shared.max(0))
     shared /= shared.sum(0)
     attended = np.bincount(worker, attentive.sum(1), workers)
     attention = ((attended + _ATTENTION_LABELS * USUAL_ATTENTION) / (labels + _ATTENTION_LABELS)).astype(
         np.float32
     )
 
-    share, prior_labels = attention[pairs.worker, None], _PRIOR_LABELS * (guesses @ guesses)
-    own = truth * weight[:, None]
+    share, own = attention[pairs.worker, None], truth * weight[:, None]
     counts = sums_by(pair, own, len(pairs))
-    totals = sums_by(pairs.worker, counts, workers)[pairs.worker] + prior_labels
-    counts += prior_labels * (share * shared[pairs.said] + (1 - share) * habits[:, None])
+    totals = sums_by(pairs.worker, counts, workers)[pairs.worker] + _PRIOR_LABELS
+    counts += _PRIOR_LABELS * (share * shared[pairs.said] + (1 - share) * guesses[pairs.said, None])
     chances = np.maximum(counts[pair] - own, 1e-6) / (totals[pair] - own)
     return Confusions(shared, guesses, pairs.keys, counts / totals), attention, chances

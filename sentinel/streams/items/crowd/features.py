@@ -98,18 +98,23 @@ class ItemFeatures:
         self._first_votes[:, classes], self._model = 0.0, untrained()
 
     def save(self) -> Saved:
-        used = np.flatnonzero(self._serials).max(initial=-1) + 1
+        slots = np.flatnonzero(self._serials)
         return {
-            "serials": self._serials[:used].copy(),
-            "values": self.values[:used].copy(),
-            "first_votes": self._first_votes[:used].copy(),
+            "serials": self._serials[slots],
+            "values": self.values[slots],
+            "first_votes": self._first_votes[slots],
             "model": {name: array.copy() for name, array in self._model._asdict().items()},
             "powers": list(self._powers),
             "new": self._new,
         }
 
     def load(self, saved: Saved) -> None:
-        self._serials = widened(saved["serials"].copy(), 0, _SLOTS)
-        self.values, self._first_votes = saved["values"].copy(), saved["first_votes"].copy()
+        slots = saved["serials"] % _SLOTS
+        self.values, self._first_votes = (
+            np.zeros((slots.max(initial=-1) + 1, saved[name].shape[1]), np.float32)
+            for name in ("values", "first_votes")
+        )
+        self.values[slots], self._first_votes[slots] = saved["values"], saved["first_votes"]
+        self._serials[:], self._serials[slots] = 0, saved["serials"]
         self._model = Discriminant(**{name: array.copy() for name, array in saved["model"].items()})
         self._powers, self._new = list(saved["powers"]), saved["new"]

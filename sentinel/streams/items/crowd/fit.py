@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sentinel.records import Floats, Rows
-from sentinel.streams.items.crowd import liars
+from sentinel.streams.items.crowd import liars, plain_vote
 from sentinel.streams.items.crowd.arrays import ByClass, Pairs, shares, sums_by
 from sentinel.streams.items.crowd.confusions import (
     USUAL_ATTENTION,
@@ -14,6 +14,7 @@ from sentinel.streams.items.crowd.confusions import (
     refitted,
     usual_confusion,
 )
+from sentinel.streams.items.crowd.scores import score
 
 _ROUNDS = 4
 # Workers err alike on a hard item. This is the correlation that is allowed for, as Kish's design effect.
@@ -67,50 +68,54 @@ def label_evidence(evidence: ByClass, items: Rows) -> ByClass:
     return _from_labels(evidence, _newcomer_weight(items))
 
 
-def skill(pairs: Pairs, counts: ByClass, workers: int) -> tuple[Floats, Floats]:
-    """By worker: its accuracy, and its quality. `counts` has each pair's labels by true class.
+def _beside(item: Rows, weight: ByClass) -> ByClass:
+    """By label, the weight of its item's other labels."""
+    others: ByClass = (np.bincount(item, weight)[item] - weight).astype(np.float32)
+    return others
 
-    Quality is 1 for a worker who is always right, and 0 for one whose labels do not depend on the item,
-    however unequal the classes are. With two classes it is Youden's J.
-    """
-    truths = sums_by(pairs.worker, counts, workers).astype(float)
-    labels = np.maximum(truths.sum(1), 1e-9)
-    truths /= labels[:, None]
-    accuracy = np.bincount(pairs.worker, counts[np.arange(len(pairs)), pairs.said], workers) / labels
-    by_chance = np.bincount(pairs.worker, counts.sum(1) * truths[pairs.worker, pairs.said], workers) / labels
-    return accuracy, np.clip((accuracy - by_chance) / np.maximum(1 - (truths**2).sum(1), 1e-3), -1, 1)
+
+def _count_believed(items: Rows, item: Rows, believed: ByClass, newcomer: Rows) -> ByClass:
+    """Count each item's believed labels. Return what the limit on newcomers leaves of each label."""
+    items["believed"] = np.bincount(item, believed, len(items))
+    items["newcomers"] = np.bincount(item, believed * newcomer, len(items))
+    return np.where(newcomer, _newcomer_weight(items)[item], np.float32(1))
 
 
 def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit, ceiling: float) -> Fit:
-    """Revise the four arrays in place. The last row of `workers` stands for all forgotten workers."""
-    item, said, known = labels["item"].astype(np.intp), labels["said"].astype(np.intp), labels["worker"] >= 0
+    """Revise the four arrays in place. The last rows of `workers` stand for the forgotten ones."""
+    item, said, classes = labels["item"].astype(np.intp), labels["said"].astype(np.intp), evidence.shape[2]
     size, worker = len(workers), labels["worker"].astype(np.intp) % len(workers)
     pairs, heard = Pairs(worker, said), (~labels["ignored"]).astype(np.float32)
-    guesses, given = guesses_of(said, evidence.shape[2]), np.bincount(worker, minlength=size)
+    guesses, varied = guesses_of(said, classes), plain_vote.variety(pairs)
     if_lying = np.log(liars.if_lying(said, guesses))
     attention = np.where(workers["fitted"], workers["attention"], np.float32(USUAL_ATTENTION))
     confusions = fit.confusions._replace(shared=usual_confusion(guesses), guesses=guesses)
+    believed, newcomer = heard * (1 - labels["lying"]), labels["newcomer"]
+    counted = believed * _count_believed(items, item, believed, newcomer)
+    plain, plain_others = plain_vote.votes(item, said, counted, varied, len(items), classes)
+    mix = plain_vote.class_mix(item, worker, said, counted, classes)
     # The earlier evidence holds no account of each label's part in it, so the first round judges nobody.
     others = shares(honest_evidence(evidence, items, fit))[item]
-    believed, newcomer = heard * (1 - labels["lying"]), labels["newcomer"]
 
     for done in range(_ROUNDS):
-        checked = (np.bincount(item, believed)[item] - believed > 0.5).astype(np.float32)
+        even = plain_vote.given(others, np.reciprocal(fit.sizes + 2))
+        others = plain_vote.given(plain_vote.joined(others, plain_others), mix)
+        checked = (_beside(item, believed) > 0.5).astype(np.float32)
         if done:
             swapped = liars.swaps(pairs, others, checked, size)
             meant = liars.unswapped(said, swapped[worker])
-            nats = _unless_pardoned(
-                labels, liars.lie_nats(meant, others, attention[worker], confusions.shared, guesses) * checked
+            nats = liars.lie_nats(meant, others, even, attention[worker], confusions)
+            # A worker who always says the same is no witness against another.
+            nats *= checked * np.minimum(_beside(item, believed * varied), 1)
+            labels["lying"][:], workers["lie_nats"] = liars.follow_workers(
+                worker, _unless_pardoned(labels, nats), size, ceiling
             )
-            lying, workers["lie_nats"] = liars.follow_workers(worker, nats, size, ceiling)
-            labels["lying"][known] = lying[known]
             believed = heard * (1 - labels["lying"])
         truth = shares(honest_evidence(evidence, items, fit) + evidence[:, LIES])
-        items["believed"] = np.bincount(item, believed, len(items))
-        items["newcomers"] = np.bincount(item, believed * newcomer, len(items))
-        weight = np.where(newcomer, _newcomer_weight(items)[item], np.float32(1))
+        truth = plain_vote.joined(truth, plain)
+        weight = _count_believed(items, item, believed, newcomer)
         confusions, attention, chances = refitted(
-            pairs, truth[item], others, believed * checked, confusions, attention
+            pairs, plain_vote.given(truth[item], mix), others, believed * checked, confusions, attention
         )
         fit = Fit(confusions, np.where(guesses > 0, truth.sum(0) + 1e-3, np.float32(0)))
         own = np.log(chances) * believed[:, None]
@@ -121,15 +126,18 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
         evidence[:, LIES] = sums_by(item, if_lying * lies[:, None], len(items))
         others = shares(honest_evidence(evidence, items, fit)[item] - weight[:, None] * own)
 
+    others = plain_vote.given(plain_vote.joined(others, plain_others), mix)
     items["heard"] = np.bincount(item, heard, len(items))
-    habit = (np.bincount(pairs.of_label)[pairs.of_label] / given[worker]).astype(np.float32)
-    nats = _unless_pardoned(labels, liars.habit_nats(meant, others, confusions.shared, habit) * checked)
-    workers["habit_nats"], workers["checked"] = (np.bincount(worker, each, size) for each in (nats, checked))
-    workers["labels"], workers["fitted"], workers["scored"] = given, given > 0, workers["checked"] > 0
-    workers["attention"], workers["swapped"] = attention, swapped
+    habit = liars.habit_nats(pairs, meant, others, checked, confusions.shared) * checked
+    workers["habit_nats"] = np.bincount(worker, _unless_pardoned(labels, habit), size)
+    workers["checked"] = np.bincount(worker, checked, size)
+    workers["labels"] = np.bincount(worker, minlength=size)
+    workers["fitted"], workers["attention"], workers["swapped"] = workers["labels"] > 0, attention, swapped
     workers["in_ring"] = liars.in_ring(labels, worker, guesses, size)
-    truth = consensus(evidence, items, fit)[item] * checked[:, None]
-    workers["accuracy"], workers["quality"] = skill(pairs, sums_by(pairs.of_label, truth, len(pairs)), size)
+    compared = checked > 0
+    score(
+        workers, worker[compared], said[compared], consensus(evidence, items, fit).argmax(1)[item[compared]]
+    )
     return fit
 
 

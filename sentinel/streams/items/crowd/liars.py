@@ -11,6 +11,7 @@ import numpy as np
 from sentinel.records import Floats, Rows
 from sentinel.stats.compiled import inner, kernel
 from sentinel.streams.items.crowd.arrays import ByClass, Pairs, sums_by
+from sentinel.streams.items.crowd.confusions import Confusions
 
 # How often a liar gives the true class all the same.
 _SLIPS = 0.05
@@ -20,6 +21,8 @@ _LEAST_ATTENTION, _MOST_ATTENTION = 0.2, 0.5
 _LIARS, _SWITCH = 0.03, 0.001
 # The fewest labels that show what a worker means by a class, or that it shares its lies.
 _FEWEST = 4.0
+# The likelihood ratio below which other labels bear a label out. A tie among them gives about 1.
+_BORNE_OUT = 0.8
 
 
 def if_lying(said: Rows, guesses: ByClass) -> ByClass:
@@ -29,16 +32,36 @@ def if_lying(said: Rows, guesses: ByClass) -> ByClass:
     return chances
 
 
-def lie_nats(meant: Rows, others: ByClass, attention: ByClass, shared: ByClass, guesses: ByClass) -> ByClass:
-    """By label, the evidence that its worker lies. `others` is its item's consensus without it."""
+def lie_nats(
+    meant: Rows, others: ByClass, even: ByClass, attention: ByClass, confusions: Confusions
+) -> ByClass:
+    """By label, the evidence that its worker lies. `others` is its item's consensus without it.
+
+    `even` is the same if all classes were equally common. A label that is borne out there speaks for its
+    worker, so that the first labels of a class that was rare are not taken for lies.
+    """
+    shared, guesses, *_ = confusions
     share = np.minimum(np.maximum(attention, _LEAST_ATTENTION), _MOST_ATTENTION)
-    honest = share * (others * shared[meant]).sum(1) + (1 - share) * guesses[meant]
-    nats: ByClass = np.log(((others * if_lying(meant, guesses)).sum(1) + 1e-9) / honest)
+    liar, attentive, guessed = if_lying(meant, guesses), shared[meant], (1 - share) * guesses[meant]
+    ratio, even_ratio = (
+        ((each * liar).sum(1) + 1e-9) / (share * (each * attentive).sum(1) + guessed)
+        for each in (others, even)
+    )
+    nats: ByClass = np.log(np.where(even_ratio < _BORNE_OUT, np.minimum(ratio, even_ratio), ratio))
     return nats
 
 
-def habit_nats(meant: Rows, others: ByClass, shared: ByClass, habit: ByClass) -> ByClass:
-    """By label, the evidence that its worker says this class at the rate `habit`, whatever the item."""
+def habit_nats(pairs: Pairs, meant: Rows, others: ByClass, checked: ByClass, shared: ByClass) -> ByClass:
+    """By label, the evidence that its worker says this class at a rate of its own, whatever the item.
+
+    That rate is capped near an attentive worker's on the same items. Otherwise a worker who is sent one
+    class, and is more or less often right than the crowd, would look as if it had a habit.
+    """
+    worker = pairs.worker[pairs.of_label]
+    expected = sums_by(worker, others * checked[:, None], worker.max() + 1)
+    commonest = (expected * shared[expected.argmax(1)]).sum(1) + 1e-6
+    most = (expected[worker] * shared[meant]).sum(1) / commonest[worker] * shared[meant, meant] + 1e-6
+    habit = np.minimum(np.bincount(pairs.of_label)[pairs.of_label] / np.bincount(worker)[worker], most)
     attentive = (others * shared[meant]).sum(1)
     nats: ByClass = np.log(habit / (_MOST_ATTENTION * attentive + (1 - _MOST_ATTENTION) * habit))
     return nats

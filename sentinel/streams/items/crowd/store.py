@@ -52,6 +52,8 @@ class Crowd:
         self._setting = max_labels
         self.names: list[str] = []
         self.rows: dict[str, int] = {}
+        # The names of forgotten workers whose labels are held. Those of the k-th have the worker ~k.
+        self.former: list[str] = []
         self.count = self.new = self.serial = self.forgotten = 0
         self._labels, self._items, self.workers = np.zeros(0, LABEL), np.zeros(0, ITEM), np.zeros(0, WORKER)
         self._evidence: ByClass = np.zeros((0, len(LAYERS), 0), np.float32)
@@ -107,9 +109,12 @@ class Crowd:
         self._evidence[:, FEATURES, classes] = 0
         self.features.drop_classes(classes)
 
-    def detach(self, workers: list[int]) -> None:
-        """These rows are about to name other workers. Their labels stay as they were last judged."""
-        self.labels["worker"][np.isin(self.labels["worker"], workers)] = NONE
+    def detach(self, workers: dict[int, str]) -> None:
+        """These rows, with these names, are about to be other workers'. Their labels go on as before."""
+        places = np.flatnonzero(np.isin(self.labels["worker"], list(workers)))
+        rows, index = np.unique(self.labels["worker"][places], return_inverse=True)
+        self.labels["worker"][places] = ~(len(self.former) + index)
+        self.former += [workers[row] for row in rows.tolist()]
         self.workers[[row for row in workers if row < len(self.workers)]] = np.zeros((), WORKER)
 
     def show(self, row: int, values: Values, forest: Trees, *, doubted: bool) -> None:
@@ -163,10 +168,9 @@ class Crowd:
             account["labels"] += 1
         checked = bool(item["believed"] > 0.5)
         if checked and not repeated:
-            others = shares(honest_evidence(self._evidence[row], item, self.fit))
             account["checked"] += 1
             account["lie_nats"] = min(
-                max(account["lie_nats"] + self._lie_nats(worker, said, others), 0), ceiling
+                max(account["lie_nats"] + self._lie_nats(row, worker, said), 0), ceiling
             )
         lying = liars.lying_now(account["lie_nats"])
         self._labels[place] = (now_ns, row, worker, said, lying, ignored, newcomer, False)
@@ -187,15 +191,13 @@ class Crowd:
         guesses = self.fit.confusions.guesses
         return said < len(guesses) and bool(guesses[said])
 
-    def _lie_nats(self, worker: int, said: int, others: ByClass) -> float:
-        shared, guesses, *_ = self.fit.confusions
+    def _lie_nats(self, row: int, worker: int, said: int) -> float:
         if not self._is_fitted(meant := self._meant(worker, said)):
             return 0.0
-        return float(
-            liars.lie_nats(
-                np.array([meant]), others[None, : len(guesses)], self._attention(worker), shared, guesses
-            )[0]
-        )
+        evidence, item, confusions = self._evidence[row], self._items[row], self.fit.confusions
+        nats = np.array([honest_evidence(evidence, item, self.fit), label_evidence(evidence, item)])
+        others, even = shares(nats)[:, None, : len(confusions.guesses)]
+        return float(liars.lie_nats(np.array([meant]), others, even, self._attention(worker), confusions)[0])
 
     def _count_in(self, label: Rows, sign: float) -> None:
         if not label["ignored"] and label["said"] != NONE:
@@ -231,12 +233,12 @@ class Crowd:
         if self.count >= self.max_labels or (self.labels["said"] == NONE).any():
             self._make_room()
         labels, size = self.labels, len(ignored)
-        known = labels["worker"] != NONE
+        known = labels["worker"] >= 0
         labels["ignored"][known] = ignored[labels["worker"][known]]
         labels["newcomer"][known] = newcomer[labels["worker"][known]]
         self.workers["labels"] = self.workers["checked"] = 0
         if self.count:
-            workers = np.concatenate([self.workers[:size], np.zeros(1, WORKER)])
+            workers = np.concatenate([self.workers[:size], np.zeros(len(self.former), WORKER)])
             self.fit = refit(
                 labels, self.items, self._evidence[: len(self.names)], workers, self.fit, ceiling
             )
@@ -265,6 +267,9 @@ class Crowd:
         self.names = [self.names[row] for row in np.flatnonzero(kept).tolist()]
         self._labels = labels[kept[labels["item"]]]
         self._labels["item"] = (kept.cumsum() - 1)[self._labels["item"]]
+        gone = self._labels["worker"] < 0
+        former, index = np.unique(~self._labels["worker"][gone], return_inverse=True)
+        self.former, self._labels["worker"][gone] = [self.former[at] for at in former.tolist()], ~index
         self._index()
 
     def _index(self) -> None:
@@ -275,6 +280,7 @@ class Crowd:
     def save(self, workers: int) -> Saved:
         return {
             "names": list(self.names),
+            "former": list(self.former),
             "counts": [self.new, self.serial, self.forgotten],
             "labels": self.labels.copy(),
             "items": self.items.copy(),
@@ -287,6 +293,7 @@ class Crowd:
 
     def load(self, saved: Saved) -> None:
         self.names, (self.new, self.serial, self.forgotten) = list(saved["names"]), saved["counts"]
+        self.former = list(saved["former"])
         self._labels, self._items = saved["labels"].astype(LABEL), saved["items"].astype(ITEM)
         self._evidence, self.workers = saved["evidence"].copy(), saved["workers"].astype(WORKER)
         confusions = Confusions(**{name: array.copy() for name, array in saved["confusions"].items()})

@@ -7,8 +7,8 @@ import numpy as np
 
 from sentinel.records import Measure, Rows
 from sentinel.stats.forest.arrays import NONE, Row
-from sentinel.streams.items.crowd.arrays import Pairs, sums_by
-from sentinel.streams.items.crowd.fit import skill
+from sentinel.streams.items.crowd.arrays import WORKER, Pairs
+from sentinel.streams.items.crowd.scores import score
 from sentinel.streams.items.crowd.store import Crowd
 from sentinel.streams.items.reasons import RING, UNINFORMATIVE
 from sentinel.trust.machine import SUSPECT_AT
@@ -17,8 +17,8 @@ Classes = Sequence[str | None]
 
 # An item is settled at this certainty, if it rests on more than one believed label.
 SETTLED_AT = 0.95
-# The most items of a fleet's view, labels of an item's, and confusions of a worker's.
-_LISTED_ITEMS, _LISTED_LABELS, _LISTED_CONFUSIONS = 20, 100, 5
+# The most items of a fleet's view, and labels of an item's.
+_LISTED_ITEMS, _LISTED_LABELS = 20, 100
 
 
 def _assessed(crowd: Crowd, rows: Rows | slice) -> tuple[Rows, Rows, Rows]:
@@ -73,7 +73,7 @@ def item_view(crowd: Crowd, classes: Classes, sources: Sequence[str], row: int) 
         **next(item_rows(crowd, classes, np.array([row]), labels)),
         "given": [
             {
-                "source": None if label["worker"] == NONE else sources[label["worker"]],
+                "source": None if label["worker"] < 0 else sources[label["worker"]],
                 "label": classes[label["said"]],
                 "believed": bool(label["lying"] < 0.5 and not label["ignored"]),
             }
@@ -107,6 +107,21 @@ def _swaps(worker: Row, classes: Classes) -> list[str] | None:
     return None if one == other else sorted(map(str, (classes[one], classes[other])))
 
 
+def _scores(worker: Row, classes: Classes) -> dict[str, Any]:
+    confusions = zip(worker["confused"].tolist(), worker["confused_share"].tolist(), strict=True)
+    return {
+        **{
+            name: float(worker[name]) if worker["scored"] and not np.isnan(worker[name]) else None
+            for name in ("accuracy", "quality")
+        },
+        "confusions": [
+            {"says": classes[said], "instead_of": classes[truth], "share": share}
+            for (said, truth), share in confusions
+            if share
+        ],
+    }
+
+
 def worker_evidence(trust: Row, worker: Row, classes: Classes) -> dict[str, Any]:
     """In place of the forest's, for a worker that the crowd judges."""
     swaps, fitted = _swaps(worker, classes), bool(worker["scored"])
@@ -130,37 +145,23 @@ def worker_evidence(trust: Row, worker: Row, classes: Classes) -> dict[str, Any]
         "disagreement": 1 - float(worker["accuracy"]) if fitted else None,
         "expected_disagreement": None,
         "habit": swaps and {"says": swaps[0], "instead_of": swaps[1]},
-        "quality": float(worker["quality"]) if fitted else None,
+        **_scores(worker, classes),
     }
 
 
-def worker_scores(crowd: Crowd, classes: Classes) -> dict[int, dict[str, Any]]:
-    """By worker with a label that another's stands beside: its skill, and its commonest confusions."""
-    labels = crowd.labels[(crowd.labels["worker"] != NONE) & (crowd.labels["said"] != NONE)]
+def worker_scores(crowd: Crowd, classes: Classes, sources: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """By name, forgotten workers too: the scores of those with a label that another's stands beside."""
+    labels = crowd.labels[crowd.labels["said"] != NONE]
     believed = (1 - labels["lying"]) * ~labels["ignored"]
     labels = labels[crowd.items["believed"][labels["item"]] - believed > 0.5]
     if not len(labels):
         return {}
-    pairs = Pairs(labels["worker"], labels["said"])
-    counts = sums_by(pairs.of_label, crowd.consensus(labels["item"]), len(pairs))
-    totals = sums_by(pairs.worker, counts, len(crowd.workers))
-    accuracy, quality = skill(pairs, counts, len(crowd.workers))
-    scores: dict[int, dict[str, Any]] = {
-        row: {
-            "accuracy": float(accuracy[row]),
-            "quality": float(quality[row]),
-            "confusions": [],
-        }
-        for row in np.unique(pairs.worker).tolist()
-    }
-    counts[np.arange(len(pairs)), pairs.said] = 0
-    places = np.argwhere(counts >= 1.5)
-    for pair, truth in places[np.argsort(-counts[tuple(places.T)], kind="stable")].tolist():
-        row = int(pairs.worker[pair])
-        if len(listed := scores[row]["confusions"]) < _LISTED_CONFUSIONS:
-            share = float(counts[pair, truth] / totals[row, truth])
-            listed.append({"says": classes[pairs.said[pair]], "instead_of": classes[truth], "share": share})
-    return scores
+    # A worker who came back after it was forgotten has several rows.
+    names = [*sources, *reversed(crowd.former)]
+    rows = {name: row for row, name in enumerate(names)}
+    worker, workers = np.array([rows[name] for name in names])[labels["worker"]], np.zeros(len(names), WORKER)
+    score(workers, worker, labels["said"], _assessed(crowd, slice(None))[0][labels["item"]])
+    return {name: _scores(workers[row], classes) for name, row in rows.items() if workers[row]["scored"]}
 
 
 def measures(crowd: Crowd, fleet: dict[str, str]) -> Iterator[Measure]:
