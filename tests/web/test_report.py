@@ -123,6 +123,7 @@ def test_a_worker_shows_its_scores(tmp_path, visit):
     page = visit(f"{report(tmp_path)}#source=w0", **PHONE)
     evidence = page.locator("section", has_text="Evidence at the end")
     expect(evidence).to_contain_text(re.compile(r"Quality0\.[4-6]\d"))
+    expect(evidence.get_by_role("row").nth(1)).to_have_text(re.compile(r"<b>c1<b>c2(9\d|100)%"))
     assert not overflows(page)
 
 
