@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks._items import show
 from sentinel.core.snapshot import pack
 from sentinel.records import SECOND_NS, Items
-from tests.support.crowds import job
+from tests.support.crowds import handed_out_by_class, job
 from tests.support.labellers import engine, ever_quarantined
 
 ROLES = ["worker", "task", "label"]
@@ -39,10 +39,12 @@ def public_crowd(name):
     return table.assign(task=known["item"].astype(str)), known["truth"]
 
 
-def unequal_crowd():
+def unequal_job():
     """Two classes, of which one has an eighth of the items, and three labels an item."""
-    skills = np.random.default_rng(0).beta(8, 2, 60)
-    crowd = job(4000, 3, skills, shares=(7 / 8, 1 / 8))
+    return job(4000, 3, np.random.default_rng(0).beta(8, 2, 60), shares=(7 / 8, 1 / 8))
+
+
+def simulated(crowd):
     batch = crowd.items()
     table = pd.DataFrame({"worker": batch.source, "task": batch.item, "label": batch.label})
     return table, pd.Series(crowd.truth).map("c{}".format)
@@ -140,9 +142,9 @@ def memory(steps):
 def main(seeds):
     engine().warm_up()
     rows = []
-    crowds = {name: public_crowd(f"crowd-{name}") for name in ("dogs", "music")} | {
-        "unequal": unequal_crowd()
-    }
+    crowds = {name: public_crowd(f"crowd-{name}") for name in ("dogs", "music")}
+    crowds["music, no features"] = crowds["music"][0][ROLES], crowds["music"][1]
+    crowds |= {"unequal": simulated(unequal_job()), "by class": simulated(handed_out_by_class(4, 50))}
     for name, (table, truth) in crowds.items():
         rows.append({"set": name, "ring": False, **compared(table, truth, set())})
         for seed in range(seeds):

@@ -10,7 +10,7 @@ from sentinel.core.snapshot import pack
 from sentinel.records import DAY_NS, Action, Items, Verdict
 from tests.items.test_state import SMALL, run
 from tests.support.batches import part
-from tests.support.crowds import job
+from tests.support.crowds import handed_out_by_class, job
 from tests.support.labellers import engine, ever_quarantined, measure, reasons, state_of, view, world
 
 
@@ -243,17 +243,6 @@ def test_a_smaller_limit_keeps_the_latest_items():
     new.process(part(crowd.items(), 999))
     assert measure(new, "items_table_used", table="labels") <= 256
     assert crowd.accuracy(new) > 0.9
-
-
-def handed_out_by_class(classes, each_takes, items=900):
-    """Three labels an item. The items are listed class by class, and each worker takes a run of them."""
-    crowd, position = job(items, 3, shares=(1 / classes,) * classes), np.arange(3 * items)
-    rng, crowd.item = np.random.default_rng(0), position // 3
-    crowd.truth = crowd.item * classes // items
-    crowd.worker = position % 3 + 3 * ((crowd.item + position % 3 * each_takes // 3) // each_takes)
-    errors = (rng.random(3 * items) > 0.92) * rng.integers(1, classes, 3 * items)
-    crowd.label = (crowd.truth + errors) % classes
-    return crowd
 
 
 @pytest.mark.parametrize(("classes", "each_takes"), [(4, 50), (2, 50), (4, 400)])

@@ -66,3 +66,14 @@ def job(items=600, each=5, skills=(0.85,) * 12, shares=(0.25,) * 4, seed=0):
     return Job(
         item, worker, truth, np.where(rng.random(len(item)) < np.array(skills)[worker], truth, wrong), classes
     )
+
+
+def handed_out_by_class(classes, each_takes, items=900):
+    """Three labels an item. The items are listed class by class, and each worker takes a run of them."""
+    crowd, position = job(items, 3, shares=(1 / classes,) * classes), np.arange(3 * items)
+    rng, crowd.item = np.random.default_rng(0), position // 3
+    crowd.truth = crowd.item * classes // items
+    crowd.worker = position % 3 + 3 * ((crowd.item + position % 3 * each_takes // 3) // each_takes)
+    errors = (rng.random(3 * items) > 0.92) * rng.integers(1, classes, 3 * items)
+    crowd.label = (crowd.truth + errors) % classes
+    return crowd
