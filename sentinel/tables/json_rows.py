@@ -76,9 +76,10 @@ def _cells(document: object) -> dict[str, str] | Problem:
     try:
         if isinstance(document.get("features"), dict):
             # The payload of an item: its `id` is the caller's, and no feature.
-            _flatten(
-                {key: document[key] for key in document if roles.key_of(key) in _NO_FEATURES}, "", cells, 0
-            )
+            # As in a live one, it names a worker only beside an item's id.
+            named = any(roles.key_of(key) in roles.ITEM_IDS for key in document)
+            reserved = _NO_FEATURES if named else roles.ROLE_OF
+            _flatten({key: document[key] for key in document if roles.key_of(key) in reserved}, "", cells, 0)
             for name, value in document["features"].items():
                 _flatten({name: value}, "features." if roles.key_of(name) in _NO_FEATURES else "", cells, 1)
         else:

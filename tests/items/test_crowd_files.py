@@ -146,3 +146,11 @@ def test_an_output_that_the_file_cannot_give_is_refused(tmp_path, header, flag, 
     assert (result.code, result.batches) == (1, [])
     assert message in result.err
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_without_an_id_a_key_beside_features_is_no_feature(tmp_path):
+    row = {"source": "s", "annotator": "ann", "label": "cat", "features": {"x": 1}}
+    (tmp_path / "in.jsonl").write_text("\n".join([json.dumps(row)] * 3))
+    result = replay_file(tmp_path / "in.jsonl")
+    assert "1 features" in result.err + result.out
+    assert {each["source"] for each in result.verdicts} == {"s"}

@@ -305,3 +305,52 @@ def test_scores_count_labels_against_the_consensus():
 def test_a_rare_class_does_not_lower_good_workers_quality():
     judge, _ = judged(job(1500, 3, skills=(0.99,) * 10, shares=(0.98, 0.02)))
     assert np.mean([score["quality"] for score in judge.judge.source_scores().values()]) > 0.9
+
+
+def test_unequal_classes_are_told_apart_far_better_than_by_the_majority():
+    crowd = job(1500, 3, np.random.default_rng(0).beta(8, 2, 30), shares=(7 / 8, 1 / 8))
+    assert crowd.accuracy(judged(crowd)[0]) > crowd.majority_accuracy() + 0.035
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_neither_of_two_workers_is_accused_on_the_others_word(seed):
+    crowd = job(600, 2, skills=(0.95, 0.5), shares=(0.5, 0.5), seed=seed)
+    judge, result = judged(crowd)
+    assert not {event.details.get("state") for event in result.events} & {"suspect", "quarantined"}
+    assert all(row["agreeing"] for row in judge.judge.all_items())
+
+
+def test_a_worker_who_met_one_class_has_no_quality():
+    scores = judged(handed_out_by_class(2, 50))[0].judge.source_scores()
+    assert scores["w6"]["accuracy"] > 0.8
+    assert scores["w6"]["quality"] is None
+
+
+@pytest.mark.parametrize("verb", ["relearn", "forget"])
+def test_a_worker_who_begins_anew_still_has_one_vote(verb):
+    judge = engine()
+    for _ in range(3):
+        say(judge, ("p", "a", "cat"))
+        judge.act(Action(verb, "p", 0))
+    say(judge, ("p", "a", "dog"))
+    assert judge.judge.describe_item("a")["given"] == [{"source": "p", "label": "dog", "believed": True}]
+
+
+def test_classes_make_room_after_their_workers_are_forgotten():
+    judge = engine(max_classes=6)
+    for month in range(8):
+        names, labels = [f"w{month}-{at}" for at in range(12)], [f"c{month}"] * 12
+        judge.process(Items(np.full(12, month * 100 * DAY_NS), names, [{}] * 12, labels, item=labels))
+    assert judge.judge.describe_item("c7")["label"] == "c7"
+
+
+def test_a_new_liar_who_labels_first_convicts_nobody():
+    crowd = handed_out_by_class(2, 50)
+    crowd.ring(crowd.worker % 9 == 0)
+    assert ever_quarantined(judged(crowd)[1]) <= {f"w{worker}" for worker in range(0, 60, 9)}
+
+
+def test_labels_that_nobody_checks_stay_believed():
+    crowd = job(3000, 1, skills=(1.0,) * 2, shares=(0.7, 0.3))
+    judge, _ = judged(crowd)
+    assert crowd.accuracy(judge) == 1

@@ -144,9 +144,12 @@ class Admission:
             self._learner.forest.arrays.items[self._learner.forest.held()],
             self._learner.crowd.labels,
         )
-        crowd = crowd[(crowd["said"] != NONE) & (crowd["worker"] != NONE)]
+        crowd = crowd[crowd["said"] != NONE]
+        established = (crowd["worker"] >= 0) & self._table.trust["established"][
+            np.maximum(crowd["worker"], 0)
+        ]
         labels = np.zeros(len(taught) + len(crowd), _LABEL)
-        others = (crowd["worker"], self._table.trust["established"][crowd["worker"]], crowd["time_ns"])
+        others = (crowd["worker"], established, crowd["time_ns"])
         for name, column in zip(_LABEL.names or (), others, strict=True):
             labels[name] = np.r_[taught[name], column]
         return labels, np.arange(len(labels)), np.r_[taught["label"], crowd["said"]]

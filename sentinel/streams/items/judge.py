@@ -155,11 +155,18 @@ class ItemsJudge(ItemsQueries):
             self._events += self.make_room_for(publisher, now_ns)
             self._release_rows()
         if self.quota.allows(publisher, now_ns):
-            return self.table.admit(name, publisher)
+            return self._reattached(self.table.admit(name, publisher))
         if news := self.quota.refuse(now_ns):
             self._flush()
             self._events += news
         return REFUSED
+
+    def _reattached(self, row: int) -> int:
+        if self.crowd.serial:
+            self._flush()
+            self._fit_rows()
+            self.crowd.reattach(self.table.names[row], row)
+        return row
 
     def _tend(self, now_ns: int) -> None:
         learner = self.learner
@@ -301,6 +308,12 @@ class ItemsJudge(ItemsQueries):
         super().release(fleet, row, now_ns)
         if self.crowd.count:
             self.crowd.pardon(row)
+            self._review_crowd(now_ns)
+
+    def relearn(self, fleet: str, row: int, now_ns: int) -> None:
+        super().relearn(fleet, row, now_ns)
+        if self.crowd.count:
+            self._reattached(row)
             self._review_crowd(now_ns)
 
     def reset(self, fleet: str, row: int) -> None:

@@ -49,7 +49,7 @@ WORKER = np.dtype(
         ("attention", np.float32),
         ("scored", np.bool_),  # the rest is known
         ("accuracy", np.float32),
-        ("quality", np.float32),  # NaN if all its items have one class
+        ("quality", np.float32),  # NaN if nearly all its items have one class
         # Its commonest errors: what it said, for which class, and of what share of that class. 0 if unused.
         ("confused", np.int32, (LISTED_CONFUSIONS, 2)),
         ("confused_share", np.float32, (LISTED_CONFUSIONS,)),

@@ -87,6 +87,7 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
     size, worker = len(workers), labels["worker"].astype(np.intp) % len(workers)
     pairs, heard = Pairs(worker, said), (~labels["ignored"]).astype(np.float32)
     guesses, varied = guesses_of(said, classes), plain_vote.variety(pairs)
+    witnessed = plain_vote.has_witnesses(item, worker, size)[worker]
     if_lying = np.log(liars.if_lying(said, guesses))
     attention = np.where(workers["fitted"], workers["attention"], np.float32(USUAL_ATTENTION))
     confusions = fit.confusions._replace(shared=usual_confusion(guesses), guesses=guesses)
@@ -106,7 +107,7 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
             meant = liars.unswapped(said, swapped[worker])
             nats = liars.lie_nats(meant, others, even, attention[worker], confusions)
             # A worker who always says the same is no witness against another.
-            nats *= checked * np.minimum(_beside(item, believed * varied), 1)
+            nats *= checked * np.minimum(_beside(item, believed * varied), 1) * witnessed
             labels["lying"][:], workers["lie_nats"] = liars.follow_workers(
                 worker, _unless_pardoned(labels, nats), size, ceiling
             )
@@ -114,8 +115,9 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
         truth = shares(honest_evidence(evidence, items, fit) + evidence[:, LIES])
         truth = plain_vote.joined(truth, plain)
         weight = _count_believed(items, item, believed, newcomer)
+        taught = plain_vote.given(truth[item], mix)
         confusions, attention, chances = refitted(
-            pairs, plain_vote.given(truth[item], mix), others, believed * checked, confusions, attention
+            pairs, taught, others, believed * checked, confusions, attention
         )
         fit = Fit(confusions, np.where(guesses > 0, truth.sum(0) + 1e-3, np.float32(0)))
         own = np.log(chances) * believed[:, None]
@@ -128,7 +130,7 @@ def refit(labels: Rows, items: Rows, evidence: ByClass, workers: Rows, fit: Fit,
 
     others = plain_vote.given(plain_vote.joined(others, plain_others), mix)
     items["heard"] = np.bincount(item, heard, len(items))
-    habit = liars.habit_nats(pairs, meant, others, checked, confusions.shared) * checked
+    habit = liars.habit_nats(pairs, meant, others, checked, confusions.shared) * checked * witnessed
     workers["habit_nats"] = np.bincount(worker, _unless_pardoned(labels, habit), size)
     workers["checked"] = np.bincount(worker, checked, size)
     workers["labels"] = np.bincount(worker, minlength=size)

@@ -80,11 +80,14 @@ def follow_workers(worker: Rows, nats: Floats, workers: int, ceiling: float) -> 
     earlier, later = np.full(workers, _LIARS / (1 - _LIARS)), np.ones(workers)
     for at in range(len(nats)):
         odds[at] = earlier[worker[at]] * math.exp(nats[at])
-        earlier[worker[at]] = _carried(odds[at])
+        # With no evidence, the chances must not drift towards even.
+        if nats[at]:
+            earlier[worker[at]] = _carried(odds[at])
         sums[worker[at]] = min(max(sums[worker[at]] + nats[at], 0.0), ceiling)
     for at in range(len(nats) - 1, -1, -1):
         odds[at] *= later[worker[at]]
-        later[worker[at]] = _carried(later[worker[at]] * math.exp(nats[at]))
+        if nats[at]:
+            later[worker[at]] = _carried(later[worker[at]] * math.exp(nats[at]))
     return odds / (1 + odds), sums
 
 

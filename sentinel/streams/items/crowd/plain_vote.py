@@ -1,7 +1,7 @@
 """What the labels say when they are only counted, which holds the fitted model to them.
 
 A model that is fitted to its own consensus can settle on any story, such as that most workers lie, or that
-they mean another class than they say. Nothing here depends on the model, so it cannot drift with it.
+they mean another class than they say. Nothing here depends on the workers' confusions.
 """
 
 import numpy as np
@@ -10,7 +10,9 @@ from sentinel.records import Rows
 from sentinel.streams.items.crowd.arrays import ByClass, Pairs, shares, sums_by
 
 # The plain vote's share of what teaches or judges a worker, and what one label is worth in it.
-_SHARE, _NATS = 0.3, 2.5
+_SHARE, _NATS = 0.3, 2.0
+# The rounds in which the classes' shares are counted. Without them, errors would swell a rare class.
+_ROUNDS = 4
 # A worker is taken to have met this many more items of each class.
 _ASSUMED_ITEMS = 2.0
 
@@ -31,6 +33,14 @@ def variety(pairs: Pairs) -> ByClass:
     return weight
 
 
+def has_witnesses(item: Rows, worker: Rows, workers: int) -> Rows:
+    """By worker: whether it has met two others. Of two who only meet each other, either may be wrong."""
+    others, partner = np.bincount(item)[item] - 1, np.bincount(item, worker)[item] - worker
+    met, last = others > 0, np.zeros(workers)
+    last[worker[met]] = partner[met]
+    return np.bincount(worker, (others > 1) | (met & (partner != last[worker])), workers) > 0
+
+
 def votes(
     item: Rows, said: Rows, believed: ByClass, varied: ByClass, items: int, classes: int
 ) -> tuple[ByClass, ByClass]:
@@ -42,7 +52,11 @@ def votes(
     weight *= (_NATS * np.bincount(item, believed) / (np.bincount(item, weight) + 1e-6))[item]
     own = _tallies(said, weight, classes)
     nats = sums_by(item, own, items)
-    return shares(nats), shares(nats[item] - own)
+    chances = shares(nats)
+    for _ in range(_ROUNDS):
+        prior = np.log(chances.sum(0) + 1)
+        chances = shares(nats + prior)
+    return chances, shares(nats[item] - own + prior)
 
 
 def class_mix(item: Rows, worker: Rows, said: Rows, believed: ByClass, classes: int) -> ByClass:

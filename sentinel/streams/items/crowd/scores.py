@@ -5,6 +5,9 @@ import numpy as np
 from sentinel.records import Rows
 from sentinel.streams.items.crowd.arrays import LISTED_CONFUSIONS, Pairs
 
+# About twice the items outside a worker's commonest class.
+_FEWEST_UNLIKE = 5
+
 
 def score(workers: Rows, worker: Rows, said: Rows, truth: Rows) -> None:
     """Fill in the workers' scores, from labels and their items' consensus.
@@ -21,9 +24,9 @@ def score(workers: Rows, worker: Rows, said: Rows, truth: Rows) -> None:
     by_chance, alike = (np.bincount(pairs.worker, met * each, size) / labels**2 for each in (named, met))
     accuracy = np.bincount(worker, said == truth, size) / labels
     workers["scored"], workers["accuracy"] = given > 0, accuracy
-    # With items of one class only, a habit cannot be told from skill.
+    # With nearly all items of one class, a habit cannot be told from skill.
     quality = np.clip((accuracy - by_chance) / np.maximum(1 - alike, 1e-9), -1, 1)
-    workers["quality"] = np.where(alike < 1, quality, np.nan)
+    workers["quality"] = np.where(given * (1 - alike) >= _FEWEST_UNLIKE, quality, np.nan)
 
     errors = Pairs(of_truth[said != truth], said[said != truth])
     counts, of_worker = np.bincount(errors.of_label), pairs.worker[errors.worker]

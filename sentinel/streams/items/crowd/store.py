@@ -52,8 +52,8 @@ class Crowd:
         self._setting = max_labels
         self.names: list[str] = []
         self.rows: dict[str, int] = {}
-        # The names of forgotten workers whose labels are held. Those of the k-th have the worker ~k.
-        self.former: list[str] = []
+        # Numbers for the names of forgotten workers. The labels of the k-th have the worker ~k.
+        self.former: dict[str, int] = {}
         self.count = self.new = self.serial = self.forgotten = 0
         self._labels, self._items, self.workers = np.zeros(0, LABEL), np.zeros(0, ITEM), np.zeros(0, WORKER)
         self._evidence: ByClass = np.zeros((0, len(LAYERS), 0), np.float32)
@@ -112,10 +112,24 @@ class Crowd:
     def detach(self, workers: dict[int, str]) -> None:
         """These rows, with these names, are about to be other workers'. Their labels go on as before."""
         places = np.flatnonzero(np.isin(self.labels["worker"], list(workers)))
-        rows, index = np.unique(self.labels["worker"][places], return_inverse=True)
-        self.labels["worker"][places] = ~(len(self.former) + index)
-        self.former += [workers[row] for row in rows.tolist()]
+        rows = self.labels["worker"][places].tolist()
+        held = set(rows)
+        numbers = {
+            row: self.former.setdefault(name, len(self.former))
+            for row, name in workers.items()
+            if row in held
+        }
+        self.labels["worker"][places] = [~numbers[row] for row in rows]
         self.workers[[row for row in workers if row < len(self.workers)]] = np.zeros((), WORKER)
+
+    def reattach(self, name: str, worker: int) -> None:
+        """A forgotten worker is back. It keeps its one vote on each item, and its past lies are pardoned."""
+        if name in self.former:
+            places = np.flatnonzero(self.labels["worker"] == ~self.former[name])
+            self.labels["worker"][places], self.labels["pardoned"][places] = worker, True
+            self.workers[worker]["labels"] += len(places)
+            keys = self.labels["item"][places].astype(np.int64) << 32 | worker
+            self._places.update(zip(keys.tolist(), places.tolist(), strict=True))
 
     def show(self, row: int, values: Values, forest: Trees, *, doubted: bool) -> None:
         """Take the features of a label that is about to be added. If `doubted`, they replace none."""
@@ -192,9 +206,12 @@ class Crowd:
         return said < len(guesses) and bool(guesses[said])
 
     def _lie_nats(self, row: int, worker: int, said: int) -> float:
-        if not self._is_fitted(meant := self._meant(worker, said)):
-            return 0.0
+        """Between fits it takes two established witnesses, since nothing shows which of two workers erred."""
         evidence, item, confusions = self._evidence[row], self._items[row], self.fit.confusions
+        if item["believed"] - item["newcomers"] < 1.5 or not self._is_fitted(
+            meant := self._meant(worker, said)
+        ):
+            return 0.0
         nats = np.array([honest_evidence(evidence, item, self.fit), label_evidence(evidence, item)])
         others, even = shares(nats)[:, None, : len(confusions.guesses)]
         return float(liars.lie_nats(np.array([meant]), others, even, self._attention(worker), confusions)[0])
@@ -269,7 +286,8 @@ class Crowd:
         self._labels["item"] = (kept.cumsum() - 1)[self._labels["item"]]
         gone = self._labels["worker"] < 0
         former, index = np.unique(~self._labels["worker"][gone], return_inverse=True)
-        self.former, self._labels["worker"][gone] = [self.former[at] for at in former.tolist()], ~index
+        self._labels["worker"][gone], names = ~index, list(self.former)
+        self.former = {names[old]: new for new, old in enumerate(former.tolist())}
         self._index()
 
     def _index(self) -> None:
@@ -293,7 +311,7 @@ class Crowd:
 
     def load(self, saved: Saved) -> None:
         self.names, (self.new, self.serial, self.forgotten) = list(saved["names"]), saved["counts"]
-        self.former = list(saved["former"])
+        self.former = {name: at for at, name in enumerate(saved["former"])}
         self._labels, self._items = saved["labels"].astype(LABEL), saved["items"].astype(ITEM)
         self._evidence, self.workers = saved["evidence"].copy(), saved["workers"].astype(WORKER)
         confusions = Confusions(**{name: array.copy() for name, array in saved["confusions"].items()})

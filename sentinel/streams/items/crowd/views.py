@@ -73,7 +73,7 @@ def item_view(crowd: Crowd, classes: Classes, sources: Sequence[str], row: int) 
         **next(item_rows(crowd, classes, np.array([row]), labels)),
         "given": [
             {
-                "source": None if label["worker"] < 0 else sources[label["worker"]],
+                "source": None if label["worker"] < 0 else sources[label["worker"]] or None,
                 "label": classes[label["said"]],
                 "believed": bool(label["lying"] < 0.5 and not label["ignored"]),
             }
@@ -116,7 +116,7 @@ def _scores(worker: Row, classes: Classes) -> dict[str, Any]:
         },
         "confusions": [
             {"says": classes[said], "instead_of": classes[truth], "share": share}
-            for (said, truth), share in confusions
+            for (said, truth), share in sorted(confusions, key=lambda each: -each[1])
             if share
         ],
     }
@@ -129,9 +129,7 @@ def worker_evidence(trust: Row, worker: Row, classes: Classes) -> dict[str, Any]
     if fitted:
         summary = f"{worker['accuracy']:.0%} of its labels match the consensus"
     if trust["reason"] == UNINFORMATIVE:
-        summary += (
-            ", but they hardly depend on the item" if worker["accuracy"] > 0.5 else ", as if it guessed"
-        )
+        summary += "; it answers much the same whatever the item"
     elif trust["suspicion"] >= SUSPECT_AT:
         summary += (
             "; it has given the same wrong answers as others"
@@ -156,12 +154,10 @@ def worker_scores(crowd: Crowd, classes: Classes, sources: Sequence[str]) -> dic
     labels = labels[crowd.items["believed"][labels["item"]] - believed > 0.5]
     if not len(labels):
         return {}
-    # A worker who came back after it was forgotten has several rows.
     names = [*sources, *reversed(crowd.former)]
-    rows = {name: row for row, name in enumerate(names)}
-    worker, workers = np.array([rows[name] for name in names])[labels["worker"]], np.zeros(len(names), WORKER)
-    score(workers, worker, labels["said"], _assessed(crowd, slice(None))[0][labels["item"]])
-    return {name: _scores(workers[row], classes) for name, row in rows.items() if workers[row]["scored"]}
+    workers, truth = np.zeros(len(names), WORKER), _assessed(crowd, slice(None))[0][labels["item"]]
+    score(workers, labels["worker"] % len(names), labels["said"], truth)
+    return {names[row]: _scores(workers[row], classes) for row in np.flatnonzero(workers["scored"]).tolist()}
 
 
 def measures(crowd: Crowd, fleet: dict[str, str]) -> Iterator[Measure]:
