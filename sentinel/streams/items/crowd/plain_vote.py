@@ -10,7 +10,7 @@ from sentinel.records import Rows
 from sentinel.streams.items.crowd.arrays import ByClass, Pairs, shares, sums_by
 
 # The plain vote's share of what teaches or judges a worker, and what one label is worth in it.
-_SHARE, _NATS = 0.3, 2.0
+_SHARE, _NATS = 0.2, 2.0
 # The rounds in which the classes' shares are counted. Without them, errors would swell a rare class.
 _ROUNDS = 4
 # A worker is taken to have met this many more items of each class.
