@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sentinel.records import SECOND_NS, Items
+from tests.support.labellers import engine
 
 
 @dataclass
@@ -77,3 +78,20 @@ def handed_out_by_class(classes, each_takes, items=900):
     errors = (rng.random(3 * items) > 0.92) * rng.integers(1, classes, 3 * items)
     crowd.label = (crowd.truth + errors) % classes
     return crowd
+
+
+def judged(crowd, features=None, **settings):
+    judge = engine(**settings)
+    return judge, judge.process(crowd.items(features))
+
+
+def say(judge, *records):
+    """Judge (source, item, label) records that have no features."""
+    sources, items, labels = map(list, zip(*records, strict=True))
+    return judge.process(
+        Items(np.zeros(len(items), np.int64), sources, [{}] * len(items), labels, item=items)
+    )
+
+
+def explained(judge, source):
+    return judge.explain("items", judge.judge.table.rows[source])
