@@ -198,7 +198,10 @@ def test_the_page_leads_from_findings_and_health_to_an_episode_on_the_chart(site
     page.set_viewport_size(PHONE["viewport"])
     page.get_by_role("link", name="Health").click()
     page.get_by_role("link", name="24 h").click()
-    page.get_by_role("link", name="Bad", exact=True).click()
+    by_bad = page.get_by_role("link", name="Bad", exact=True)
+    # The earlier table stays until the period's has come.
+    expect(by_bad).to_have_attribute("href", re.compile("period=24.h"))
+    by_bad.click()
     expect(page).to_have_url(re.compile("period=24.h&sort=bad_share"))
     expect(page.locator("#health th")).to_have_text(
         ["Source", "Fleet", "Open faults", "Uptime", "Bad", "Bias", "Records"]
