@@ -8,7 +8,8 @@ DETECTORS := tests/readings tests/items tests/ratings tests/stateful
 SMOKE := tests/formats/test_native.py tests/formats/test_producers.py tests/tables/test_layouts.py \
 	tests/stats/test_compiler.py tests/tables/test_workbooks.py tests/api/test_frames.py \
 	tests/tables/test_spellings.py tests/runtime/test_outputs.py tests/telemetry/test_text_logs.py \
-	tests/notify/test_services.py tests/items/test_crowd_features.py \
+	tests/notify/test_services.py \
+	tests/items/test_crowd_features.py::test_features_join_the_vote_as_far_as_they_tell_the_class \
 	tests/mqtt/test_broker.py::test_every_transport_carries_messages \
 	tests/simulator/test_publishing.py::test_in_real_time_no_record_is_sent_before_its_stamp \
 	tests/demo/test_demo.py::test_the_table_counts_finds_misses_and_the_wrongly_accused \

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from sentinel.records import Items
-from tests.items.test_state import SMALL, run
-from tests.support.crowds import job
+from tests.support.crowds import job, named, noise
 from tests.support.labellers import engine, state_of
 
 
@@ -16,14 +15,6 @@ def judged(crowd, values=None, **settings):
     judge = engine(**settings)
     judge.process(crowd.items(None if values is None else named(values)))
     return judge
-
-
-def named(values):
-    return [{f"x{at}": value for at, value in enumerate(row)} for row in values.tolist()]
-
-
-def noise(crowd, features):
-    return np.random.default_rng(0).normal(size=(crowd.item.max() + 1, features))[crowd.item]
 
 
 @pytest.mark.parametrize(("signal", "least_gain"), [(3.0, 0.1), (0.0, -0.02)])
@@ -92,13 +83,3 @@ def test_newcomers_cannot_teach_that_features_mean_the_opposite():
     assert (
         np.mean([judge.judge.describe_item(name)["label"] == truth[name] for name in truth]) > before - 0.05
     )
-
-
-def test_features_that_come_and_go_change_nothing_across_restarts():
-    crowd = job(400, 4)
-    features = named(crowd.truth[:, None] + noise(crowd, 2))
-    for at, each in enumerate(features):
-        each["tag"] = f"t{at // 20}"
-        each.update({f"early{column}": 1.0 * crowd.truth[at] for column in range(6) if at < 300})
-    batch, options = crowd.items(features), {**SMALL, "max_categories": 16}
-    assert run(batch, range(0, 1600, 97), restart=True, **options) == run(batch, [], restart=False, **options)

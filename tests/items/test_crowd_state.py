@@ -10,7 +10,7 @@ from sentinel.core.snapshot import pack
 from sentinel.records import DAY_NS, Action, Items
 from tests.items.test_state import SMALL, run
 from tests.support.batches import part
-from tests.support.crowds import explained, job, judged, say
+from tests.support.crowds import explained, job, judged, named, noise, say
 from tests.support.labellers import engine, ever_quarantined, measure
 
 
@@ -110,3 +110,13 @@ def test_classes_make_room_after_their_workers_are_forgotten():
         names, labels = [f"w{month}-{at}" for at in range(12)], [f"c{month}"] * 12
         judge.process(Items(np.full(12, month * 100 * DAY_NS), names, [{}] * 12, labels, item=labels))
     assert judge.judge.describe_item("c7")["label"] == "c7"
+
+
+def test_features_that_come_and_go_change_nothing_across_restarts():
+    crowd = job(400, 4)
+    features = named(crowd.truth[:, None] + noise(crowd, 2))
+    for at, each in enumerate(features):
+        each["tag"] = f"t{at // 20}"
+        each.update({f"early{column}": 1.0 * crowd.truth[at] for column in range(6) if at < 300})
+    batch, options = crowd.items(features), {**SMALL, "max_categories": 16}
+    assert run(batch, range(0, 1600, 97), restart=True, **options) == run(batch, [], restart=False, **options)

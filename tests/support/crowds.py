@@ -95,3 +95,11 @@ def say(judge, *records):
 
 def explained(judge, source):
     return judge.explain("items", judge.judge.table.rows[source])
+
+
+def named(values):
+    return [{f"x{at}": value for at, value in enumerate(row)} for row in values.tolist()]
+
+
+def noise(crowd, features):
+    return np.random.default_rng(0).normal(size=(crowd.item.max() + 1, features))[crowd.item]
